@@ -1,0 +1,3 @@
+//! The `crux-jev` command.
+
+fn main() {}

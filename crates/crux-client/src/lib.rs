@@ -1,0 +1,1 @@
+//! Facts, context and receipts on a Crux daemon.

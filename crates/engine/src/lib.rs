@@ -1,0 +1,1 @@
+//! Govern, decide, verify and replay: the one path behind every crux-jev front end.

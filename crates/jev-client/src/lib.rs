@@ -1,0 +1,1 @@
+//! Ask TypeSafe's Jev typed questions over HTTP.

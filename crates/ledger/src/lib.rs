@@ -1,0 +1,1 @@
+//! The durable store: facts, signed records and their Merkle log.

@@ -1,0 +1,1 @@
+//! Sign and verify short-lived ES256 mandates.

@@ -1,0 +1,1 @@
+//! Judge what a shell command would do, without running it.

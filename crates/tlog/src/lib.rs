@@ -1,0 +1,1 @@
+//! RFC 6962 Merkle proofs and C2SP checkpoints.

@@ -1,0 +1,1 @@
+//! A pure policy evaluator for the actions of AI agents.
