@@ -1,0 +1,55 @@
+//! Findings, and their replacement by masks.
+
+use crate::Kind;
+
+/// Where a sensitive value lies, in UTF-8 bytes. It never holds the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    /// What was found.
+    pub kind: Kind,
+    /// The offset of its first byte.
+    pub start: usize,
+    /// The offset just past its last byte.
+    pub end: usize,
+}
+
+/// Replaces each span with its kind's mask.
+///
+/// Spans may come in any order, and those that overlap become one mask. A span that cuts a
+/// character is widened to cover it; whatever lies beyond the text is ignored.
+pub fn mask(text: &str, spans: &[Span]) -> String {
+    let widened = spans
+        .iter()
+        .filter(|span| span.start < span.end.min(text.len()))
+        .map(|span| Span {
+            kind: span.kind,
+            start: text.floor_char_boundary(span.start),
+            end: text.ceil_char_boundary(span.end),
+        });
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for span in merge(widened.collect()) {
+        masked.push_str(&text[copied..span.start]);
+        masked.push_str(span.kind.mask());
+        copied = span.end;
+    }
+    masked.push_str(&text[copied..]);
+    masked
+}
+
+/// Sorts spans and joins those that overlap. A union that holds a secret is a secret; any other
+/// takes the kind of the part that starts first, then of the longest.
+pub(crate) fn merge(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end), span.kind));
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+            if next.kind == Kind::Secret {
+                kept.kind = Kind::Secret;
+            }
+        }
+        overlaps
+    });
+    spans
+}
