@@ -1,0 +1,104 @@
+//! From JSON text to a [`Value`].
+
+use crate::reader::{Read, Reader, Token};
+use crate::{Error, Map, Number, Value};
+
+/// Reads JSON as CPython does: a repeated key keeps its first position and its last value.
+///
+/// Like its siblings, it skips a leading byte-order mark.
+///
+/// # Errors
+///
+/// If the text is not UTF-8 JSON, passes a limit, or holds what has no canonical form: a lone
+/// surrogate or a number that is not finite.
+pub fn parse(json: &[u8]) -> Result<Value, Error> {
+    read(json, Dialect::Python)
+}
+
+/// Reads JSON that a decision depends on, where a repeated key is ambiguous.
+///
+/// # Errors
+///
+/// As [`parse`], and if an object repeats a key.
+pub fn parse_strict(json: &[u8]) -> Result<Value, Error> {
+    read(json, Dialect::Strict)
+}
+
+/// Reads JSON that may hold the bare words `NaN`, `Infinity` and `-Infinity`, which Python writes
+/// by default. The result can be shown, but not hashed while it holds one.
+///
+/// # Errors
+///
+/// As [`parse_strict`], except that any float is accepted.
+pub fn parse_non_finite(json: &[u8]) -> Result<Value, Error> {
+    read(json, Dialect::NonFinite)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Python,
+    Strict,
+    NonFinite,
+}
+
+fn read(json: &[u8], dialect: Dialect) -> Result<Value, Error> {
+    let reader = Reader::open(json).map_err(|error| *error)?;
+    document(reader, dialect)
+}
+
+pub(crate) fn document(reader: Reader<'_>, dialect: Dialect) -> Result<Value, Error> {
+    let mut parser = Parser { reader, dialect };
+    let value = parser.value().map_err(|error| *error)?;
+    parser.reader.end().map_err(|error| *error)?;
+    Ok(value)
+}
+
+struct Parser<'a> {
+    reader: Reader<'a>,
+    dialect: Dialect,
+}
+
+impl Parser<'_> {
+    fn value(&mut self) -> Read<Value> {
+        match self.reader.token()? {
+            Token::Null => Ok(Value::Null),
+            Token::Bool(flag) => Ok(Value::Bool(flag)),
+            Token::Integer(digits) => Ok(Value::Number(Number::from_digits(digits))),
+            Token::Float(text) => self.float(text).map(Value::from),
+            Token::String => self.reader.string().map(Value::String),
+            Token::Array => self.array().map(Value::Array),
+            Token::Object => self.object().map(Value::Object),
+        }
+    }
+
+    fn float(&self, text: &str) -> Read<f64> {
+        if self.dialect == Dialect::NonFinite
+            && let Ok(float) = text.parse()
+        {
+            return Ok(float);
+        }
+        self.reader.finite(text)
+    }
+
+    fn array(&mut self) -> Read<Vec<Value>> {
+        let mut items = Vec::new();
+        while self.reader.next_item(items.is_empty())? {
+            items.push(self.value()?);
+        }
+        Ok(items)
+    }
+
+    fn object(&mut self) -> Read<Map> {
+        let mut members = Map::new();
+        while self.reader.next_key(members.is_empty())? {
+            let quote = self.reader.offset - 1;
+            let key = self.reader.string()?;
+            self.reader.colon()?;
+            if members.insert(key, self.value()?).is_some() && self.dialect != Dialect::Python {
+                let at = Some(self.reader.position(quote));
+                return Err(Error::DuplicateKey { at }.into());
+            }
+        }
+        Ok(members)
+    }
+}

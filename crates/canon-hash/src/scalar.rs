@@ -1,0 +1,72 @@
+//! How CPython spells strings and floats.
+
+/// Writes `repr(float)`, for a finite float.
+///
+/// zmij's digits are Python's. Its layout differs in two ways: it stays positional down to `1e-5`
+/// instead of `1e-4`, and does not pad the exponent to two digits.
+pub(crate) fn write_float(out: &mut String, float: f64) {
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format_finite(float);
+    if !(1e-9..1e-4).contains(&float.abs()) {
+        out.push_str(text);
+    } else if let Some((mantissa, exponent)) = text.split_once('e') {
+        out.extend([mantissa, "e-0", exponent.trim_start_matches(['-', '0'])]);
+    } else {
+        let sign = if float < 0.0 { "-" } else { "" };
+        let (first, rest) = text.trim_start_matches(['-', '0', '.']).split_at(1);
+        let point = if rest.is_empty() { "" } else { "." };
+        out.extend([sign, first, point, rest, "e-05"]);
+    }
+}
+
+pub(crate) fn write_string(out: &mut String, mut text: &str) {
+    out.push('"');
+    loop {
+        let (plain, rest) = text.split_at(plain_prefix(text.as_bytes()));
+        out.push_str(plain);
+        let mut characters = rest.chars();
+        let Some(special) = characters.next() else {
+            return out.push('"');
+        };
+        write_character(out, special);
+        text = characters.as_str();
+    }
+}
+
+/// Writes one character of a string, escaped only if JSON demands it.
+pub(crate) fn write_character(out: &mut String, character: char) {
+    match character {
+        '"' => out.push_str("\\\""),
+        '\\' => out.push_str("\\\\"),
+        '\n' => out.push_str("\\n"),
+        '\r' => out.push_str("\\r"),
+        '\t' => out.push_str("\\t"),
+        '\u{8}' => out.push_str("\\b"),
+        '\u{c}' => out.push_str("\\f"),
+        ..' ' => {
+            let mut hex = const_hex::Buffer::<1>::new();
+            out.extend(["\\u00", hex.format(&[character as u8])]);
+        }
+        _ => out.push(character),
+    }
+}
+
+/// How many bytes come before the first quote, backslash or control character.
+#[inline]
+pub(crate) fn plain_prefix(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // Sets the top bit of the first byte below `limit`, and of none before it.
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let special = below(word, 0x20) | equal(word, b'"') | equal(word, b'\\');
+        if special != 0 {
+            return index * 8 + special.trailing_zeros() as usize / 8;
+        }
+    }
+    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..0x20);
+    words.len() * 8 + tail.iter().take_while(is_plain).count()
+}
