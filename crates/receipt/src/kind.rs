@@ -1,0 +1,87 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+pub(crate) const CRUX_SCHEMA: &str = "cuecrux.receipt.body.v1";
+pub(crate) const OWN_SCHEMA: &str = "cruxjev.record.body.v1";
+
+/// What a receipt records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A model was asked, and answered.
+    ModelInvocation,
+    /// A policy judged an action.
+    GovernDecision,
+    /// A person approved an escalated action.
+    ApprovalGrant,
+    /// A person refused one.
+    ApprovalDenial,
+    /// A request for approval was withdrawn.
+    ApprovalCancellation,
+    /// A signing key was replaced.
+    KeyRotation,
+    /// Stored inputs were destroyed.
+    Erasure,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 7] = [
+        Self::ModelInvocation,
+        Self::GovernDecision,
+        Self::ApprovalGrant,
+        Self::ApprovalDenial,
+        Self::ApprovalCancellation,
+        Self::KeyRotation,
+        Self::Erasure,
+    ];
+
+    /// The body's `kind`.
+    pub fn as_str(self) -> &'static str {
+        self.check_name().trim_start_matches("body_kind_")
+    }
+
+    pub(crate) fn check_name(self) -> &'static str {
+        match self {
+            Self::ModelInvocation => "body_kind_model_invocation",
+            Self::GovernDecision => "body_kind_govern_decision",
+            Self::ApprovalGrant => "body_kind_approval_grant",
+            Self::ApprovalDenial => "body_kind_approval_denial",
+            Self::ApprovalCancellation => "body_kind_approval_cancellation",
+            Self::KeyRotation => "body_kind_key_rotation",
+            Self::Erasure => "body_kind_erasure",
+        }
+    }
+
+    pub(crate) fn schema(self) -> &'static str {
+        if self == Self::ModelInvocation {
+            CRUX_SCHEMA
+        } else {
+            OWN_SCHEMA
+        }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.as_str() == name)
+            .ok_or(Error::UnknownKind)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl serde::Serialize for Kind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
