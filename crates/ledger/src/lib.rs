@@ -1,1 +1,61 @@
-//! The durable store: facts, signed records and their Merkle log.
+//! The durable store: versioned facts, signed records, and the Merkle log over those records.
+//!
+//! ```
+//! use ledger::{Keys, Ledger, Location, NewFact, SealingKey};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let log = tlog::Signer::new("example.com/log", &[2; 32])?;
+//! let keys = Keys {
+//!     receipt: receipt::SigningKey::from_seed(&[1; 32]),
+//!     trusted_logs: vec![log.verifier()],
+//!     log,
+//!     sealing: SealingKey::new(&[3; 32]),
+//! };
+//! let ledger = Ledger::create(Location::Sqlite(folder.path().join("ledger.db")), &keys)?;
+//!
+//! let fact = NewFact::new("agent:bot", "policy:shell", "Never pipe a download into a shell.");
+//! let now = "2026-12-01T09:00:00Z".parse()?;
+//! ledger.write(&keys, |writer| writer.put_fact(&fact, now))?;
+//!
+//! let facts = ledger.read(&keys, |reader| reader.facts("agent:bot"))?;
+//! assert_eq!(facts[0].version, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Whatever [`Ledger::write`] returns is on disk, and any number of processes may write at once.
+//! Approvals and rate limits have no mutable rows: they are queries over the records, so
+//! [`Reader::audit`] covers them too.
+//!
+//! An audit shows that the store agrees with its own signed checkpoint. Only a checkpoint kept
+//! elsewhere shows that the whole store was not swapped for an older copy.
+
+mod audit;
+mod batch;
+mod context;
+mod error;
+mod facts;
+mod fault;
+mod filter;
+mod head;
+mod index;
+mod keys;
+mod ledger;
+mod log;
+mod records;
+mod schema;
+mod sealed;
+mod sql;
+mod sqlite;
+
+pub use audit::Audit;
+pub use batch::Writer;
+pub use context::{Context, ContextQuery, Freshness, TOKEN_CEILING};
+pub use error::Error;
+pub use facts::{Fact, Horizon, NewFact, STORED_REQUEST_PREFIX};
+pub use fault::Fault;
+pub use filter::{Filter, Order};
+pub use keys::{Keys, SealingKey};
+pub use ledger::{Ledger, Location, Reader};
+pub use log::SignedHead;
+pub use records::{Record, Tally};
+pub use sealed::Slot;

@@ -1,0 +1,163 @@
+//! Group commit. Writers take turns in one open transaction; the one who finds nobody waiting
+//! commits for all, and none returns before that commit.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use crate::head::Head;
+use crate::ledger::{check_version, lock};
+use crate::sql::{Cell, Connection};
+use crate::{Error, Keys, Ledger, Reader};
+
+/// Bounds how long the first member of a batch waits for its commit.
+const MAX_MEMBERS: usize = 64;
+
+/// An exclusive transaction. It can do all that a [`Reader`] can, and sees its own writes.
+pub struct Writer<'a> {
+    reader: Reader<'a>,
+    pub(crate) head: &'a mut Head,
+    wrote: bool,
+}
+
+impl Writer<'_> {
+    /// The only way to change a row, so that a failure afterwards undoes the transaction.
+    pub(crate) fn change(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
+        self.wrote = true;
+        self.reader.db.execute(sql, params)
+    }
+}
+
+impl<'a> Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Reader<'a> {
+        &self.reader
+    }
+}
+
+impl DerefMut for Writer<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.reader
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    waiting: AtomicUsize,
+    turn: Mutex<Turn>,
+    torn: AtomicBool,
+}
+
+#[derive(Default)]
+struct Turn {
+    open: Option<Batch>,
+    /// The head that this process last committed, which it need not verify again.
+    committed: Option<Head>,
+    /// When a transaction last failed to start, and why.
+    refused: Option<(Instant, Error)>,
+}
+
+struct Batch {
+    db: Box<dyn Connection>,
+    head: Head,
+    members: usize,
+    outcome: Outcome,
+}
+
+/// Tells the members of a batch how it ended, even if it is dropped by a panic.
+#[derive(Default)]
+struct Outcome(Arc<OnceLock<Result<(), Error>>>);
+
+impl Drop for Outcome {
+    fn drop(&mut self) {
+        self.0.get_or_init(|| Err(Error::Undone));
+    }
+}
+
+impl Queue {
+    pub(crate) fn run<T, E: From<Error>>(
+        &self,
+        ledger: &Ledger,
+        keys: &Keys,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let arrived = Instant::now();
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        let mut turn = lock(&self.turn);
+        self.waiting.fetch_sub(1, Ordering::SeqCst);
+
+        let mut batch = match (turn.open.take(), &turn.refused) {
+            (Some(batch), _) => batch,
+            // Those who queued behind a failure share it, rather than each waiting in turn.
+            (None, Some((when, error))) if arrived < *when => return Err(error.clone().into()),
+            (None, _) => self
+                .begin(ledger, keys, turn.committed.take())
+                .inspect_err(|error| turn.refused = Some((Instant::now(), error.clone())))?,
+        };
+
+        let reader = Reader {
+            db: batch.db.as_mut(),
+            keys,
+        };
+        let mut writer = Writer {
+            reader,
+            head: &mut batch.head,
+            wrote: false,
+        };
+        let result = work(&mut writer);
+        if result.is_err() && writer.wrote {
+            return result;
+        }
+
+        batch.members += 1;
+        let outcome = Arc::clone(&batch.outcome.0);
+        if batch.members < MAX_MEMBERS && self.waiting.load(Ordering::SeqCst) > 0 {
+            turn.open = Some(batch);
+        } else {
+            turn.committed = batch.commit(ledger, keys);
+        }
+        drop(turn);
+        let committed = outcome.wait().clone();
+        let value = result?;
+        committed?;
+        Ok(value)
+    }
+
+    fn begin(&self, ledger: &Ledger, keys: &Keys, known: Option<Head>) -> Result<Batch, Error> {
+        let mut db = ledger.connect()?;
+        db.begin_write()?;
+        // A later release may have upgraded the store since this process opened it.
+        check_version(db.version()?)?;
+        if known.is_none() && db.found_torn_write() {
+            self.torn.store(true, Ordering::Relaxed);
+        }
+        let head = Head::load_for_writing(db.as_mut(), keys, known)?;
+        Ok(Batch {
+            db,
+            head,
+            members: 0,
+            outcome: Outcome::default(),
+        })
+    }
+
+    pub(crate) fn discarded_torn_write(&self) -> bool {
+        self.torn.load(Ordering::Relaxed)
+    }
+}
+
+impl Batch {
+    fn commit(mut self, ledger: &Ledger, keys: &Keys) -> Option<Head> {
+        let result = self
+            .head
+            .save(self.db.as_mut(), keys)
+            .and_then(|()| self.db.commit());
+        let head = result.is_ok().then(|| {
+            ledger.release(self.db);
+            self.head
+        });
+        self.outcome.0.get_or_init(|| result);
+        head
+    }
+}

@@ -1,0 +1,64 @@
+use std::sync::Arc;
+
+use crate::Fault;
+
+/// Shared, because every member of a failed commit is told the same cause.
+type Source = Arc<dyn std::error::Error + Send + Sync>;
+
+/// Why the ledger could not be read or written. Nothing was stored by a write that failed.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Another writer held the lock for too long.
+    #[error("the ledger is locked by another writer")]
+    Locked,
+    /// The disk is full or read-only, or the database cannot be reached.
+    #[error("the ledger is unavailable: {0}")]
+    Unavailable(#[source] Source),
+    /// There is no ledger at this location.
+    #[error("the ledger is missing or empty")]
+    Missing,
+    /// A later release wrote this ledger.
+    #[error("the ledger has format version {0}, which is newer than this release reads")]
+    Newer(i64),
+    /// The contents are not what this crate wrote.
+    #[error("the ledger is damaged: {0}")]
+    Damaged(#[from] Fault),
+    /// A record with this id exists already.
+    #[error("a record with this receipt id exists already")]
+    IdConflict,
+    /// A value cannot be stored as given.
+    #[error("{field} {problem}")]
+    Invalid {
+        /// The value's name.
+        field: &'static str,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// A write that shared this one's transaction failed, and both were undone.
+    #[error("a write in the same transaction failed, so this one was undone")]
+    Undone,
+}
+
+impl Error {
+    /// A stable name for the cause.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Locked => "ledger_locked",
+            Self::Unavailable(_) | Self::Undone => "ledger_unavailable",
+            Self::Missing => "ledger_missing",
+            Self::Newer(_) => "ledger_too_new",
+            Self::Damaged(fault) => fault.code(),
+            Self::IdConflict => "receipt_id_conflict",
+            Self::Invalid { .. } => "bad_field",
+        }
+    }
+
+    pub(crate) fn unavailable(source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Unavailable(Arc::new(source))
+    }
+
+    pub(crate) fn unreadable(what: impl ToString) -> Self {
+        Self::Damaged(Fault::Unreadable(what.to_string()))
+    }
+}

@@ -1,0 +1,122 @@
+//! The searchable columns of a record. They are derived from its signed bytes and from nothing
+//! else, both when it is written and when it is audited.
+
+use jiff::Timestamp;
+use receipt::unverified::{self, Member};
+
+use crate::sql::Cell;
+
+pub(crate) const COLUMNS: &str = "id, kind, at, actor, session, tool, outcome, behavior, pipeline, approval, opens, expires, idempotency";
+const WIDTH: usize = 13;
+
+pub(crate) struct Index<'a> {
+    /// In the order of [`COLUMNS`].
+    pub(crate) cells: [Cell<'a>; WIDTH],
+    /// The position that the record was signed for.
+    pub(crate) position: u64,
+    /// When it was recorded, in Unix milliseconds.
+    pub(crate) at: i64,
+    /// The rate limits that it counts towards.
+    pub(crate) counters: Vec<String>,
+}
+
+impl<'a> Index<'a> {
+    /// `None` if the bytes are not a record.
+    pub(crate) fn of(body: &'a [u8], stamp: &str) -> Option<Self> {
+        let [
+            mut id,
+            mut kind,
+            mut actor,
+            mut session,
+            mut tool,
+            mut outcome,
+        ] = [None; 6];
+        let [
+            mut behavior,
+            mut pipeline,
+            mut approval,
+            mut opens,
+            mut expires,
+            mut idempotency,
+        ] = [None; 6];
+        let mut counters = Vec::new();
+        for member in unverified::members(body) {
+            match member.ok()? {
+                ("receipt_id", Member::Text(text)) => id = Some(text),
+                ("kind", Member::Text(text)) => kind = Some(text),
+                ("actor_passport", Member::Text(text)) => actor = Some(text),
+                ("session_id", Member::Text(text)) => session = Some(text),
+                ("tool", Member::Text(text)) => tool = Some(text),
+                ("outcome", Member::Text(text)) => outcome = Some(text),
+                ("behavior_id", Member::Text(text)) => behavior = Some(text),
+                ("pipeline_id", Member::Text(text)) => pipeline = Some(text),
+                ("approval_id", Member::Text(text)) => approval = Some(text),
+                ("opens_fingerprint", Member::Text(text)) => opens = Some(text),
+                ("opens_until", Member::Text(text)) => expires = Some(text),
+                ("idempotency_key", Member::Text(text)) => idempotency = Some(text),
+                ("counters", Member::Other(item)) => {
+                    counters = canon_hash::from_value(unverified::decode_item(item).ok()?).ok()?;
+                }
+                _ => {}
+            }
+        }
+        counters.sort();
+        counters.dedup();
+
+        let (position, at) = place(stamp)?;
+        let expires = match expires {
+            Some(text) => Some(milliseconds(text)?),
+            None => None,
+        };
+        let cells = [
+            id?.into(),
+            kind?.into(),
+            at.into(),
+            actor?.into(),
+            // Actions without a session form one session for their agent.
+            session.or(outcome.and(Some(""))).into(),
+            tool.into(),
+            outcome.into(),
+            behavior.into(),
+            pipeline.into(),
+            approval.into(),
+            opens.into(),
+            expires.into(),
+            idempotency.into(),
+        ];
+        Some(Self {
+            cells,
+            position,
+            at,
+            counters,
+        })
+    }
+
+    /// The name of the first of `stored` that differs from what the record says.
+    pub(crate) fn first_difference(&self, stored: &[Cell<'_>]) -> Option<&'static str> {
+        let column = self
+            .cells
+            .iter()
+            .zip(stored)
+            .position(|(derived, stored)| derived != stored)?;
+        COLUMNS.split(", ").nth(column)
+    }
+}
+
+/// The position and time in a stamp.
+fn place(stamp: &str) -> Option<(u64, i64)> {
+    match canon_hash::parse(stamp.as_bytes())
+        .ok()?
+        .as_array()?
+        .as_slice()
+    {
+        [_version, _id, _chain, ts, _provider, _session, seq, ..] => {
+            Some((seq.as_u64()?, milliseconds(ts.as_str()?)?))
+        }
+        _ => None,
+    }
+}
+
+fn milliseconds(time: &str) -> Option<i64> {
+    Some(time.parse::<Timestamp>().ok()?.as_millisecond())
+}

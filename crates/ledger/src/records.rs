@@ -1,0 +1,316 @@
+//! Appending signed records, and the queries over them.
+
+use jiff::{SignedDuration, Timestamp};
+use receipt::{Placement, Sealed};
+
+use crate::index::{self, Index};
+use crate::sql::{Cell, Row};
+use crate::{Error, Filter, Order, Reader, Writer};
+
+/// The name of the one chain that all of a ledger's records form.
+const CHAIN: &str = "mediation::crux-jev";
+
+/// A record as stored. Nothing in it is verified.
+#[derive(Debug, Clone)]
+pub struct Record {
+    /// Its zero-based position in the log.
+    pub index: u64,
+    /// Its body and signatures.
+    pub sealed: Sealed,
+}
+
+/// How many Decisions of one outcome fell in one span of time.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tally {
+    /// Counts spans from the start of the query.
+    pub span: u64,
+    /// The outcome.
+    pub outcome: String,
+    /// The number of Decisions.
+    pub count: u64,
+}
+
+impl Writer<'_> {
+    /// Signs `body` and makes it the log's next leaf. `session` is echoed in the record's payload.
+    ///
+    /// # Errors
+    /// The id is taken, `body` is not a receipt body, or the store cannot be written.
+    pub fn append(
+        &mut self,
+        body: Vec<u8>,
+        session: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Record, Error> {
+        let not_a_body = || Error::Invalid {
+            field: "the record",
+            problem: "is not a receipt body",
+        };
+        let index = self.head.frontier.size();
+        let place = Placement {
+            observation_id: uuid::Uuid::new_v4().to_string(),
+            log: CHAIN.into(),
+            session_id: session.map(Into::into),
+            ts: crux_time(now),
+            seq: index,
+            prev_hash: self.head.last_record_hash.clone(),
+        };
+        let sealed = self
+            .keys
+            .receipt
+            .seal(body, &place)
+            .map_err(|_| not_a_body())?;
+        let record_hash = sealed.record_hash().map_err(|_| not_a_body())?;
+        let columns = Index::of(&sealed.body, &sealed.stamp).ok_or_else(not_a_body)?;
+        if columns.cells.iter().any(
+            |cell| matches!(cell, Cell::Text(text) if text.len() > 1024 || text.contains('\0')),
+        ) {
+            return Err(Error::Invalid {
+                field: "an id",
+                problem: "is longer than 1,024 bytes or holds a NUL character",
+            });
+        }
+        let [id, ..] = columns.cells;
+        if self
+            .db
+            .number("SELECT count(*) FROM records WHERE id = ?1", &[id])?
+            > 0
+        {
+            return Err(Error::IdConflict);
+        }
+
+        let leaf = tlog::leaf_hash(&receipt::log_entry(&sealed.body, &sealed.stamp));
+        let hashes = self.head.frontier.push(leaf);
+        self.head.last_record_hash = Some(record_hash);
+        let row = [
+            index.into(),
+            Cell::Bytes(hashes.as_flattened()),
+            sealed.stamp.as_str().into(),
+            Cell::Bytes(&sealed.body),
+        ];
+        let sql = format!(
+            "INSERT INTO records (seq, hashes, stamp, body, {})
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)",
+            index::COLUMNS
+        );
+        self.change(&sql, &[&row[..], &columns.cells].concat())?;
+        for counter in &columns.counters {
+            let sql = "INSERT INTO counts (seq, counter, at) VALUES (?1, ?2, ?3)";
+            self.change(
+                sql,
+                &[index.into(), counter.as_str().into(), columns.at.into()],
+            )?;
+        }
+        Ok(Record { index, sealed })
+    }
+}
+
+impl Reader<'_> {
+    /// The record with this id.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn record(&mut self, receipt_id: &str) -> Result<Option<Record>, Error> {
+        Ok(self.select("id = ?1", &[receipt_id.into()])?.pop())
+    }
+
+    /// Up to `limit` matching records. Page by narrowing the filter's indexes.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn records(
+        &mut self,
+        filter: &Filter,
+        order: Order,
+        limit: u64,
+    ) -> Result<Vec<Record>, Error> {
+        let (condition, mut params) = filter.to_sql();
+        params.push(limit.into());
+        let direction = if order == Order::NewestFirst {
+            "DESC"
+        } else {
+            "ASC"
+        };
+        self.select(
+            &format!(
+                "{condition} ORDER BY seq {direction} LIMIT ?{}",
+                params.len()
+            ),
+            &params,
+        )
+    }
+
+    /// How many records match.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn count(&mut self, filter: &Filter) -> Result<u64, Error> {
+        let (condition, params) = filter.to_sql();
+        self.db.number(
+            &format!("SELECT count(*) FROM records WHERE {condition}"),
+            &params,
+        )
+    }
+
+    /// The Decisions made since `since`, counted by outcome in spans of `span`.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn tally(&mut self, since: Timestamp, span: SignedDuration) -> Result<Vec<Tally>, Error> {
+        let sql = "SELECT (at - ?1) / ?2, outcome, count(*) FROM records
+                   WHERE at >= ?1 AND outcome IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2";
+        let span = i64::try_from(span.as_millis()).unwrap_or(i64::MAX).max(1);
+        self.db.all(
+            sql,
+            &[since.as_millisecond().into(), span.into()],
+            |mut row| {
+                Ok(Tally {
+                    span: row.unsigned()?,
+                    outcome: row.text()?.into(),
+                    count: row.unsigned()?,
+                })
+            },
+        )
+    }
+
+    /// How many allowed actions counted towards `counter` after `after`, stopping at `limit`.
+    /// Those dated in the future count, so a clock that steps back frees nothing.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn uses(&mut self, counter: &str, after: Timestamp, limit: u64) -> Result<u64, Error> {
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM counts WHERE counter = ?1 AND at > ?2 LIMIT ?3) AS window_";
+        self.db.number(
+            sql,
+            &[counter.into(), after.as_millisecond().into(), limit.into()],
+        )
+    }
+
+    /// The tools that an agent was allowed to call in one session, in byte order.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn session_tools(
+        &mut self,
+        actor: &str,
+        session: Option<&str>,
+    ) -> Result<Vec<String>, Error> {
+        // One index step per distinct tool, however long the session has run.
+        let sql = "SELECT min(tool) FROM records WHERE outcome = 'allow' AND actor = ?1 AND session = ?2 AND tool > ?3";
+        let mut tools: Vec<String> = Vec::new();
+        loop {
+            let params = [
+                actor.into(),
+                session.unwrap_or_default().into(),
+                tools.last().map_or("", String::as_str).into(),
+            ];
+            match self
+                .db
+                .one(sql, &params, |mut row| {
+                    Ok(row.optional_text()?.map(String::from))
+                })?
+                .flatten()
+            {
+                Some(tool) => tools.push(tool),
+                None => break,
+            }
+        }
+        tools.sort();
+        Ok(tools)
+    }
+
+    /// The id of the newest approval request with this fingerprint.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn approval_for(&mut self, fingerprint: &str) -> Result<Option<String>, Error> {
+        let sql = "SELECT approval FROM records WHERE opens = ?1 ORDER BY seq DESC LIMIT 1";
+        self.db
+            .one(sql, &[fingerprint.into()], |mut row| Ok(row.text()?.into()))
+    }
+
+    /// The records that opened, decided and spent one approval request, in order.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn approval_records(&mut self, request_id: &str) -> Result<Vec<Record>, Error> {
+        self.select("approval = ?1 ORDER BY seq", &[request_id.into()])
+    }
+
+    /// The ids of up to `limit` approval requests, newest first, with each one's position.
+    /// With `open_at`, only those that are neither expired nor decided then.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn approvals(
+        &mut self,
+        open_at: Option<Timestamp>,
+        before_index: u64,
+        limit: u64,
+    ) -> Result<Vec<(u64, String)>, Error> {
+        let undecided = "AND NOT EXISTS (SELECT 1 FROM records later WHERE later.approval = r.approval AND later.seq > r.seq)";
+        // `seq + 0` keeps the planner on the small index of requests rather than the whole log.
+        let sql = format!(
+            "SELECT seq, approval FROM records r WHERE expires > ?1 AND seq + 0 < ?2 {} ORDER BY seq + 0 DESC LIMIT ?3",
+            if open_at.is_some() { undecided } else { "" }
+        );
+        let params = [
+            open_at.map_or(i64::MIN, Timestamp::as_millisecond).into(),
+            before_index.into(),
+            limit.into(),
+        ];
+        self.db.all(&sql, &params, |mut row| {
+            Ok((row.unsigned()?, row.text()?.into()))
+        })
+    }
+
+    /// The Decision that was made under this idempotency key.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn record_for_idempotency_key(&mut self, key: &str) -> Result<Option<Record>, Error> {
+        Ok(self.select("idempotency = ?1", &[key.into()])?.pop())
+    }
+
+    /// When the newest record was written.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn last_written(&mut self) -> Result<Option<Timestamp>, Error> {
+        self.db.one(
+            "SELECT at FROM records ORDER BY seq DESC LIMIT 1",
+            &[],
+            |mut row| Timestamp::from_millisecond(row.int()?).map_err(Error::unreadable),
+        )
+    }
+
+    fn select(&mut self, condition: &str, params: &[Cell<'_>]) -> Result<Vec<Record>, Error> {
+        let sql = format!("SELECT seq, stamp, body FROM records WHERE {condition}");
+        self.db.all(&sql, params, Record::from_row)
+    }
+}
+
+impl Record {
+    pub(crate) fn from_row(mut row: Row<'_>) -> Result<Self, Error> {
+        Ok(Self {
+            index: row.unsigned()?,
+            sealed: Sealed {
+                stamp: row.text()?.into(),
+                body: row.bytes()?.into(),
+            },
+        })
+    }
+
+    /// The leaf's entry in the Merkle log.
+    pub fn entry(&self) -> [u8; 64] {
+        receipt::log_entry(&self.sealed.body, &self.sealed.stamp)
+    }
+}
+
+/// Crux writes no fraction when it is zero, and a tool that re-serialises a record expects that.
+fn crux_time(time: Timestamp) -> String {
+    if time.subsec_millisecond() == 0 {
+        format!("{time:.0}")
+    } else {
+        format!("{time:.3}")
+    }
+}
