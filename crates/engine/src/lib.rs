@@ -1,1 +1,16 @@
 //! Govern, decide, verify and replay: the one path behind every crux-jev front end.
+
+pub mod clock;
+mod engine;
+mod env;
+mod error;
+mod home;
+pub mod keys;
+mod record;
+pub mod text;
+
+pub use engine::Engine;
+pub use env::Env;
+pub use error::{Class, Error};
+pub use home::Home;
+pub use record::TENANT;

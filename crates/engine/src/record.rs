@@ -1,0 +1,99 @@
+//! Writing and reading the records whose schema is our own.
+
+use canon_hash::{Map, Value};
+use jiff::Timestamp;
+use ledger::{Record, Writer};
+use receipt::{Expected, Kind, OwnBody, Receipt};
+
+use crate::keys::Keychain;
+use crate::{Error, clock};
+
+/// The tenant of every record in a ledger, as of a Crux daemon's model receipts.
+pub const TENANT: &str = "local";
+
+/// A fresh receipt id.
+pub(crate) fn new_receipt_id() -> String {
+    format!("r_{}", uuid::Uuid::new_v4())
+}
+
+/// A record before it is signed.
+pub(crate) struct Draft {
+    pub(crate) receipt_id: String,
+    kind: Kind,
+    actor: String,
+    fields: Map,
+}
+
+impl Draft {
+    pub(crate) fn new(kind: Kind, actor: String) -> Self {
+        Self {
+            receipt_id: new_receipt_id(),
+            kind,
+            actor,
+            fields: Map::new(),
+        }
+    }
+
+    /// Adds a field, unless its value is null.
+    pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        if !value.is_null() {
+            self.fields.insert(name.into(), value);
+        }
+        self
+    }
+
+    pub(crate) fn append(self, writer: &mut Writer<'_>, now: Timestamp) -> Result<Record, Error> {
+        let body = OwnBody {
+            kind: self.kind,
+            receipt_id: self.receipt_id,
+            tenant_id: TENANT.into(),
+            actor_passport: self.actor,
+            created_at: clock::milliseconds(now),
+            fields: self.fields,
+        };
+        let bytes = body.encode().map_err(|error| {
+            Error::unavailable(error.code(), error).at("cannot encode the record")
+        })?;
+        Ok(writer.append(bytes, None, now)?)
+    }
+}
+
+/// The whole record, as `receipt show` prints it.
+pub(crate) fn whole(record: &Record) -> Result<Value, Error> {
+    record
+        .sealed
+        .record()
+        .map_err(|error| unverified(record, error.code()))
+}
+
+fn unverified(record: &Record, code: &'static str) -> Error {
+    Error::unverified(
+        code,
+        format!("record {} does not verify ({code})", record.index),
+    )
+    .with_fix("run `crux-jev audit verify`")
+}
+
+impl Keychain {
+    /// Checks both signatures of a stored record. Whatever decides something is read through this.
+    pub(crate) fn verify(&self, record: &Record) -> Result<Receipt, Error> {
+        record
+            .sealed
+            .unverified()
+            .map_err(|error| unverified(record, error.code()))?
+            .verify(&self.public.receipts, &Expected::default())
+            .map_err(|rejection| unverified(record, rejection.code()))
+    }
+
+    /// An id as the log may hold it. One with PII or a secret in it is masked, and a keyed hash is
+    /// added so that it still tells agents apart and can still be searched for.
+    pub(crate) fn label(&self, id: &str) -> String {
+        let masked = detect::redact(id, detect::Kinds::PII.union(detect::Kinds::SECRETS));
+        if masked == id {
+            return id.into();
+        }
+        let hash = const_hex::encode(self.ledger.sealing.mac("label", &[id.as_bytes()]));
+        format!("{masked}#{hash:.24}")
+    }
+}
