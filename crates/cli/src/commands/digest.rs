@@ -1,0 +1,57 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use engine::{Error, text};
+
+use crate::exit::Exit;
+use crate::input::Input;
+use crate::output::write_failed;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  echo '{\"b\": 1.0, \"a\": 2}' | crux-jev digest")]
+pub(crate) struct Args {
+    /// A JSON document [default: stdin]
+    file: Option<PathBuf>,
+    /// Read one document a line, and print one line for each; stop at the first bad one
+    #[arg(long)]
+    lines: bool,
+    /// Print the canonical text instead of its hash
+    #[arg(long)]
+    canonical: bool,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> Result<Exit, Error> {
+        let input = Input::new(self.file.clone());
+        let name = input.name();
+        let mut stdout = BufWriter::new(io::stdout().lock());
+        if self.lines {
+            for line in text::lines(input.open()?, &name) {
+                let (number, json) = line?;
+                let line = self
+                    .line_for(&json)
+                    .map_err(|error| error.at(format!("{name}, line {number}")))?;
+                stdout.write_all(&line).map_err(write_failed)?;
+            }
+        } else {
+            let line = self
+                .line_for(&input.read()?)
+                .map_err(|error| error.at(name))?;
+            stdout.write_all(&line).map_err(write_failed)?;
+        }
+        stdout.flush().map_err(write_failed)?;
+        Ok(Exit::Success)
+    }
+
+    fn line_for(&self, json: &str) -> Result<Vec<u8>, Error> {
+        let mut line = if self.canonical {
+            canon_hash::canonicalize(json.as_bytes())?
+        } else {
+            canon_hash::digest_json(json.as_bytes())?
+                .to_string()
+                .into_bytes()
+        };
+        line.push(b'\n');
+        Ok(line)
+    }
+}

@@ -1,0 +1,71 @@
+use canon_hash::Value;
+use engine::{Engine, Error};
+
+use crate::exit::Exit;
+use crate::{Context, output};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print the public keys
+    #[command(after_help = "Example:\n  crux-jev key show --keyring > keyring.json")]
+    Show(Form),
+    /// Replace the signing keys; old records and checkpoints still verify
+    #[command(after_help = "Example:\n  crux-jev key rotate")]
+    Rotate,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub(crate) struct Form {
+    /// The key that signs records, for openssl
+    #[arg(long)]
+    pem: bool,
+    /// Every record and log key, past and present, for auditors
+    #[arg(long)]
+    keyring: bool,
+    /// Every mandate key, past and present, for executors
+    #[arg(long)]
+    jwks: bool,
+}
+
+impl Command {
+    pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
+        let engine = Engine::open(&context.env)?;
+        match self {
+            Self::Show(Form { pem: true, .. }) => {
+                output::write(engine.public_key()?.to_pem().as_bytes())
+            }
+            Self::Show(Form { keyring: true, .. }) => {
+                context.output.document(&engine.public_keys()?.to_value())
+            }
+            Self::Show(Form { jwks: true, .. }) => {
+                context.output.document(&engine.jwks()?.to_value())
+            }
+            Self::Show(_) => {
+                let keyring = engine.home().keyring().display().to_string();
+                context
+                    .output
+                    .fields(&describe(&engine, "keyring", keyring)?)
+            }
+            Self::Rotate => {
+                let receipt_id = engine.rotate_keys(&super::operator(context))?;
+                output::note(
+                    "Give auditors the new `key show --keyring`, and executors the new `key show --jwks`.",
+                );
+                context
+                    .output
+                    .fields(&describe(&engine, "receipt_id", receipt_id)?)
+            }
+        }?;
+        Ok(Exit::Success)
+    }
+}
+
+/// The current keys, and one more member.
+fn describe(engine: &Engine, name: &str, value: String) -> Result<Value, Error> {
+    let mut keys = engine.describe_keys()?;
+    if let Some(members) = keys.as_object_mut() {
+        members.insert(name.into(), value.into());
+    }
+    Ok(keys)
+}

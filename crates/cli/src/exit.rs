@@ -1,0 +1,27 @@
+use engine::Class;
+
+/// The process's exit code. Scripts depend on these numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// Recorded, allowed or verified.
+    Success = 0,
+    Unavailable = 1,
+    Invalid = 2,
+    NotRecorded = 3,
+    Unverified = 4,
+    Block = 5,
+    Escalate = 6,
+    /// The reader went away. This is what a shell reports for any tool that meets a closed pipe.
+    ClosedPipe = 141,
+}
+
+impl From<Class> for Exit {
+    fn from(class: Class) -> Self {
+        match class {
+            Class::Unavailable => Self::Unavailable,
+            Class::Invalid => Self::Invalid,
+            Class::NotRecorded => Self::NotRecorded,
+            Class::Unverified => Self::Unverified,
+        }
+    }
+}
