@@ -1,57 +1,117 @@
-//! The commonest shapes of SSNs, cards, emails and keys.
+//! Runs the detectors, and runs them again until masking reveals nothing new.
 
-use crate::{Kind, Kinds, Span, span::merge};
+use std::ops::Range;
 
-pub(crate) fn scan(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
-    let mut spans = Vec::new();
-    let mut add = |kind, start, len| {
-        spans.push(Span {
-            kind,
-            start,
-            end: start + len,
-        })
-    };
-    if key == "password" && !text.is_empty() && !text.starts_with('<') {
-        add(Kind::Secret, 0, text.len());
-    }
-    for (start, run) in runs(text, |c| c.is_ascii_digit() || " -\u{2011}".contains(c)) {
-        let digits: Vec<u32> = run.chars().filter_map(|c| c.to_digit(10)).collect();
-        let groups: Vec<usize> = run
-            .split(|c: char| !c.is_ascii_digit())
-            .map(str::len)
-            .collect();
-        let luhn: u32 = digits
-            .iter()
-            .rev()
-            .zip([1, 2].iter().cycle())
-            .map(|(d, w)| d * w / 10 + d * w % 10)
-            .sum();
-        if groups == [3, 2, 4] || (key == "ssn" && groups == [9]) {
-            add(Kind::Ssn, start, run.len());
-        } else if (14..=19).contains(&digits.len()) && luhn.is_multiple_of(10) {
-            add(Kind::Card, start, run.len());
-        }
-    }
-    for (start, word) in runs(text, |c| c.is_alphanumeric() || "@._+-".contains(c)) {
-        if word
-            .split_once('@')
-            .is_some_and(|(_, host)| host.contains('.'))
-        {
-            add(Kind::Email, start, word.len());
-        } else if word.len() >= 20
-            && ["sk-", "ghp_", "AKIA", "eyJ"]
-                .iter()
-                .any(|p| word.starts_with(p))
-        {
-            add(Kind::Secret, start, word.len());
-        }
-    }
-    spans.retain(|span| kinds.contains(span.kind));
-    merge(spans)
+use crate::fold::Folded;
+use crate::span::{mask, merge};
+use crate::text::Text;
+use crate::{Kind, Kinds, Span, email, ip, number, secret};
+
+/// How often a masked text is searched again. Only input built as a chain, in which each mask
+/// uncovers the next value, needs more than two rounds.
+const MAX_ROUNDS: usize = 8;
+
+/// One pass of the detectors over one folded text.
+pub(crate) struct Scan<'a> {
+    pub(crate) text: Text<'a>,
+    /// The name of the JSON member that holds the text, or nothing.
+    pub(crate) key: &'a str,
+    pub(crate) kinds: Kinds,
+    spans: Vec<Span>,
 }
 
-fn runs(text: &str, inside: fn(char) -> bool) -> impl Iterator<Item = (usize, &str)> {
-    text.split(move |c| !inside(c))
-        .map(|run| run.trim_matches(|c: char| !c.is_alphanumeric()))
-        .map(|run| (run.as_ptr().addr() - text.as_ptr().addr(), run))
+impl Scan<'_> {
+    pub(crate) fn report(&mut self, kind: Kind, range: Range<usize>) {
+        if self.kinds.contains(kind) && !range.is_empty() {
+            self.spans.push(Span {
+                kind,
+                start: range.start,
+                end: range.end,
+            });
+        }
+    }
+}
+
+/// Finds spans whose masking leaves nothing to find. A mask changes its neighbours' boundaries,
+/// so a value that was glued to another can appear only once that one is gone.
+pub(crate) fn settle(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
+    let mut spans = scan(key, text, kinds);
+    if spans.is_empty() {
+        return spans;
+    }
+    for _ in 0..MAX_ROUNDS {
+        let uncovered = scan(key, &mask(text, &spans), kinds);
+        if uncovered.is_empty() {
+            return spans;
+        }
+        spans.extend(unmask(&uncovered, &spans));
+        spans = merge(spans);
+    }
+    // Following a chain to its end would take quadratic time, and stopping would leak the rest.
+    merge(
+        spans
+            .iter()
+            .map(|span| Span {
+                kind: span.kind,
+                start: 0,
+                end: text.len(),
+            })
+            .collect(),
+    )
+}
+
+fn scan(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
+    let folded = Folded::new(original);
+    let mut scan = Scan {
+        text: folded.text(),
+        key,
+        kinds,
+        spans: Vec::new(),
+    };
+    if kinds
+        .iter()
+        .any(|kind| !matches!(kind, Kind::Email | Kind::Secret))
+    {
+        number::find(&mut scan);
+    }
+    if kinds.contains(Kind::Email) {
+        email::find(&mut scan);
+    }
+    if kinds.contains(Kind::Ip) {
+        ip::find_v6(&mut scan);
+    }
+    if kinds.contains(Kind::Secret) {
+        secret::find(&mut scan);
+    }
+    merge(scan.spans)
+        .into_iter()
+        .map(|span| folded.unfold(span))
+        .collect()
+}
+
+/// Carries sorted spans of a masked text back to the text in which `masks` were replaced.
+fn unmask(spans: &[Span], masks: &[Span]) -> Vec<Span> {
+    let mut masks = masks.iter().peekable();
+    // The two texts run alike from these offsets up to the next mask.
+    let (mut original, mut masked) = (0, 0);
+    let mut carry = |at: usize, is_end: bool| {
+        while let Some(next) = masks.peek() {
+            let start = masked + next.start - original;
+            let end = start + next.kind.mask().len();
+            if at <= start {
+                break;
+            } else if at < end {
+                return if is_end { next.end } else { next.start };
+            }
+            (original, masked) = (next.end, end);
+            masks.next();
+        }
+        original + at - masked
+    };
+    let carry_span = |span: &Span| Span {
+        kind: span.kind,
+        start: carry(span.start, false),
+        end: carry(span.end, true),
+    };
+    spans.iter().map(carry_span).collect()
 }

@@ -1,0 +1,196 @@
+//! Keys and tokens that carry their provider's prefix.
+
+use super::anchor::Anchors;
+use super::value;
+use crate::Kind;
+use crate::scan::Scan;
+use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit};
+use Alphabet::{Alnum, Base64, Dotted, Hex, Path, Upper, Url};
+
+/// Prefixes, what follows them, and the least length of that. A key runs to the end of its
+/// alphabet, so a provider that lengthens its keys leaks no tail.
+#[rustfmt::skip]
+const FORMATS: &[(&[&str], Alphabet, usize)] = &[
+    // Models: OpenAI, Anthropic and their imitators; Hugging Face, Groq, xAI, Perplexity, Replicate,
+    // Fireworks, Cerebras, NVIDIA, Pinecone, LangSmith, Tavily, Bedrock.
+    (&["sk-"], Url, 20),
+    (&["hf_", "api_org_", "gsk_", "xai-", "pplx-", "r8_", "csk-"], Alnum, 30),
+    (&["fw_"], Alnum, 24),
+    (&["nvapi-", "pcsk_", "lsv2_pt_", "lsv2_sk_", "tvly-"], Url, 30),
+    (&["ABSK", "bedrock-api-key-"], Base64, 80),
+    // Clouds: AWS, Google, Alibaba, Tencent, Yandex, DigitalOcean, Heroku, Fly, Netlify, Cloudflare,
+    // OpenShift, Tailscale.
+    (&["AKIA", "ASIA", "ABIA", "ACCA", "A3T"], Upper, 16),
+    (&["AIza"], Url, 30),
+    (&["GOCSPX-"], Url, 24),
+    (&["ya29.", "1//0"], Dotted, 30),
+    (&["LTAI"], Alnum, 16),
+    (&["AKID", "AQVN"], Url, 32),
+    (&["dop_v1_", "doo_v1_", "dor_v1_"], Hex, 60),
+    (&["HRKU-", "fo1_", "nfp_", "v1.0-", "sha256~", "tskey-"], Url, 30),
+    (&["fm1a_", "fm1r_", "fm2_"], Base64, 80),
+    // Source and packages: GitHub, GitLab, Atlassian, Sourcegraph, npm, PyPI, RubyGems, crates.io,
+    // NuGet, Clojars, Docker, JFrog.
+    (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "npm_"], Alnum, 30),
+    (&["github_pat_", "sgp_", "pypi-AgE"], Url, 30),
+    (&["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "glft-", "glffct-", "glimt-", "gloas-", "glsoat-", "glagent-", "GR1348941"], Dotted, 20),
+    (&["ATATT3", "ATCTT3", "ATBB"], Path, 28),
+    (&["rubygems_"], Hex, 48),
+    (&["cio"], Alnum, 32),
+    (&["oy2", "CLOJARS_", "AKCp", "cmVmd"], Alnum, 43),
+    (&["dckr_pat_", "dckr_oat_"], Url, 24),
+    // Secrets and infrastructure: Vault, Doppler, 1Password, age, Pulumi, Databricks, PlanetScale,
+    // Supabase, CircleCI, Buildkite, Prefect, Infracost, Octopus, Harness.
+    (&["hvs.", "hvb.", "hvr."], Url, 24),
+    (&["dp.pt.", "dp.st.", "dp.sa.", "dp.ct.", "pscale_tkn_", "pscale_pw_", "pscale_oauth_"], Dotted, 32),
+    (&["ops_eyJ"], Base64, 80),
+    (&["AGE-SECRET-KEY-1"], Alnum, 50),
+    (&["pul-", "dapi", "sbp_", "bkua_"], Hex, 32),
+    (&["sb_secret_", "CCIPAT_"], Url, 24),
+    (&["pnu_", "ico-"], Alnum, 32),
+    (&["API-"], Upper, 26),
+    // Payments and shops: Stripe, Square, Shopify, Braintree, Razorpay, Flutterwave, Plaid, EasyPost,
+    // Shippo, Duffel.
+    (&["sk_live_", "sk_test_", "sk_prod_", "rk_live_", "rk_test_", "rk_prod_", "rzp_live_"], Alnum, 10),
+    (&["whsec_"], Base64, 24),
+    (&["sq0atp-", "sq0csp-", "FLWSECK-", "FLWSECK_TEST-", "access-sandbox-", "access-production-", "access-development-"], Url, 12),
+    (&["shpat_", "shpca_", "shppa_", "shpss_", "shippo_live_", "shippo_test_"], Hex, 32),
+    (&["EZAK", "EZTK", "duffel_live_", "duffel_test_"], Url, 43),
+    // Messages: Slack, Discord, Twilio, SendGrid, Mailgun, Brevo, Meta.
+    (&["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxo-", "xoxc-", "xoxe-", "xoxe.xox", "xapp-"], Url, 10),
+    (&["hooks.slack.com/services/", "hooks.slack.com/workflows/", "hooks.slack.com/triggers/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/"], Path, 30),
+    (&["SK", "key-"], Hex, 32),
+    (&["SG."], Dotted, 40),
+    (&["xkeysib-"], Url, 64),
+    (&["EAAA", "EAAB", "EAAC", "EAAD", "EAAG", "EAAM"], Url, 56),
+    // Monitoring and work: Grafana, Sentry, New Relic, Dynatrace, Sonar, Postman, Linear, Notion,
+    // Figma, Typeform, Frame.io, ReadMe, Adobe, HubSpot, Mapbox.
+    (&["glc_", "eyJrIjoi", "sntrys_", "sntryu_"], Base64, 32),
+    (&["glsa_", "PMAK-", "figd_", "fio-u-", "pat-na1-", "pat-eu1-"], Url, 32),
+    (&["NRAK-", "NRII-", "NRJS-"], Url, 19),
+    (&["dt0c01.", "tfp_", "sk.eyJ"], Dotted, 50),
+    (&["sqa_", "sqp_", "squ_"], Hex, 40),
+    (&["lin_api_", "ntn_", "secret_", "rdme_"], Alnum, 40),
+    (&["p8e-"], Alnum, 32),
+];
+
+#[derive(Clone, Copy)]
+enum Alphabet {
+    Hex,
+    /// Capitals and digits; the only alphabet whose keys have a fixed length.
+    Upper,
+    Alnum,
+    Url,
+    Dotted,
+    Base64,
+    Path,
+}
+
+impl Alphabet {
+    fn contains(self, byte: u8) -> bool {
+        match self {
+            Hex => byte.is_ascii_hexdigit(),
+            Upper => byte.is_ascii_uppercase() || is_digit(byte),
+            Alnum => is_alnum(byte),
+            Url => is_base64_url(byte),
+            Dotted => is_base64_url(byte) || byte == b'.',
+            Base64 => is_base64(byte) || byte == b'_',
+            Path => is_base64_url(byte) || byte == b'/' || byte == b'=',
+        }
+    }
+}
+
+#[expect(clippy::indexing_slicing, reason = "runs at compile time")]
+static ANCHORS: Anchors = {
+    let mut anchors = Anchors::of(&[":AA", "8Q~", "7Q~", ".atlasv1."]);
+    let mut format = 0;
+    while format < FORMATS.len() {
+        let mut prefix = 0;
+        while prefix < FORMATS[format].0.len() {
+            anchors.add(FORMATS[format].0[prefix]);
+            prefix += 1;
+        }
+        format += 1;
+    }
+    anchors
+};
+
+/// How much of a candidate is read before it is judged.
+const SAMPLE: usize = 96;
+
+pub(super) fn find(scan: &mut Scan<'_>) {
+    let text = scan.text;
+    let mut from = 0;
+    while let Some(at) = ANCHORS.next(text, from) {
+        from = at + 1;
+        // No key is this short; ordinary words end here.
+        if text.skip_up_to(at, 15, |byte| byte.is_ascii_graphic()) - at < 15 {
+            continue;
+        }
+        if let Some(key) = prefixed(text, at).or_else(|| marked_inside(text, at)) {
+            from = key.end;
+            scan.report(Kind::Secret, key);
+        }
+    }
+}
+
+fn prefixed(text: Text<'_>, start: usize) -> Option<std::ops::Range<usize>> {
+    let before = text.back(start, 1);
+    let is_glued = is_alnum(before) && text.back(start, 3) != b'%';
+    if is_glued && text.at(start + 3) != b'_' {
+        return None;
+    }
+    let first = text.at(start);
+    FORMATS.iter().find_map(|&(prefixes, alphabet, least)| {
+        let prefix = prefixes.iter().find(|prefix| {
+            prefix.as_bytes().first() == Some(&first)
+                && text.tail(start).starts_with(prefix.as_bytes())
+        })?;
+        let body = start + prefix.len();
+        let sample =
+            text.slice(body..text.skip_up_to(body, SAMPLE, |byte| alphabet.contains(byte)));
+        let is_cut_short = sample.len() < SAMPLE && is_alnum(text.at(body + sample.len()));
+        // Base64 data holds every short prefix of letters sooner or later.
+        let is_bare = prefix.bytes().all(is_alnum);
+        let may_be_data = is_bare
+            && !matches!(alphabet, Upper | Hex | Base64)
+            && (matches!(before, b'+' | b'/' | b'-' | b'_')
+                || matches!(text.at(body + sample.len()), b'+' | b'/')
+                || (prefix.len() < 4 && sample.len() != least));
+        let is_too_long = matches!(alphabet, Upper) && sample.len() > least + 1;
+        if sample.len() < least
+            || (is_glued && least < 30)
+            || is_cut_short
+            || may_be_data
+            || is_too_long
+            || value::is_made_up(sample, least)
+        {
+            return None;
+        }
+        let end = text.skip(body, |byte| alphabet.contains(byte));
+        Some(start..text.skip_back(end, 3, |byte| byte == b'.'))
+    })
+}
+
+/// Keys whose mark is not at their start: Telegram's, Microsoft Entra's and Terraform Cloud's.
+fn marked_inside(text: Text<'_>, mark: usize) -> Option<std::ops::Range<usize>> {
+    let (head, tail): (_, fn(u8) -> bool) = match text.tail(mark) {
+        [b':', b'A', b'A', ..] => (8..=12, is_base64_url),
+        [b'7' | b'8', b'Q', b'~', ..] => (3..=3, |byte| {
+            is_base64_url(byte) || matches!(byte, b'~' | b'.')
+        }),
+        rest if rest.starts_with(b".atlasv1.") => (14..=14, |byte| {
+            is_base64_url(byte) || matches!(byte, b'.' | b'=')
+        }),
+        _ => return None,
+    };
+    let start = text.skip_back(mark, 16, |byte| {
+        if text.at(mark) == b':' {
+            is_digit(byte)
+        } else {
+            tail(byte)
+        }
+    });
+    let is_key = head.contains(&(mark - start)) && text.skip_up_to(mark + 1, 32, tail) == mark + 33;
+    is_key.then(|| start..text.skip(mark + 1, tail))
+}

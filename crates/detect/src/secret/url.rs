@@ -1,0 +1,47 @@
+//! Credentials before the host of a URL.
+
+use std::ops::Range;
+
+use super::value;
+use crate::Kind;
+use crate::scan::Scan;
+use crate::text::{Text, is_digit, is_gap, is_quote};
+
+pub(super) fn find(scan: &mut Scan<'_>) {
+    for at in memchr::memmem::find_iter(scan.text.bytes(), b"://") {
+        scan.report(
+            Kind::Secret,
+            credential(scan.text, at + 3).unwrap_or_default(),
+        );
+    }
+}
+
+fn credential(text: Text<'_>, user: usize) -> Option<Range<usize>> {
+    let is_inside = |byte| !is_gap(byte) && !is_quote(byte) && !matches!(byte, b'<' | b'>' | b'\\');
+    let user_end = text.skip(user, |byte| is_inside(byte) && !b":/?#[,".contains(&byte));
+    if text.at(user_end) != b':' {
+        // A token can stand in for the user.
+        let token = user..user + memchr::memchr(b'@', text.slice(user..user_end))?;
+        return (token.len() >= 20
+            && value::is_random(text.slice(token.clone()))
+            && !value::is_placeholder(text.slice(token.clone())))
+        .then_some(token);
+    }
+    let start = user_end + 1;
+    let port_end = text.skip_up_to(start, 5, is_digit);
+    if port_end > start && matches!(text.at(port_end), b'/' | b'?' | b',') {
+        return None;
+    }
+    // People leave `/`, `#` and `@` unescaped in passwords, so the host starts at the last `@`
+    // before the first slash that follows one.
+    let mut end = None;
+    for at in (start..).take_while(|&at| is_inside(text.at(at)) && !text.has(at, "://")) {
+        match text.at(at) {
+            b'@' => end = Some(at),
+            b'/' | b'?' | b',' if end.is_some() => break,
+            b'/' if text.at(start) == b'$' || text.at(start) == b'{' => break,
+            _ => {}
+        }
+    }
+    Some(start..end?).filter(|password| !value::is_placeholder(text.slice(password.clone())))
+}

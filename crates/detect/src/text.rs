@@ -1,0 +1,158 @@
+//! Reading bytes around a position without a bounds check at every step.
+
+use std::ops::Range;
+
+/// Folded text. Reading outside it gives zero bytes, which belong to no value.
+#[derive(Clone, Copy)]
+pub(crate) struct Text<'a>(pub(crate) &'a str);
+
+impl<'a> Text<'a> {
+    pub(crate) fn bytes(self) -> &'a [u8] {
+        self.0.as_bytes()
+    }
+
+    pub(crate) fn at(self, at: usize) -> u8 {
+        self.bytes().get(at).copied().unwrap_or(0)
+    }
+
+    /// The byte `distance` places before `at`.
+    pub(crate) fn back(self, at: usize, distance: usize) -> u8 {
+        self.at(at.wrapping_sub(distance))
+    }
+
+    pub(crate) fn slice(self, range: Range<usize>) -> &'a [u8] {
+        self.bytes()
+            .get(range.start..range.end.min(self.0.len()))
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn tail(self, at: usize) -> &'a [u8] {
+        self.bytes().get(at..).unwrap_or_default()
+    }
+
+    /// Up to `limit` bytes that end at `at`.
+    pub(crate) fn behind(self, at: usize, limit: usize) -> &'a [u8] {
+        self.slice(at.saturating_sub(limit)..at)
+    }
+
+    /// Whether `word` stands at `at`, in any case.
+    pub(crate) fn has(self, at: usize, word: &str) -> bool {
+        self.slice(at..at + word.len())
+            .eq_ignore_ascii_case(word.as_bytes())
+    }
+
+    /// The end of the run of `inside` bytes that starts at `at`.
+    pub(crate) fn skip(self, at: usize, inside: impl Fn(u8) -> bool) -> usize {
+        at + self
+            .tail(at)
+            .iter()
+            .take_while(|&&byte| inside(byte))
+            .count()
+    }
+
+    /// Like [`Self::skip`], over at most `limit` bytes. Limits are what keeps scanning linear.
+    pub(crate) fn skip_up_to(self, at: usize, limit: usize, inside: impl Fn(u8) -> bool) -> usize {
+        at + self
+            .slice(at..at + limit)
+            .iter()
+            .take_while(|&&byte| inside(byte))
+            .count()
+    }
+
+    /// The start of the run of at most `limit` `inside` bytes that ends at `at`.
+    pub(crate) fn skip_back(self, at: usize, limit: usize, inside: impl Fn(u8) -> bool) -> usize {
+        at - self
+            .behind(at, limit)
+            .iter()
+            .rev()
+            .take_while(|&&byte| inside(byte))
+            .count()
+    }
+
+    /// The first `wanted` byte from `at` on. Whole blocks are tested without a branch, which the
+    /// compiler turns into vector instructions as long as `wanted` is plain arithmetic.
+    pub(crate) fn next(self, at: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
+        let (blocks, _) = self.tail(at).as_chunks::<16>();
+        let is_dull =
+            |block: &&[u8; 16]| !block.iter().fold(false, |any, &byte| any | wanted(byte));
+        let from = at + 16 * blocks.iter().take_while(is_dull).count();
+        self.tail(from)
+            .iter()
+            .position(|&byte| wanted(byte))
+            .map(|offset| from + offset)
+    }
+}
+
+pub(crate) fn is_digit(byte: u8) -> bool {
+    byte.is_ascii_digit()
+}
+
+pub(crate) fn is_letter(byte: u8) -> bool {
+    byte.is_ascii_alphabetic()
+}
+
+pub(crate) fn is_alnum(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric()
+}
+
+pub(crate) fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+/// White space, a control character, or the edge of the text.
+pub(crate) fn is_gap(byte: u8) -> bool {
+    byte <= b' '
+}
+
+pub(crate) fn is_quote(byte: u8) -> bool {
+    matches!(byte, b'"' | b'\'' | b'`')
+}
+
+pub(crate) fn is_base64(byte: u8) -> bool {
+    is_alnum(byte) || matches!(byte, b'+' | b'/' | b'=')
+}
+
+pub(crate) fn is_base64_url(byte: u8) -> bool {
+    is_alnum(byte) || matches!(byte, b'-' | b'_')
+}
+
+/// Whether `word` is, in any case, among the space-separated words of `list`.
+pub(crate) fn is_one_of(word: &[u8], list: &str) -> bool {
+    list.as_bytes()
+        .split(|&byte| byte == b' ')
+        .any(|entry| entry.eq_ignore_ascii_case(word))
+}
+
+/// The words and numbers of prose or of an identifier: `myAPIKey_2` has `my`, `API`, `Key`, `2`.
+pub(crate) fn words(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let is_small = |byte: u8| byte.is_ascii_lowercase() || !byte.is_ascii();
+    let run = |bytes: &[u8], inside: fn(u8) -> bool| {
+        bytes.iter().take_while(|&&byte| inside(byte)).count()
+    };
+    std::iter::from_fn(move || {
+        rest = rest.get(run(rest, |byte| byte.is_ascii() && !is_alnum(byte))..)?;
+        let capitals = run(rest, |byte| byte.is_ascii_uppercase());
+        let length = match (capitals, run(rest.get(capitals..)?, is_small)) {
+            (0, 0) => run(rest, is_digit).max(1),
+            (0 | 1, small) | (_, small @ 0) => capitals + small,
+            // A plural, as in `SSNs`.
+            (_, 1) if rest.get(capitals) == Some(&b's') => capitals + 1,
+            _ => capitals - 1,
+        };
+        let (word, after) = rest.split_at_checked(length)?;
+        rest = after;
+        Some(word)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn identifiers_split_into_words() {
+        let words: Vec<_> = super::words("myAPIKey_2b SSNs, Téléphone".as_bytes()).collect();
+        assert_eq!(
+            words,
+            ["my", "API", "Key", "2", "b", "SSNs", "Téléphone"].map(str::as_bytes)
+        );
+    }
+}
