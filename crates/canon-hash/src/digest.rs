@@ -7,6 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 
 use crate::Error;
+use crate::reader::Reader;
+use crate::transcribe::{Sink, transcribe};
 
 /// The SHA-256 of a canonical text, written `sha256:` and 64 lower-case hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,13 +30,15 @@ pub fn digest<T: Serialize + ?Sized>(value: &T) -> Result<Digest, Error> {
     Ok(Digest(Sha256::digest(crate::to_string(value)?).into()))
 }
 
-/// The digest of the value that a JSON text holds.
+/// The digest of the value that a JSON text holds. It builds no tree.
 ///
 /// # Errors
 ///
 /// As [`parse`](crate::parse()).
 pub fn digest_json(json: &[u8]) -> Result<Digest, Error> {
-    digest(&crate::parse(json)?)
+    let mut hasher: Hasher = transcribe(Reader::open(json)?)?;
+    hasher.flush();
+    Ok(Digest(hasher.state.finalize().into()))
 }
 
 /// The canonical bytes of the value that a JSON text holds.
@@ -43,7 +47,41 @@ pub fn digest_json(json: &[u8]) -> Result<Digest, Error> {
 ///
 /// As [`parse`](crate::parse()).
 pub fn canonicalize(json: &[u8]) -> Result<Vec<u8>, Error> {
-    crate::to_vec(&crate::parse(json)?)
+    Ok(transcribe::<String>(Reader::open(json)?)?.into_bytes())
+}
+
+/// Gathers short pieces, since SHA-256 is fastest over many blocks at once.
+struct Hasher {
+    state: Sha256,
+    pending: Vec<u8>,
+}
+
+impl Hasher {
+    fn flush(&mut self) {
+        self.state.update(&self.pending);
+        self.pending.clear();
+    }
+}
+
+impl Default for Hasher {
+    fn default() -> Self {
+        Self {
+            state: Sha256::new(),
+            pending: Vec::with_capacity(4096),
+        }
+    }
+}
+
+impl Sink for Hasher {
+    #[inline]
+    fn write(&mut self, text: &str) {
+        if text.len() <= self.pending.capacity() - self.pending.len() {
+            self.pending.extend_from_slice(text.as_bytes());
+        } else {
+            self.flush();
+            self.state.update(text);
+        }
+    }
 }
 
 impl fmt::Display for Digest {

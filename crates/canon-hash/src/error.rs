@@ -70,6 +70,14 @@ impl Error {
             Self::InvalidDigest => "invalid_digest",
         }
     }
+
+    /// Whether CPython might accept the text all the same, by dropping a repeated key's first value.
+    pub(crate) fn depends_on_repeats(&self) -> bool {
+        matches!(
+            self,
+            Self::DuplicateKey { .. } | Self::LoneSurrogate { .. } | Self::NotFinite { .. }
+        )
+    }
 }
 
 fn place(at: &Option<Position>) -> String {

@@ -45,8 +45,10 @@ mod map;
 mod number;
 mod parse;
 mod reader;
+mod repeats;
 mod scalar;
 mod ser;
+mod transcribe;
 mod value;
 mod value_serde;
 

@@ -1,6 +1,7 @@
 //! From JSON text to a [`Value`].
 
 use crate::reader::{Read, Reader, Token};
+use crate::transcribe::transcribe;
 use crate::{Error, Map, Number, Value};
 
 /// Reads JSON as CPython does: a repeated key keeps its first position and its last value.
@@ -12,7 +13,7 @@ use crate::{Error, Map, Number, Value};
 /// If the text is not UTF-8 JSON, passes a limit, or holds what has no canonical form: a lone
 /// surrogate or a number that is not finite.
 pub fn parse(json: &[u8]) -> Result<Value, Error> {
-    read(json, Dialect::Python)
+    Ok(as_python(Reader::open(json)?)?)
 }
 
 /// Reads JSON that a decision depends on, where a repeated key is ambiguous.
@@ -21,7 +22,7 @@ pub fn parse(json: &[u8]) -> Result<Value, Error> {
 ///
 /// As [`parse`], and if an object repeats a key.
 pub fn parse_strict(json: &[u8]) -> Result<Value, Error> {
-    read(json, Dialect::Strict)
+    Ok(document(Reader::open(json)?, Floats::Finite)?)
 }
 
 /// Reads JSON that may hold the bare words `NaN`, `Infinity` and `-Infinity`, which Python writes
@@ -31,31 +32,35 @@ pub fn parse_strict(json: &[u8]) -> Result<Value, Error> {
 ///
 /// As [`parse_strict`], except that any float is accepted.
 pub fn parse_non_finite(json: &[u8]) -> Result<Value, Error> {
-    read(json, Dialect::NonFinite)
+    Ok(document(Reader::open(json)?, Floats::Any)?)
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Dialect {
-    Python,
-    Strict,
-    NonFinite,
+pub(crate) enum Floats {
+    Finite,
+    Any,
 }
 
-fn read(json: &[u8], dialect: Dialect) -> Result<Value, Error> {
-    let reader = Reader::open(json).map_err(|error| *error)?;
-    document(reader, dialect)
+pub(crate) fn as_python(reader: Reader<'_>) -> Read<Value> {
+    match document(reader, Floats::Finite) {
+        Err(error) if error.depends_on_repeats() => {
+            document(Reader::new(&transcribe::<String>(reader)?), Floats::Finite)
+        }
+        done => done,
+    }
 }
 
-pub(crate) fn document(reader: Reader<'_>, dialect: Dialect) -> Result<Value, Error> {
-    let mut parser = Parser { reader, dialect };
-    let value = parser.value().map_err(|error| *error)?;
-    parser.reader.end().map_err(|error| *error)?;
+/// Refuses a repeated key.
+pub(crate) fn document(reader: Reader<'_>, floats: Floats) -> Read<Value> {
+    let mut parser = Parser { reader, floats };
+    let value = parser.value()?;
+    parser.reader.end()?;
     Ok(value)
 }
 
 struct Parser<'a> {
     reader: Reader<'a>,
-    dialect: Dialect,
+    floats: Floats,
 }
 
 impl Parser<'_> {
@@ -72,7 +77,7 @@ impl Parser<'_> {
     }
 
     fn float(&self, text: &str) -> Read<f64> {
-        if self.dialect == Dialect::NonFinite
+        if self.floats == Floats::Any
             && let Ok(float) = text.parse()
         {
             return Ok(float);
@@ -85,16 +90,19 @@ impl Parser<'_> {
         while self.reader.next_item(items.is_empty())? {
             items.push(self.value()?);
         }
+        // Spare capacity would be most of a tree of small arrays.
+        items.shrink_to_fit();
         Ok(items)
     }
 
     fn object(&mut self) -> Read<Map> {
         let mut members = Map::new();
-        while self.reader.next_key(members.is_empty())? {
+        while self.reader.next_member(members.is_empty())? {
+            self.reader.open_key()?;
             let quote = self.reader.offset - 1;
             let key = self.reader.string()?;
             self.reader.colon()?;
-            if members.insert(key, self.value()?).is_some() && self.dialect != Dialect::Python {
+            if members.insert(key, self.value()?).is_some() {
                 let at = Some(self.reader.position(quote));
                 return Err(Error::DuplicateKey { at }.into());
             }

@@ -6,7 +6,14 @@ use crate::{Error, MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_INTEGER_DIGITS, Position};
 /// Boxed, to keep the results that every token returns, and the frames of deep recursion, small.
 pub(crate) type Read<T> = Result<T, Box<Error>>;
 
+impl From<Box<Error>> for Error {
+    fn from(boxed: Box<Error>) -> Self {
+        *boxed
+    }
+}
+
 /// A cursor in a JSON text.
+#[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     text: &'a str,
     /// Always on a character boundary.
@@ -33,7 +40,7 @@ impl<'a> Reader<'a> {
             return Err(Error::TooLarge.into());
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let text = str::from_utf8(bytes).map_err(|error| Error::NotUtf8 {
+        let text = simdutf8::compat::from_utf8(bytes).map_err(|error| Error::NotUtf8 {
             at: Position::after(bytes.split_at(error.valid_up_to()).0),
         })?;
         Ok(Self::new(text))
@@ -71,14 +78,15 @@ impl<'a> Reader<'a> {
         self.next_element(first, b']', "`,` or `]`")
     }
 
-    /// Steps past the opening quote of an object's next key, or past the object's end.
+    /// Steps to an object's next member, or past its end.
     #[inline]
-    pub(crate) fn next_key(&mut self, first: bool) -> Read<bool> {
-        let more = self.next_element(first, b'}', "`,` or `}`")?;
-        if more {
-            self.punctuation(b'"', "a key in double quotes")?;
-        }
-        Ok(more)
+    pub(crate) fn next_member(&mut self, first: bool) -> Read<bool> {
+        self.next_element(first, b'}', "`,` or `}`")
+    }
+
+    #[inline]
+    pub(crate) fn open_key(&mut self) -> Read<()> {
+        self.punctuation(b'"', "a key in double quotes")
     }
 
     #[inline]
@@ -123,6 +131,17 @@ impl<'a> Reader<'a> {
             Some(_) => Err(self.expected("an escape such as \\n in place of a control character")),
             None => Err(self.expected("a closing quote")),
         }
+    }
+
+    /// After a backslash, steps past an escape that CPython spells the same way.
+    #[inline]
+    pub(crate) fn skip_canonical_escape(&mut self) -> bool {
+        let found = matches!(
+            self.peek(),
+            Some(b'"' | b'\\' | b'n' | b'r' | b't' | b'b' | b'f')
+        );
+        self.offset += usize::from(found);
+        found
     }
 
     /// Reads what follows a backslash.
@@ -259,10 +278,15 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn peek_past_whitespace(&mut self) -> Option<u8> {
+    pub(crate) fn skip_whitespace(&mut self) {
         while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.peek() {
             self.offset += 1;
         }
+    }
+
+    #[inline]
+    fn peek_past_whitespace(&mut self) -> Option<u8> {
+        self.skip_whitespace();
         self.peek()
     }
 

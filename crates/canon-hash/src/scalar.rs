@@ -19,14 +19,34 @@ pub(crate) fn write_float(out: &mut String, float: f64) {
     }
 }
 
-pub(crate) fn write_string(out: &mut String, mut text: &str) {
+/// Whether a float's JSON text is its `repr`, where that shows without converting it.
+///
+/// A decimal of at most 15 digits survives the trip through a float, so no shorter one names the
+/// same float. What remains is layout: no exponent, no padding zero, and not below `0.0001`.
+#[inline]
+pub(crate) fn is_plainly_repr(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    unsigned.len() <= 16
+        && unsigned
+            .iter()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'.'))
+        && (!unsigned.ends_with(b"0") || unsigned.ends_with(b".0"))
+        && !unsigned.starts_with(b"0.0000")
+}
+
+pub(crate) fn write_string(out: &mut String, text: &str) {
     out.push('"');
+    write_unquoted(out, text);
+    out.push('"');
+}
+
+pub(crate) fn write_unquoted(out: &mut String, mut text: &str) {
     loop {
         let (plain, rest) = text.split_at(plain_prefix(text.as_bytes()));
         out.push_str(plain);
         let mut characters = rest.chars();
         let Some(special) = characters.next() else {
-            return out.push('"');
+            return;
         };
         write_character(out, special);
         text = characters.as_str();

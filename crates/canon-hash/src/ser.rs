@@ -6,7 +6,7 @@ mod writer;
 use serde::Serialize;
 
 use self::writer::{Purpose, Writer};
-use crate::parse::{self, Dialect};
+use crate::parse::{self, Floats};
 use crate::reader::Reader;
 use crate::{Error, Value};
 
@@ -46,7 +46,7 @@ pub fn to_string_pretty<T: Serialize + ?Sized>(value: &T) -> Result<String, Erro
 pub fn to_value<T: Serialize + ?Sized>(value: &T) -> Result<Value, Error> {
     // Going through the text means that a value and its tree cannot hash differently.
     let text = Writer::write(value, Purpose::Reparse, false)?;
-    parse::document(Reader::new(&text), Dialect::NonFinite)
+    Ok(parse::document(Reader::new(&text), Floats::Any)?)
 }
 
 /// Cannot fail: a tree has unique string keys, and this purpose allows any float and depth.

@@ -57,7 +57,7 @@ impl Writer {
             }
             return Ok(());
         }
-        match parse::document(Reader::new(json), parse::Dialect::Python)? {
+        match parse::as_python(Reader::open(json.as_bytes())?)? {
             Value::Number(number) => self.out.push_str(&number.to_string()),
             other => other.serialize(self)?,
         }
