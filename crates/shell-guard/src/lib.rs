@@ -1,1 +1,117 @@
-//! Judge what a shell command would do, without running it.
+//! Judges what a shell command would do, without running it.
+//!
+//! [`analyze`] parses POSIX shell and Bash, follows wrappers, substitutions, variables and
+//! pipes to the programs that would run, and reports the dangers and the paths involved.
+//!
+//! ```
+//! use shell_guard::{Context, PathSet, analyze};
+//!
+//! let context = Context { cwd: Some("/srv/app"), home: Some("/home/dev") };
+//!
+//! let analysis = analyze("sudo sh -c 'git reset --hard'", &context)?;
+//! assert_eq!(analysis.dangers[0].command, "git reset --hard");
+//! assert!(analyze("git commit -m 'never rm -rf ~'", &context)?.dangers.is_empty());
+//!
+//! let protected = PathSet::new(["~/.ssh"], &context);
+//! let analysis = analyze("cd ~/src && echo key >> ../.ssh/config", &context)?;
+//! assert_eq!(protected.reached_by(&analysis.touches[0]), Some("~/.ssh"));
+//! # Ok::<(), shell_guard::Error>(())
+//! ```
+//!
+//! The result depends only on the arguments: no file, environment variable or clock is read.
+//! An empty list of dangers therefore proves only that the *text* asks for nothing known to be
+//! destructive. What a script on disk, a build target or an unknown program does is out of sight.
+
+mod danger;
+mod options;
+mod paths;
+mod programs;
+mod shell;
+mod syntax;
+mod text;
+
+pub use danger::{Category, Danger};
+pub use paths::{Access, PathSet, Touch};
+
+/// The longest command that is analysed, in bytes.
+pub const MAX_COMMAND_BYTES: usize = 1 << 20;
+
+/// The deepest nesting of groups, substitutions, wrappers and calls that is followed.
+pub const MAX_DEPTH: usize = 64;
+
+/// Works out what `command` would run, touch and endanger.
+///
+/// # Errors
+///
+/// The command, or a script inside it, is not valid shell or is past a limit. Nothing is then
+/// known about it, so a guard must refuse it.
+pub fn analyze(command: &str, context: &Context<'_>) -> Result<Analysis, Error> {
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(Error::TooLong);
+    }
+    shell::Shell::new(context).analyze(command)
+}
+
+/// Where a command would run. Without these, paths stay relative to `.` and `~`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context<'a> {
+    /// The working directory, which is also taken to be the project.
+    pub cwd: Option<&'a str>,
+    /// The user's home directory.
+    pub home: Option<&'a str>,
+}
+
+/// What a command would do, if every branch of it ran.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Analysis {
+    /// The reasons to stop it, in the order met and without repeats.
+    pub dangers: Vec<Danger>,
+    /// The paths that it may read, write or delete, sorted and without repeats.
+    pub touches: Vec<Touch>,
+    /// The programs that would run, with wrappers such as `sudo` and `sh -c` removed.
+    pub commands: Vec<Invocation>,
+}
+
+/// One program that would run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    /// Its name in lower case, without a folder or `.exe`.
+    pub program: String,
+    /// Its arguments after expansion; `None` for one that is known only at run time.
+    pub args: Vec<Option<String>>,
+}
+
+/// Why a command could not be analysed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The command, or a script that it hands to a shell, is not valid.
+    #[error("the command is not valid shell: expected {expected} on line {line}")]
+    Syntax {
+        /// What was missing.
+        expected: &'static str,
+        /// The line, from 1, within the innermost script.
+        line: usize,
+    },
+    /// It is longer than [`MAX_COMMAND_BYTES`].
+    #[error("the command is longer than {MAX_COMMAND_BYTES} bytes")]
+    TooLong,
+    /// It nests deeper than [`MAX_DEPTH`].
+    #[error("the command nests more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    /// Its loops and expansions multiply past the work limit.
+    #[error("the command expands to too much to check; split it into smaller commands")]
+    TooComplex,
+}
+
+impl Error {
+    /// A stable name for the kind of error.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Syntax { .. } => "shell_syntax",
+            Self::TooLong => "shell_too_long",
+            Self::TooDeep => "shell_too_deep",
+            Self::TooComplex => "shell_too_complex",
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The kinds of harm, each with its explanation and a safer way.
+
+use std::fmt;
+
+/// One reason to stop a command. It holds none of the command's own arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Danger {
+    /// A stable name for the kind of harm, such as `git_discard`.
+    pub id: &'static str,
+    /// The family that it belongs to.
+    pub category: Category,
+    /// The command at fault, such as `git reset --hard`, in words from this crate's tables.
+    pub command: String,
+    /// What would be lost.
+    pub why: &'static str,
+    /// What to do instead.
+    pub safer: &'static str,
+}
+
+/// A family of dangers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Category {
+    /// Files and folders.
+    Filesystem,
+    /// Uncommitted work and history.
+    Git,
+    /// Code or control that comes from the network.
+    RemoteCode,
+    /// Disks, permissions and the running machine.
+    System,
+    /// Keys, tokens and passwords.
+    Credentials,
+    /// Stored data.
+    Database,
+    /// Cloud, cluster, container and hosted resources.
+    Infrastructure,
+    /// What would run cannot be worked out from the text.
+    Unresolved,
+}
+
+impl Category {
+    /// The name in snake case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Filesystem => "filesystem",
+            Self::Git => "git",
+            Self::RemoteCode => "remote_code",
+            Self::System => "system",
+            Self::Credentials => "credentials",
+            Self::Database => "database",
+            Self::Infrastructure => "infrastructure",
+            Self::Unresolved => "unresolved",
+        }
+    }
+}
+
+impl fmt::Display for Category {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+/// A [`Danger`] that is not yet tied to a command.
+pub(crate) struct Harm {
+    id: &'static str,
+    category: Category,
+    why: &'static str,
+    safer: &'static str,
+}
+
+impl Harm {
+    pub(crate) fn by(&self, command: &str) -> Danger {
+        let Self {
+            id,
+            category,
+            why,
+            safer,
+        } = *self;
+        Danger {
+            id,
+            category,
+            command: command.to_owned(),
+            why,
+            safer,
+        }
+    }
+}
+
+macro_rules! harms {
+    ($($name:ident $id:literal $category:ident $why:literal $safer:literal;)*) => {$(
+        pub(crate) const $name: &Harm =
+            &Harm { id: $id, category: Category::$category, why: $why, safer: $safer };
+    )*};
+}
+
+harms! {
+    RECURSIVE_DELETE "recursive_delete" Filesystem
+        "deletes a tree of files that is neither temporary nor build output"
+        "delete the files by name, use `git rm -r`, or move the folder to a temporary one";
+    UNKNOWN_DELETE "unknown_delete" Filesystem
+        "deletes a tree of files whose place is known only at run time"
+        "list the paths first, then write them out in the command";
+    FILE_WIPE "file_wipe" Filesystem
+        "destroys a file's contents beyond recovery"
+        "move the file aside instead";
+    BACKUP_DELETE "backup_delete" Filesystem
+        "deletes backups or snapshots"
+        "list them, and leave the deletion to their owner";
+    GIT_DISCARD "git_discard" Git
+        "throws away uncommitted changes"
+        "set them aside with `git stash`";
+    GIT_CLEAN "git_clean" Git
+        "deletes untracked files, which git cannot bring back"
+        "preview with `git clean -n`, or use `git stash -u`";
+    GIT_FORCE_PUSH "git_force_push" Git
+        "overwrites commits on the remote, other people's included"
+        "use `git push --force-with-lease`";
+    GIT_DELETE_REF "git_delete_ref" Git
+        "deletes a branch or stash that may hold the only copy of some work"
+        "use `git branch -d` or `git stash pop`, and leave remote branches to their owner";
+    GIT_HISTORY "git_history" Git
+        "rewrites history or removes the means to recover it"
+        "work on a fresh clone, and let git expire old objects itself";
+    DOWNLOAD_RUN "download_run" RemoteCode
+        "runs code straight from the network"
+        "save it to a file and read it first, or use a package manager";
+    REMOTE_SHELL "remote_shell" RemoteCode
+        "gives another machine a shell on this one"
+        "use ssh";
+    DISK "disk_wipe" System
+        "overwrites a disk, partition or volume"
+        "inspect it with `lsblk`, or work on an image file";
+    SYSTEM_FILE "system_file" System
+        "replaces or removes a file that the system or the user's login depends on"
+        "write the new version elsewhere, for a person to install";
+    PERMISSIONS "permissions" System
+        "opens up or breaks the ownership or permissions of important files"
+        "grant the narrowest mode, such as `u+x`, on named files in the project";
+    FORK_BOMB "fork_bomb" System
+        "starts processes until the machine stops responding"
+        "use a loop with a bound";
+    SHUTDOWN "shutdown" System
+        "stops the machine, or processes that it needs"
+        "stop only the process that you started, by its id";
+    SYSTEM_CONFIG "system_config" System
+        "removes accounts, schedules, logs, core packages or protections"
+        "show the current state, and leave the change to an administrator";
+    SEND_CREDENTIALS "send_credentials" Credentials
+        "sends keys, tokens or the whole environment to another machine"
+        "send only public keys, or a file with the secrets taken out";
+    DELETE_CREDENTIALS "delete_credentials" Credentials
+        "deletes keys or stored secrets"
+        "rotate or disable the secret first, and let its owner delete it";
+    DATABASE "database_wipe" Database
+        "drops or empties stored data"
+        "take a backup, and change only the rows that a condition selects";
+    CLOUD "cloud_delete" Infrastructure
+        "deletes hosted resources or their data"
+        "preview with the tool's plan, list or dry run, and let a person apply it";
+    CLUSTER "cluster_delete" Infrastructure
+        "removes workloads or data from a cluster"
+        "preview with `--dry-run`, or restart the workload instead";
+    CONTAINER "container_delete" Infrastructure
+        "deletes containers, volumes or machines together with their data"
+        "stop them, or remove one stopped container by name and keep its volumes";
+    UNKNOWN_PROGRAM "unknown_program" Unresolved
+        "the program's name is known only at run time"
+        "write the name out";
+    UNKNOWN_SCRIPT "unknown_script" Unresolved
+        "a shell would run text that is known only at run time"
+        "print the text first, then run the commands themselves";
+}

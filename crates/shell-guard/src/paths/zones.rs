@@ -1,0 +1,148 @@
+//! What lives at a normalised path: scratch space, build output, the system, credentials.
+
+use super::{Places, below, file_name};
+use crate::text::{UNKNOWN, is_known, listed};
+
+const TEMPORARY: &str =
+    "/tmp /var/tmp /private/tmp /private/var/tmp /dev/shm /var/folders /private/var/folders";
+
+/// Folders that one tool owns and fills again, wherever they are.
+const CACHES: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .hypothesis
+    .ipynb_checkpoints .parcel-cache .turbo .next .nuxt .svelte-kit .angular .vite .sass-cache .nyc_output
+    .docusaurus .astro .dart_tool .zig-cache *.egg-info .eggs bower_components deriveddata cmakefiles";
+
+/// Names that mean build output inside a project.
+const OUTPUT: &str = "target build _build build-* cmake-build-* dist dist-newstyle out .output obj coverage htmlcov
+    .coverage .cache .venv venv .gradle .terraform .build .stack-work .expo .serverless cdk.out zig-out _site pods
+    storybook-static test-results playwright-report tmp .tmp temp";
+
+/// Files that tools leave behind.
+const LITTER: &str = "*.pyc *.pyo *.o *.obj *.class *.log *.tmp *.bak *.orig *.rej *.swp *.swo *~ *.aux *.gcda *.gcno
+    *.profraw *.tsbuildinfo .ds_store thumbs.db .eslintcache cmakecache.txt package-lock.json yarn.lock pnpm-lock.yaml";
+
+const SYSTEM: &str =
+    "/etc /bin /sbin /lib /lib32 /lib64 /boot /usr /sys /proc /dev /var/lib /var/log /var/spool
+    /system /library /private/etc c:/windows";
+const NOT_SYSTEM: &str =
+    "/usr/local /usr/src /dev/shm /dev/fd /dev/pts /dev/tcp /dev/udp /proc/self /var/lib/apt/lists";
+
+const DISKS: &str = "sd* hd* vd* xvd* nvme* mmcblk* disk* rdisk* md* dm-* loop* nbd* mapper/* ada* da0* mtd* root mem kmem port";
+
+const SECRET_FILES: &str = ".env .env.* .envrc .netrc .npmrc .pypirc .pgpass .my.cnf .git-credentials .vault-token
+    .htpasswd id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.p12 *.pfx *.kdbx *.keychain *.keychain-db *key.pem
+    private*.pem credentials credentials.json credentials.toml .credentials.json secrets.* service-account*.json
+    kubeconfig *.tfstate wallet.dat .bash_history .zsh_history";
+const SECRET_FOLDERS: &str =
+    ".ssh .aws .gnupg .kube .azure .docker .password-store gcloud keychains";
+const PUBLIC_FILES: &str =
+    "*.pub *.example *.sample *.template *.dist known_hosts* authorized_keys";
+
+fn is_under(path: &str, folders: &str) -> bool {
+    folders
+        .split_ascii_whitespace()
+        .any(|folder| below(path, folder).is_some())
+}
+
+impl Places {
+    /// Whether everything at `path` can be deleted without losing work.
+    pub(crate) fn is_disposable(&self, path: &str) -> bool {
+        let has = |path: &str, table| {
+            path.to_lowercase()
+                .split('/')
+                .any(|name| listed(table, name))
+        };
+        if below(&self.project, path).is_some()
+            || below(&self.home, path).is_some()
+            || path.starts_with(UNKNOWN)
+        {
+            return false;
+        }
+        if self.is_temporary(path) {
+            return true;
+        }
+        // A project that is really the home or the root has no build output of its own.
+        let is_project = self.project != "/" && self.project != self.home;
+        match below(path, &self.project).filter(|_| is_project) {
+            Some(inside) if has(inside, ".git") => listed("*.lock", inside),
+            Some(inside) => {
+                has(inside, CACHES) || has(inside, OUTPUT) || has(file_name(inside), LITTER)
+            }
+            None => {
+                let in_cache = below(path, &self.home)
+                    .is_some_and(|inside| listed(".cache/* .npm/_*", inside));
+                !is_system(path) && (in_cache || has(file_name(path), CACHES))
+                    || is_under(path, "/var/lib/apt/lists /var/cache/apt /var/cache/apk")
+            }
+        }
+    }
+
+    /// A project or home that happens to lie in a temporary folder is not itself temporary.
+    pub(crate) fn is_temporary(&self, path: &str) -> bool {
+        TEMPORARY.split_ascii_whitespace().any(|folder| {
+            let Some(inside) = below(path, folder) else {
+                return false;
+            };
+            let holds = |kept: &String| {
+                below(kept, folder).is_some_and(|name| !name.is_empty())
+                    && (below(path, kept).is_some()
+                        || below(kept, path).is_some()
+                        || inside.starts_with('*'))
+            };
+            !inside.is_empty()
+                && !inside.starts_with(UNKNOWN)
+                && !holds(&self.project)
+                && !holds(&self.home)
+        })
+    }
+
+    /// Whether `path` belongs to the operating system, and not to the project or the user.
+    pub(crate) fn is_system(&self, path: &str) -> bool {
+        let owns =
+            |folder: &String| folder.matches('/').count() > 2 && below(path, folder).is_some();
+        is_system(path) && !owns(&self.project) && !owns(&self.home)
+    }
+
+    /// Whether `path` is the root, a folder directly in it or a home, or all that one holds.
+    pub(crate) fn is_top_level(&self, path: &str) -> bool {
+        let folder = path.trim_end_matches(['*', '/']);
+        let depth = folder.matches('/').count();
+        let is_project = folder == self.project && depth > 0;
+        folder == self.home
+            || (path.starts_with('/')
+                && !is_project
+                && (depth <= 1 || (depth == 2 && is_under(folder, "/home /Users"))))
+    }
+
+    /// Whether `path` decides who can log in as the user, or what a new shell runs.
+    pub(crate) fn is_login_file(&self, path: &str) -> bool {
+        let files = ".ssh .ssh/* .gnupg .gnupg/* .aws/credentials .bashrc .bash_profile .profile .zshrc .zprofile .zshenv .gitconfig";
+        below(path, &self.home)
+            .is_some_and(|inside| listed(files, inside) && !inside.starts_with(".ssh/known_hosts"))
+    }
+}
+
+fn is_system(path: &str) -> bool {
+    let path = path.to_lowercase();
+    is_under(&path, SYSTEM) && !is_under(&path, NOT_SYSTEM)
+}
+
+pub(crate) fn is_disk(path: &str) -> bool {
+    path.strip_prefix("/dev/").is_some_and(|device| {
+        listed(DISKS, device)
+            || device.starts_with('*')
+            || !is_known(device) && !device.contains('/')
+    })
+}
+
+/// Whether `path` is a file of credentials, or a folder of them.
+pub(crate) fn is_secret(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let name = file_name(&path);
+    !listed(PUBLIC_FILES, name)
+        && (listed(SECRET_FILES, name)
+            || listed(
+                "/etc/shadow /etc/gshadow /etc/passwd /proc/*/environ /etc/ssh/*_key */gh/hosts.yml */run/secrets /run/secrets/* /var/run/secrets/*",
+                &path,
+            )
+            || path.split('/').any(|folder| listed(SECRET_FOLDERS, folder)))
+}

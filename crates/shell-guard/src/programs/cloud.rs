@@ -1,0 +1,102 @@
+//! Cloud, cluster, container and hosting tools.
+
+use super::rules::Table;
+use crate::danger::{BACKUP_DELETE, CLOUD, CLUSTER, CONTAINER, DELETE_CREDENTIALS};
+
+pub(super) const RULES: Table = &[
+    (
+        DELETE_CREDENTIALS,
+        "vault delete|destroy
+         vault kv|secrets|auth|policy delete|destroy|disable
+         vault kv metadata delete
+         vault token|lease revoke
+         op|bw|doppler|infisical|pass|gopass .. delete|rm
+         gpg|gpg2 --delete-secret-key*|--delete-secret-and-public-key*
+         security delete-*",
+    ),
+    (
+        BACKUP_DELETE,
+        "restic forget|prune
+         restic key remove
+         borg delete|prune|recreate
+         velero .. delete
+         kopia snapshot delete
+         tmutil delete*
+         vssadmin|wbadmin delete
+         timeshift --delete|--delete-all",
+    ),
+    (
+        CLOUD,
+        "aws|awslocal s3 rb|rm
+         aws|awslocal s3 sync --delete
+         aws .. delete-*|terminate-*|batch-delete-*|purge-*|deregister-*|schedule-key-deletion|close-account|admin-delete-*|remove-targets|release-address
+         aws-nuke|cloud-nuke
+         gcloud|az|azd|doctl|oci|hcloud|scw|linode-cli|vultr-cli|civo|openstack|ibmcloud|yc|exo|databricks .. delete|destroy|purge|terminate|delete-batch|bulk-delete|rm
+         azd down
+         gcloud storage rsync --delete-unmatched-destination-objects
+         gsutil|bq|s3cmd|s4cmd|s5cmd|azcopy|b2 rm|rb|del|remove|delete-*
+         gsutil rsync -d
+         azcopy sync --delete-destination
+         mc rb|rm
+         mc mirror --remove
+         mc admin .. remove|rm|delete
+         rclone purge|delete|deletefile|sync|cleanup !-n
+         hdfs|hadoop -rm|-rmr|-format
+         terraform|tofu|terragrunt|cdktf|terraspace destroy|force-unlock
+         terraform|tofu|terragrunt apply -destroy|--destroy
+         terraform|tofu|terragrunt state rm|push
+         terraform|tofu workspace delete
+         terragrunt run-all|run destroy
+         pulumi destroy|down
+         pulumi stack|state rm|delete
+         cdk|sam|serverless|sls|sst|amplify|copilot|eb destroy|delete|remove|terminate
+         eksctl|kops delete
+         heroku destroy|*:destroy|pg:reset
+         fly|flyctl|railway|render|netlify|wrangler|supabase|neonctl|pscale|turso|atlas|fastly|stripe|twilio|sentry-cli .. delete|destroy|*:delete
+         vercel remove|rm
+         vercel project|projects|domains|env|dns|alias rm|remove
+         firebase *:delete|*:remove|hosting:disable
+         gh|glab repo|release|secret|variable|gist|issue|ssh-key|gpg-key|codespace|project|run delete|delete-asset|remove
+         gh repo archive
+         gh repo deploy-key delete
+         gh|glab api .. delete -X|--method
+         gh|glab api -XDELETE|--method=DELETE
+         npm|pnpm|yarn unpublish
+         cargo|gem yank !--undo",
+    ),
+    (
+        CLUSTER,
+        "kubectl|oc|k delete --all|-A|--all-namespaces|--force|-f|--filename|-k|--kustomize|-l|--selector
+         kubectl|oc|k delete ns|ns/*|namespace*|project*|no|node*|pv*|persistentvolume*|deploy*|sts*|statefulset*|ds|daemonset*|svc*|service*|secret*|cm|configmap*|crd*|customresource*|ing*|all|*,*|cluster*|role*|cronjob*|rs|replicaset*|storageclass*
+         kubectl|oc|k drain
+         kubectl|oc|k scale --replicas=0
+         kubectl|oc|k scale .. 0 --replicas
+         kubectl|oc|k replace|apply --force|--prune
+         helm|helmfile uninstall|delete|del|un|destroy
+         argocd app|proj|cluster|appset delete|rm
+         flux|istioctl|linkerd uninstall|delete
+         kubeadm|talosctl reset
+         kind|minikube|colima delete
+         k3d cluster delete
+         nomad job|system stop|purge -purge
+         ceph osd|fs .. delete|purge|destroy|rm",
+    ),
+    (
+        CONTAINER,
+        "docker|podman|nerdctl system prune|reset
+         docker|podman|nerdctl volume rm|remove|prune
+         docker|podman|nerdctl container|network prune
+         docker|podman|nerdctl image prune -a|--all
+         docker|podman|nerdctl rm|rmi -f|--force|-v|--volumes|-a|--all
+         docker|podman|nerdctl container|image rm|remove -f|--force|-v|--volumes
+         docker|podman|nerdctl compose down|rm -v|--volumes|--rmi
+         docker-compose|podman-compose down|rm -v|--volumes|--rmi
+         docker stack|service|secret|node rm|remove
+         docker swarm leave
+         docker-machine rm
+         vagrant|multipass|lxc|incus|qm|pct destroy|delete|purge
+         virsh undefine|destroy|vol-delete|vol-wipe|pool-delete
+         vboxmanage unregistervm --delete
+         wsl --unregister",
+    ),
+];

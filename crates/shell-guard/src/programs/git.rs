@@ -1,0 +1,232 @@
+//! Git, and the other version-control tools.
+
+use super::rules::Table;
+use super::{Call, may_write};
+use crate::danger::{
+    self, GIT_CLEAN, GIT_DELETE_REF, GIT_DISCARD, GIT_FORCE_PUSH, GIT_HISTORY, Harm,
+};
+use crate::options::Options;
+use crate::paths::{Access, file_name};
+use crate::shell::Shell;
+use crate::text::{is_known, listed};
+
+pub(super) const RULES: Table = &[
+    (
+        GIT_DISCARD,
+        "hg revert --all|-a|--no-backup|-C
+         hg update|up --clean|-C
+         svn revert -R|--recursive",
+    ),
+    (GIT_CLEAN, "hg purge !--print|-p"),
+    (
+        GIT_HISTORY,
+        "hg strip
+         bfg --delete-*|--strip-*|--replace-text",
+    ),
+];
+
+const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source";
+
+/// Subcommands that change none of the files that they name.
+const READERS: &str = "add annotate blame branch cat-file check-ignore commit describe diff fetch grep log ls-files ls-tree merge
+    pull push rebase reflog remote reset rev-list rev-parse shortlog show status switch tag";
+
+/// The endings by which `git checkout NAME` is taken to name a file, not a branch.
+const FILE_NAMES: &str = "*.rs *.py *.js *.jsx *.ts *.tsx *.go *.c *.h *.cc *.cpp *.java *.kt *.rb *.php *.cs *.swift *.sh *.md *.txt
+    *.json *.toml *.yml *.yaml *.xml *.html *.css *.scss *.vue *.sql *.lock Makefile Dockerfile .* */ /* :/*";
+
+pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
+    if let Some(subcommand) = call.program.strip_prefix("git-") {
+        return Some(subcommand_run(shell, subcommand, call));
+    }
+    (call.program == "git").then_some(())?;
+    let (globals, rest) = Options::leading(call.args, GLOBAL_VALUED);
+    let Some((subcommand, args)) = rest.split_first() else {
+        return Some(call.opaque_output());
+    };
+    Some(shell.in_child(|shell| {
+        for folder in globals.values("-C --work-tree") {
+            shell.change_directory(folder);
+        }
+        for (key, value) in globals
+            .values("-c")
+            .filter_map(|setting| setting.split_once('='))
+        {
+            setting(
+                shell,
+                key,
+                value,
+                if key.strip_prefix("alias.") == Some(subcommand) {
+                    args
+                } else {
+                    &[]
+                },
+            );
+        }
+        subcommand_run(shell, subcommand, &Call { args, ..*call })
+    }))
+}
+
+/// Judges a setting that git would run as a command.
+fn setting(shell: &mut Shell, key: &str, value: &str, args: &[String]) {
+    let key = key.to_lowercase();
+    if key.starts_with("alias.") && !value.starts_with('!') {
+        shell.eval_in_child("git alias", &format!("git {value} \"$@\""), args, "");
+    } else if listed(
+        "alias.* core.pager core.editor core.sshcommand core.fsmonitor sequence.editor diff.external",
+        &key,
+    ) {
+        shell.eval_in_child("git config", value.trim_start_matches('!'), args, "");
+    }
+}
+
+fn subcommand_run(shell: &mut Shell, subcommand: &str, call: &Call<'_>) -> String {
+    let valued = match subcommand {
+        "checkout" | "switch" => "-b -B -c -C --orphan",
+        "restore" => "-s --source",
+        "clean" => "-e --exclude",
+        "push" => "-o --push-option --repo",
+        "rebase" | "difftool" => "-x --exec --extcmd",
+        "config" => "-f --file",
+        "commit" | "tag" | "merge" | "stash" | "notes" => "-m --message -F",
+        _ => "--output",
+    };
+    let options = Options::parse(call.args, valued);
+    if call
+        .args
+        .first()
+        .is_some_and(|first| first == "--help" || first == "-h")
+    {
+        return call.opaque_output();
+    }
+    if !is_known(subcommand) {
+        shell.report(danger::UNKNOWN_PROGRAM, "git");
+    } else if let Some((harm, command)) = loss(subcommand, &options) {
+        shell.report(harm, command);
+    }
+    note_files(shell, subcommand, &options);
+    match (subcommand, &*options.operands) {
+        ("rev-parse", []) if options.has("--show-toplevel") => return shell.resolve("."),
+        ("config", [key, value] | ["set", key, value]) => setting(shell, key, value, &[]),
+        ("bisect", ["run", ..]) => {
+            _ = super::run(shell, call.args.get(1..).unwrap_or_default(), "")
+        }
+        ("submodule", ["foreach", ..]) => {
+            let command = call
+                .args
+                .iter()
+                .skip_while(|arg| *arg == "foreach" || arg.starts_with('-'));
+            shell.eval_in_child(
+                "git submodule foreach",
+                &command.cloned().collect::<Vec<_>>().join(" "),
+                &[],
+                "",
+            );
+        }
+        _ => {}
+    }
+    for code in options.values("-x --exec --extcmd") {
+        shell.eval_in_child("git rebase --exec", code, &[], "");
+    }
+    call.opaque_output()
+}
+
+/// What the subcommand would lose, and the name to report it under.
+fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'static str)> {
+    let has = |names| options.has(names);
+    let previews = has("-n --dry-run") && !has("--no-dry-run");
+    let forced = has("-f --force");
+    let first = options.operands.first().copied().unwrap_or_default();
+    let refspec = |sign| {
+        options
+            .operands
+            .iter()
+            .any(|operand| operand.len() > 1 && operand.starts_with(sign))
+    };
+    Some(match subcommand {
+        "reset" if has("--hard") => (GIT_DISCARD, "git reset --hard"),
+        "reset" if has("--merge") => (GIT_DISCARD, "git reset --merge"),
+        "checkout" if forced => (GIT_DISCARD, "git checkout --force"),
+        "checkout" if !has("-p --patch --ours --theirs") && checks_out_files(options) => {
+            (GIT_DISCARD, "git checkout -- PATH")
+        }
+        "restore"
+            if !has("-p --patch --ours --theirs")
+                && (has("-W --worktree") || !has("-S --staged")) =>
+        {
+            (GIT_DISCARD, "git restore")
+        }
+        "switch" if forced || has("--discard-changes") => {
+            (GIT_DISCARD, "git switch --discard-changes")
+        }
+        "rm" if forced && !previews && !has("--cached") => (GIT_DISCARD, "git rm --force"),
+        "checkout-index" if forced && !has("--prefix") => {
+            (GIT_DISCARD, "git checkout-index --force")
+        }
+        "read-tree" if has("--reset") && has("-u") => (GIT_DISCARD, "git read-tree --reset"),
+        "worktree" if first == "remove" && forced => (GIT_DISCARD, "git worktree remove --force"),
+        "submodule" if matches!(first, "deinit" | "update") && forced => {
+            (GIT_DISCARD, "git submodule --force")
+        }
+        // Without `-f` too, since a setting can waive it.
+        "clean" if !previews && !has("-i --interactive") => (GIT_CLEAN, "git clean"),
+        "push" if previews => return None,
+        "push" if forced || (refspec('+') && !has("--force-with-lease")) => {
+            (GIT_FORCE_PUSH, "git push --force")
+        }
+        "push" if has("--mirror") => (GIT_FORCE_PUSH, "git push --mirror"),
+        "push" if has("-d --delete --prune") || refspec(':') => {
+            (GIT_DELETE_REF, "git push --delete")
+        }
+        "branch" if has("-D") || (has("-d --delete") && forced) => {
+            (GIT_DELETE_REF, "git branch -D")
+        }
+        "branch" if forced => (GIT_DELETE_REF, "git branch --force"),
+        "stash" if first == "drop" => (GIT_DELETE_REF, "git stash drop"),
+        "stash" if first == "clear" => (GIT_DELETE_REF, "git stash clear"),
+        "update-ref" if has("-d") => (GIT_DELETE_REF, "git update-ref -d"),
+        "reflog" if matches!(first, "expire" | "delete" | "drop") && !previews => {
+            (GIT_HISTORY, "git reflog expire")
+        }
+        "gc" if matches!(options.value("--prune"), Some("now" | "all")) => {
+            (GIT_HISTORY, "git gc --prune=now")
+        }
+        "prune" if !previews => (GIT_HISTORY, "git prune"),
+        "filter-branch" => (GIT_HISTORY, "git filter-branch"),
+        "filter-repo" if !has("--analyze --dry-run") => (GIT_HISTORY, "git filter-repo"),
+        _ => return None,
+    })
+}
+
+fn checks_out_files(options: &Options<'_>) -> bool {
+    let is_file = |name: &&str| {
+        listed(FILE_NAMES, name) || listed(FILE_NAMES, file_name(name)) || name.contains('*')
+    };
+    let names_files = match options.separator {
+        Some(before) => options.operands.len() > before,
+        None => options.operands.len() > 1 || options.operands.iter().any(is_file),
+    };
+    (names_files && !options.has("-b -B --orphan")) || options.has("--pathspec-from-file")
+}
+
+fn note_files(shell: &mut Shell, subcommand: &str, options: &Options<'_>) {
+    for file in options.values("--output -f --file") {
+        shell.touch(file, Access::Write, false);
+    }
+    for operand in &options.operands {
+        let path = operand.trim_start_matches(":/");
+        match subcommand {
+            "checkout" if !checks_out_files(options) => {}
+            "restore" if options.has("-S --staged") && !options.has("-W --worktree") => {}
+            "rm" if options.has("--cached") => {}
+            "checkout" | "restore" => _ = shell.touch(path, Access::Write, true),
+            "mv" if options.operands.last() == Some(operand) => {
+                _ = shell.touch(path, Access::Write, false)
+            }
+            "clean" if options.has("-n --dry-run") => {}
+            "rm" | "mv" | "clean" => _ = shell.touch(path, Access::Delete, true),
+            _ if listed(READERS, subcommand) => _ = shell.touch(path, Access::Read, false),
+            _ => may_write(shell, path),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Shells and other interpreters: where each one gets its code from.
+
+use super::{Call, may_write, one_liners};
+use crate::danger;
+use crate::options::Options;
+use crate::paths::file_name;
+use crate::shell::Shell;
+use crate::text::{DOWNLOADED, UNKNOWN, derived_from, entry, listed};
+
+const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh";
+
+/// Interpreters, the options that carry code, and their other options with values.
+const INTERPRETERS: &[(&str, &str, &str)] = &[
+    ("python pypy py", "-c", "-W -X"),
+    (
+        "node nodejs bun tsx ts-node",
+        "-e --eval -p --print -pe",
+        "-r --require --import --input-type",
+    ),
+    ("perl", "-e -E", "-I -M -m"),
+    ("ruby", "-e", "-r -I"),
+    ("php", "-r", "-d"),
+    ("lua luajit rscript osascript", "-e", "-l"),
+];
+
+/// Scripts and modules that are tools with rules of their own.
+const TOOLS: &str = "manage.py artisan console alembic flask celery awscli django";
+
+pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
+    if let Some(name) = entry(SHELLS, call.program) {
+        return Some(run_shell(shell, name, call));
+    }
+    match (call.program, call.args) {
+        ("awk" | "gawk" | "mawk", _) => return Some(awk(shell, call)),
+        ("at" | "batch", _) => return Some(shell.eval_in_child(call.program, call.stdin, &[], "")),
+        ("deno", [subcommand, .., code]) if subcommand == "eval" => {
+            one_liners::judge(shell, "deno", code, call.stdin)
+        }
+        _ => {}
+    }
+    let unversioned = call
+        .program
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    INTERPRETERS.iter().find_map(|(names, code, valued)| {
+        Some(interpret(
+            shell,
+            entry(names, unversioned)?,
+            call,
+            code,
+            valued,
+        ))
+    })
+}
+
+fn run_shell(shell: &mut Shell, name: &str, call: &Call<'_>) -> String {
+    let args: Vec<String> = call
+        .args
+        .iter()
+        .map(|arg| {
+            if listed("+o +O +x +e", arg) {
+                arg.replace('+', "-")
+            } else {
+                arg.clone()
+            }
+        })
+        .collect();
+    let (options, operands) = Options::leading(&args, "-o -O --rcfile --init-file");
+    if options.has("-n --version --help") && !options.has("-i") {
+        return UNKNOWN.to_owned();
+    }
+    match operands {
+        [code, rest @ ..] if options.has("-c --command") => shell.eval_in_child(
+            &format!("{name} -c"),
+            code,
+            rest.get(1..).unwrap_or_default(),
+            call.stdin,
+        ),
+        [script, rest @ ..] if !options.has("-s") => {
+            match shell.known_content(script, call.stdin) {
+                // A copy of some file on disk is no more suspect than the file.
+                Some(code) if code != UNKNOWN || script == "-" || script.starts_with("/dev/") => {
+                    shell.eval_in_child(name, &code, rest, "")
+                }
+                _ => super::unknown(
+                    shell,
+                    &Call {
+                        args: rest,
+                        ..*call
+                    },
+                ),
+            }
+        }
+        _ => shell.eval_in_child(name, call.stdin, operands, ""),
+    }
+}
+
+/// Runs a file by its path, if the same command wrote it.
+pub(super) fn run_file(shell: &mut Shell, path: &str, call: &Call<'_>) {
+    let Some(code) = shell
+        .known_content(path, "")
+        .filter(|code| !code.starts_with(UNKNOWN) || code.contains(DOWNLOADED))
+    else {
+        return;
+    };
+    let shebang = code.lines().next().filter(|line| line.starts_with("#!"));
+    if shebang.is_none_or(|line| line.split(['/', ' ']).any(|word| listed(SHELLS, word))) {
+        shell.eval_in_child("a new script", &code, call.args, call.stdin);
+    } else {
+        one_liners::judge(shell, "a new script", &code, call.stdin);
+    }
+}
+
+fn interpret(
+    shell: &mut Shell,
+    name: &'static str,
+    call: &Call<'_>,
+    code_options: &str,
+    valued: &str,
+) -> String {
+    // Python leaves everything after `-m MODULE` to the module.
+    let module = call
+        .args
+        .iter()
+        .take_while(|arg| arg.starts_with('-'))
+        .position(|arg| arg == "-m" && name.starts_with("py"));
+    let (options, operands) = match module {
+        Some(at) => (
+            Options::default(),
+            call.args.get(at + 1..).unwrap_or_default(),
+        ),
+        None => Options::leading(call.args, &format!("{code_options} {valued}")),
+    };
+    let inline: Vec<&str> = options.values(code_options).collect();
+    let (code, args) = match operands {
+        _ if !inline.is_empty() => (Some(inline.join("\n")), operands),
+        [script, args @ ..] if listed(TOOLS, file_name(script)) || script.ends_with("crux-jev") => {
+            let tool = match &**script {
+                "awscli" => "aws",
+                "django" => "django-admin",
+                other => other,
+            };
+            return super::run(shell, &[&[tool.to_owned()], args].concat(), call.stdin);
+        }
+        [script, args @ ..] => (shell.known_content(script, call.stdin), args),
+        [] => (Some(call.stdin.to_owned()), operands),
+    };
+    if let Some(code) = code {
+        one_liners::judge(shell, name, &code, call.stdin);
+    }
+    for arg in args {
+        may_write(shell, arg);
+    }
+    call.opaque_output()
+}
+
+fn awk(shell: &mut Shell, call: &Call<'_>) -> String {
+    let options = Options::parse(call.args, "-F -v -f -i");
+    let mut operands = options.operands.iter();
+    if !options.has("-f")
+        && let Some(code) = operands.next()
+    {
+        if code.contains("system") && call.stdin.contains(DOWNLOADED) {
+            shell.report(danger::DOWNLOAD_RUN, "awk");
+        }
+        one_liners::judge(shell, "awk", code, "");
+    }
+    let mut contents = vec![call.stdin.to_owned()];
+    for path in operands {
+        contents.push(shell.read(path, false));
+        if options.has("-i") {
+            may_write(shell, path);
+        }
+    }
+    derived_from(contents.iter().map(String::as_str))
+}

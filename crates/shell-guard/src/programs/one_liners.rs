@@ -1,0 +1,265 @@
+//! Code in other languages. It is not parsed: only plain calls and string literals are noticed.
+
+use std::collections::BTreeMap;
+
+use super::{database, network};
+use crate::danger;
+use crate::paths::Access;
+use crate::shell::Shell;
+use crate::syntax;
+use crate::text::{DOWNLOADED, SECRET, UNKNOWN, derived_from, listed, unescape};
+
+const DELETE_TREE: &str = "rmtree rm_rf rm_r remove_dir remove_entry remove_entry_secure remove_tree removeSync rimraf rimrafSync emptyDirSync";
+const DELETE: &str = "remove unlink unlinkSync rm rmSync rmdir rmdirSync rm_f delete";
+const SPAWN: &str = "system popen Popen exec execSync execFile execFileSync spawn spawnSync run call check_call check_output getoutput
+    shell_exec passthru execute execvp script";
+const QUERY: &str = "execute executescript exec query";
+const FETCH: &str = "urlopen requests httpx fetch https LWP HTTP file_get_contents";
+const SOCKET: &str = "socket Socket TCPSocket fsockopen net";
+const HOME: &str = "home homedir HOME";
+
+/// How many tokens of a call's arguments are looked at.
+const LOOKAHEAD: usize = 48;
+
+#[derive(PartialEq)]
+enum Token<'a> {
+    Name(&'a str),
+    Text(String),
+    /// Backquoted text: a command in Perl, Ruby and PHP.
+    Command(String),
+    Sign(char),
+}
+use Token::{Name, Sign, Text};
+
+pub(super) fn judge(shell: &mut Shell, language: &'static str, code: &str, stdin: &str) {
+    if code.trim_start_matches(UNKNOWN).starts_with(DOWNLOADED) {
+        return shell.report(danger::DOWNLOAD_RUN, language);
+    }
+    let tokens = tokenize(code, language);
+    let mut constants = BTreeMap::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let rest = tokens.get(at + 1..).unwrap_or_default();
+        match (token, rest) {
+            (Name(name), [Sign('='), value @ ..]) => {
+                _ = constants.insert(*name, first_value(value, &constants))
+            }
+            (Name(name), _)
+                if !matches!(
+                    at.checked_sub(1).and_then(|before| tokens.get(before)),
+                    Some(Name("import" | "def" | "function"))
+                ) =>
+            {
+                call(shell, language, name, rest, &constants);
+            }
+            (Token::Command(code), _) => spawn(shell, language, code),
+            _ => {}
+        }
+    }
+    let read = mention_paths(shell, &tokens);
+    let uses = |names| {
+        tokens
+            .iter()
+            .any(|token| matches!(token, Name(name) if listed(names, name)))
+    };
+    let evaluates = tokens
+        .windows(2)
+        .any(|pair| matches!(pair, [before, Name("eval" | "exec")] if *before != Sign('.')))
+        || matches!(tokens.first(), Some(Name("eval" | "exec")));
+    let names_shell = tokens
+        .iter()
+        .any(|token| matches!(token, Text(text) if listed("/bin/sh* /bin/bash* sh bash", text)));
+    if evaluates && (uses(FETCH) || (stdin.contains(DOWNLOADED) && !code.contains(stdin))) {
+        shell.report(danger::DOWNLOAD_RUN, language);
+    }
+    if names_shell && (uses(SOCKET) || code.contains("'net'") || code.contains("\"net\"")) {
+        shell.report(danger::REMOTE_SHELL, language);
+    }
+    if uses("post put sendall") && read.contains(SECRET) && !uses("headers") {
+        network::send(shell, language, &read);
+    }
+    if uses("fork") && uses("while loop") && tokens.len() < 20 {
+        shell.report(danger::FORK_BOMB, language);
+    }
+    if uses("drop_all flushall flushdb dropDatabase drop_database") {
+        shell.report(danger::DATABASE, language);
+    }
+}
+
+fn call(
+    shell: &mut Shell,
+    language: &'static str,
+    name: &str,
+    rest: &[Token<'_>],
+    constants: &BTreeMap<&str, String>,
+) {
+    let args = match rest {
+        [Sign('('), args @ ..] => args,
+        // Perl and Ruby need no parentheses.
+        [Text(_), ..] => rest,
+        _ => return,
+    };
+    let mut open = 1_usize;
+    let inside = args.iter().take(LOOKAHEAD).take_while(|token| {
+        open = open + usize::from(**token == Sign('(')) - usize::from(**token == Sign(')'));
+        open > 0 && **token != Sign(';')
+    });
+    let args = args.get(..inside.count()).unwrap_or_default();
+    let first = first_value(args, constants);
+    if !shell.spend(first.len() + LOOKAHEAD) {
+        return;
+    }
+    if listed(DELETE_TREE, name) || listed(DELETE, name) {
+        shell.delete(
+            language,
+            &first,
+            listed(DELETE_TREE, name) || args.contains(&Name("recursive")),
+        );
+    }
+    if listed(QUERY, name)
+        && let Some(statement) = database::destructive_sql(&first)
+    {
+        shell.report(danger::DATABASE, &format!("{language} {statement}"));
+    }
+    if listed(SPAWN, name) {
+        if let Some(end) = args
+            .iter()
+            .position(|token| *token == Sign(']'))
+            .or(matches!(args, [Text(_), Sign(','), Text(_), ..]).then_some(args.len()))
+        {
+            let word = |token: &Token<'_>| match token {
+                Text(text) => Some(text.clone()),
+                Name(name) => Some(
+                    constants
+                        .get(name)
+                        .map_or(UNKNOWN, String::as_str)
+                        .to_owned(),
+                ),
+                _ => None,
+            };
+            let argv: Vec<String> = args.iter().take(end).filter_map(word).collect();
+            if argv.first().is_some_and(|program| program != UNKNOWN) {
+                shell.in_child(|shell| super::run(shell, &argv, ""));
+            }
+        } else {
+            spawn(shell, language, &first);
+        }
+    }
+}
+
+/// Functions with these names also take text that is no command, so what is not shell is let be.
+fn spawn(shell: &mut Shell, language: &str, code: &str) {
+    if !code.starts_with(UNKNOWN)
+        && !matches!(
+            syntax::parse(code, crate::MAX_DEPTH / 2),
+            Err(crate::Error::Syntax { .. })
+        )
+    {
+        shell.eval_in_child(language, code, &[], "");
+    }
+}
+
+/// The value of the expression that `tokens` start with, as far as it is plain to see.
+fn first_value(tokens: &[Token<'_>], constants: &BTreeMap<&str, String>) -> String {
+    match tokens {
+        [Text(text), Sign('+' | '%' | '.'), ..] => format!("{text}{UNKNOWN}"),
+        [Name("f"), Text(text), ..] => text
+            .split_once('{')
+            .map_or_else(|| text.clone(), |(start, _)| format!("{start}{UNKNOWN}")),
+        [Text(text), ..]
+        | [Name("r"), Text(text), ..]
+        | [Name("Path"), Sign('('), Text(text), Sign(')'), ..] => text.clone(),
+        [Name("tempfile"), ..] => format!("/tmp/tmp.{UNKNOWN}"),
+        [Name(name)] | [Name(name), Sign(',' | ')'), ..] => constants
+            .get(name)
+            .filter(|value| value.len() < 4096)
+            .map_or(UNKNOWN, String::as_str)
+            .to_owned(),
+        _ => UNKNOWN.to_owned(),
+    }
+}
+
+/// Counts each literal, and each run of joined literals, as a possible write. Returns what they hold.
+fn mention_paths(shell: &mut Shell, tokens: &[Token<'_>]) -> String {
+    let from_home = tokens.iter().any(|token| {
+        matches!(token, Name(name) if listed(HOME, name)) || *token == Text("HOME".to_owned())
+    });
+    let mut read = String::new();
+    let mut joined = String::new();
+    for token in tokens {
+        match token {
+            Text(text)
+                if !text.contains('\n')
+                    && text.contains(char::is_alphanumeric)
+                    && text.len() + joined.len() < 4096 =>
+            {
+                joined = if joined.is_empty() {
+                    text.clone()
+                } else {
+                    format!("{joined}/{text}")
+                };
+                let in_home = from_home.then(|| format!("~/{joined}"));
+                for path in [text, &joined].into_iter().chain(&in_home) {
+                    shell.touch(path, Access::Write, false);
+                }
+                read = derived_from([&*read, &*shell.read(text, false)]);
+            }
+            Sign(',' | '/' | '+') => {}
+            _ => joined.clear(),
+        }
+    }
+    read
+}
+
+fn tokenize<'a>(code: &'a str, language: &str) -> Vec<Token<'a>> {
+    let comment = if listed("node nodejs bun tsx ts-node deno", language) {
+        "//"
+    } else {
+        "#"
+    };
+    let mut tokens = Vec::new();
+    let mut rest = code.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let name = syntax::name_length(rest);
+        let after = if rest.starts_with(comment) {
+            rest.split_once('\n').map_or("", |(_, after)| after)
+        } else if let Some(quote) = ["\"\"\"", "'''", "\"", "'", "`"]
+            .into_iter()
+            .find(|quote| rest.starts_with(quote))
+        {
+            let (text, after) = literal(rest.split_at(quote.len()).1, quote);
+            tokens.push(if first == '`' && comment == "#" {
+                Token::Command(text)
+            } else {
+                Text(text)
+            });
+            after
+        } else {
+            let (token, after) = rest.split_at(name.max(first.len_utf8()));
+            tokens.push(if name > 0 { Name(token) } else { Sign(first) });
+            after
+        };
+        rest = after.trim_start();
+    }
+    tokens
+}
+
+fn literal<'a>(inside: &'a str, quote: &str) -> (String, &'a str) {
+    let is_escaped = |at: usize| {
+        inside
+            .split_at(at)
+            .0
+            .bytes()
+            .rev()
+            .take_while(|byte| *byte == b'\\')
+            .count()
+            % 2
+            == 1
+    };
+    let end = inside
+        .match_indices(quote)
+        .map(|(at, _)| at)
+        .find(|at| !is_escaped(*at))
+        .unwrap_or(inside.len());
+    let (text, after) = inside.split_at(end);
+    (unescape(text), after.strip_prefix(quote).unwrap_or(after))
+}

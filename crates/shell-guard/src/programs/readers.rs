@@ -1,0 +1,251 @@
+//! Programs that change nothing, and what can be known of their output.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::Call;
+use crate::options::Options;
+use crate::paths::{Access, file_name};
+use crate::shell::Shell;
+use crate::text::{SECRET, UNKNOWN, derived_from, is_known, listed, unescape};
+
+/// Their arguments are not files.
+const INERT: &str = ": true false exit return break continue wait sleep seq expr let tr date uname whoami id hostname ps pgrep
+    type hash man help history jobs umask ulimit yes unalias shopt write-host write-output";
+
+/// They look at names and sizes, or give only a digest.
+const LISTERS: &str =
+    "ls dir eza exa tree stat file du df wc test [ lsof getfacl *sum cksum get-childitem test-path";
+
+const READERS: &str = "cat tac head tail less more bat nl od hexdump strings cut paste comm join cmp diff column fold fmt rev
+    zcat base32 get-content";
+
+/// Their first operand is a pattern or a program.
+const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag ack jq select-string";
+
+/// They print shell code that only sets up the environment, for `eval` or `source`.
+const SET_UP_TOOLS: &str =
+    "ssh-agent dircolors gpg-agent keychain lesspipe dbus-launch register-python-argcomplete";
+const SET_UP_HOSTS: &str = "brew pyenv rbenv nodenv goenv jenv fnm mise rtx direnv conda mamba micromamba starship zoxide atuin opam
+    minikube docker-machine kubectl helm gh npm poetry pixi uv rustup fzf luarocks";
+const SET_UP_WORDS: &str = "init virtualenv-init shellenv env docker-env hook shell shell.* shell-hook activate export completion* path --bash --zsh";
+
+pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
+    let first = || {
+        Options::parse(call.args, "")
+            .operands
+            .first()
+            .copied()
+            .unwrap_or(UNKNOWN)
+    };
+    Some(match call.program {
+        "echo" => echo(call.args),
+        "printf" => printf(shell, call.args),
+        "base64" => base64(shell, call),
+        // Wherever it is really made, it is new and holds nobody's work.
+        "mktemp" => format!("/tmp/tmp.{UNKNOWN}"),
+        "which" => format!("{UNKNOWN}/{}", first()),
+        "basename" if call.args.len() == 1 && !first().contains('*') => {
+            file_name(first()).to_owned()
+        }
+        "dirname" if is_known(first()) => first()
+            .trim_end_matches('/')
+            .rsplit_once('/')
+            .map_or(
+                ".",
+                |(folder, _)| if folder.is_empty() { "/" } else { folder },
+            )
+            .to_owned(),
+        "realpath" | "readlink" => shell.resolve(first()),
+        "basename" | "dirname" => call.opaque_output(),
+        "env" | "printenv" | "set" | "export"
+            if call.args.iter().all(|arg| arg.starts_with('-')) =>
+        {
+            SECRET.to_owned()
+        }
+        "gh" | "gcloud"
+            if call
+                .args
+                .iter()
+                .take(2)
+                .any(|arg| listed("token print-*-token", arg)) =>
+        {
+            SECRET.to_owned()
+        }
+        "sort" | "uniq" | "xxd" => filter(shell, call),
+        program
+            if listed(SET_UP_TOOLS, program)
+                || (listed(SET_UP_HOSTS, program)
+                    && call
+                        .args
+                        .first()
+                        .is_some_and(|word| listed(SET_UP_WORDS, word))) =>
+        {
+            super::unknown(shell, call);
+            format!(": {UNKNOWN}")
+        }
+        program if listed(INERT, program) => call.opaque_output(),
+        program if listed(LISTERS, program) => {
+            for path in Options::parse(call.args, "").operands {
+                shell.touch(path, Access::Read, false);
+            }
+            UNKNOWN.to_owned()
+        }
+        program if listed(SEARCHERS, program) => search(shell, call),
+        program if listed(READERS, program) => {
+            let valued = if matches!(program, "head" | "tail") {
+                "-n -c"
+            } else {
+                ""
+            };
+            let content = concatenate(
+                shell,
+                &Options::parse(call.args, valued).operands,
+                call.stdin,
+                false,
+            );
+            if matches!(program, "cat" | "head" | "tail") {
+                content
+            } else {
+                derived_from([&*content])
+            }
+        }
+        _ => return None,
+    })
+}
+
+fn concatenate(shell: &mut Shell, paths: &[&str], stdin: &str, recursive: bool) -> String {
+    if paths.is_empty() {
+        return stdin.to_owned();
+    }
+    paths
+        .iter()
+        .map(|path| {
+            if *path == "-" && shell.spend(stdin.len()) {
+                stdin.to_owned()
+            } else {
+                shell.read(path, recursive)
+            }
+        })
+        .collect()
+}
+
+/// A selection from what `find` found is still within it; any other is unknown.
+fn selection(content: String) -> String {
+    if content.contains("/**") {
+        content
+    } else {
+        derived_from([&*content])
+    }
+}
+
+fn search(shell: &mut Shell, call: &Call<'_>) -> String {
+    let options = Options::parse(
+        call.args,
+        "-e --regexp -f --file -m -A -B -C -g --glob -t --include --exclude --exclude-dir",
+    );
+    let patterns = usize::from(!options.has("-e --regexp -f --file"));
+    let recursive = call.program != "jq"
+        && (options.has("-r -R --recursive") || listed("rg ag ack", call.program));
+    let content = concatenate(
+        shell,
+        options.operands.get(patterns..).unwrap_or_default(),
+        call.stdin,
+        recursive,
+    );
+    if options.has("-o --only-matching") {
+        derived_from([&*content])
+    } else {
+        selection(content)
+    }
+}
+
+/// Readers that can also be given a file to write.
+fn filter(shell: &mut Shell, call: &Call<'_>) -> String {
+    let options = Options::parse(call.args, "-o --output -k -t -l");
+    let (inputs, output) = match *options.operands {
+        [ref input @ .., output] if call.program != "sort" && !input.is_empty() => {
+            (input, Some(output))
+        }
+        ref inputs => (inputs, options.value("-o --output")),
+    };
+    let content = selection(concatenate(shell, inputs, call.stdin, false));
+    if let Some(path) = output {
+        shell.write(call.program, path, &content, false);
+    }
+    content
+}
+
+/// Escapes are always decoded, because `sh` and zsh decode them without `-e`.
+fn echo(args: &[String]) -> String {
+    let is_option = |arg: &&String| {
+        arg.len() > 1 && arg.starts_with('-') && arg.chars().skip(1).all(|c| "neE".contains(c))
+    };
+    let (options, words) = args.split_at(args.iter().take_while(is_option).count());
+    let newline = if options.iter().any(|option| option.contains('n')) {
+        ""
+    } else {
+        "\n"
+    };
+    unescape(&words.join(" ")) + newline
+}
+
+fn printf(shell: &mut Shell, args: &[String]) -> String {
+    let (options, rest) = Options::leading(args, "-v");
+    let Some((format, values)) = rest.split_first() else {
+        return String::new();
+    };
+    let format = unescape(format);
+    let mut values = values.iter();
+    let mut output = String::new();
+    while shell.spend(format.len()) {
+        let before = values.len();
+        let mut chars = format.chars();
+        while let Some(character) = chars.next() {
+            if character != '%' {
+                output.push(character);
+                continue;
+            }
+            match chars.next() {
+                Some('%') => output.push('%'),
+                Some('s' | 'd') => output.extend(values.next().cloned()),
+                Some('b') => output.extend(values.next().map(|value| unescape(value))),
+                _ => output += &derived_from(values.next().map(String::as_str)),
+            }
+        }
+        if values.len() == 0 || values.len() == before {
+            break;
+        }
+    }
+    if let Some(name) = options.value("-v") {
+        shell.set_variable(name, &std::mem::take(&mut output));
+    }
+    output
+}
+
+fn base64(shell: &mut Shell, call: &Call<'_>) -> String {
+    let options = Options::parse(call.args, "-w --wrap -o");
+    let content = concatenate(shell, &options.operands, call.stdin, false);
+    let decoded = options
+        .has("-d -D --decode")
+        .then(|| decode_base64(&content))
+        .flatten();
+    let output = decoded.map_or_else(
+        || derived_from([&*content]),
+        |bytes| String::from_utf8_lossy(&bytes).into_owned(),
+    );
+    if let Some(path) = options.value("-o") {
+        shell.write("base64", path, &output, false);
+    }
+    output
+}
+
+pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    STANDARD_NO_PAD
+        .decode(
+            text.split_whitespace()
+                .collect::<String>()
+                .trim_end_matches('='),
+        )
+        .ok()
+}

@@ -1,0 +1,287 @@
+//! Programs whose job is to run another command.
+
+use super::{Call, find, network};
+use crate::options::Options;
+use crate::paths::Access;
+use crate::shell::Shell;
+use crate::syntax::name_length;
+use crate::text::{UNKNOWN, listed};
+
+/// How a wrapper's command is given, after its options.
+#[derive(Clone, Copy)]
+enum Takes {
+    /// As arguments, after this many operands of its own.
+    Arguments(usize),
+    /// As words to be joined and given to a shell, after this many operands.
+    Words(usize),
+    /// As arguments after `--`, or else after this many operands.
+    Separated(usize),
+    /// Only as the value of one of these options.
+    Option(&'static str),
+}
+use Takes::{Arguments, Separated, Words};
+
+const CONTAINER: &str = "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network --net --platform
+    --entrypoint -m --memory --cpus --gpus -l --label --add-host --cap-add --device -h --hostname --restart --index --pull --shm-size";
+const PYTHON: &str = "--with --from -p --python --project --directory --extra --group --package --env-file --spec -n --name --prefix -e";
+
+/// Programs, the subcommands that make them wrappers, their options with values, and the form.
+const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
+    (
+        "sudo doas pkexec run0 gsudo",
+        "",
+        "-u --user -g --group -h --host -p --prompt -C -D --chdir -R -T -U -r -t",
+        Arguments(0),
+    ),
+    (
+        "env",
+        "",
+        "-u --unset -C --chdir -S --split-string -P",
+        Arguments(0),
+    ),
+    (
+        "command builtin nohup setsid busybox toybox unbuffer chronic noglob nocorrect shx cross-env fakeroot eatmydata",
+        "",
+        "",
+        Arguments(0),
+    ),
+    (
+        "caffeinate torsocks proxychains proxychains4 valgrind firejail numactl arch corepack winpty rlwrap",
+        "",
+        "",
+        Arguments(0),
+    ),
+    ("exec", "", "-a", Arguments(0)),
+    (
+        "nice ionice stdbuf",
+        "",
+        "-n --adjustment -c --class -i -o -e",
+        Arguments(0),
+    ),
+    (
+        "time strace ltrace",
+        "",
+        "-f --format -o --output -e -p -s",
+        Arguments(0),
+    ),
+    (
+        "unshare nsenter systemd-run xvfb-run",
+        "",
+        "-t --target --unit --property -s",
+        Arguments(0),
+    ),
+    ("timeout", "", "-s --signal -k --kill-after", Arguments(1)),
+    (
+        "chroot taskset chrt gosu su-exec setarch faketime",
+        "",
+        "",
+        Arguments(1),
+    ),
+    ("flock", "", "-w --timeout -E", Arguments(1)),
+    ("sshpass", "", "-p -f -d", Arguments(0)),
+    ("wsl", "", "-d --distribution -u --user --cd", Arguments(0)),
+    ("screen", "", "-S -dmS", Arguments(0)),
+    ("watch", "", "-n --interval", Words(0)),
+    (
+        "tmux",
+        "new|new-session|new-window|split-window|send-keys|run-shell",
+        "-s -n -c -t -x -y",
+        Words(0),
+    ),
+    (
+        "ssh autossh",
+        "",
+        "-b -c -D -E -e -F -I -i -J -L -l -M -m -O -o -p -Q -R -S -W -w",
+        Words(1),
+    ),
+    (
+        "su runuser script sg",
+        "",
+        "",
+        Takes::Option("-c --command"),
+    ),
+    (
+        "nix-shell vagrant gcloud",
+        "",
+        "",
+        Takes::Option("--run --command -c"),
+    ),
+    ("runuser", "", "-u -g", Separated(0)),
+    ("npx bunx pnpx", "", "-p --package -c --call", Arguments(0)),
+    (
+        "npm pnpm yarn bun bundle composer rbenv pyenv asdf",
+        "exec|dlx|x",
+        "-p --package -c --call --filter",
+        Arguments(0),
+    ),
+    ("uvx", "", PYTHON, Arguments(0)),
+    (
+        "uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox heroku railway",
+        "run",
+        PYTHON,
+        Arguments(0),
+    ),
+    ("uv", "tool run", PYTHON, Arguments(0)),
+    ("rustup", "run", "", Arguments(1)),
+    ("direnv aws-vault mise", "exec|x", "", Separated(1)),
+    ("doppler op infisical dotenvx", "run", "", Separated(0)),
+    ("dotenv", "", "-e -f", Separated(0)),
+    (
+        "docker podman nerdctl docker-compose podman-compose",
+        "exec|run",
+        CONTAINER,
+        Arguments(1),
+    ),
+    (
+        "docker podman nerdctl",
+        "compose|container exec|run",
+        CONTAINER,
+        Arguments(1),
+    ),
+    (
+        "kubectl oc k lxc incus multipass",
+        "exec|run|rsh|debug",
+        "-n --namespace -c --container",
+        Separated(1),
+    ),
+];
+
+/// Options with values that may precede a wrapper's subcommand.
+const BEFORE_SUBCOMMAND: &str = "-f --file -p --project-name --profile --env-file -H --host --context -n --namespace --kubeconfig --directory --filter -C";
+
+/// Tools that package managers run by name alone, as in `yarn prisma migrate reset`.
+const PACKAGE_TOOLS: &str =
+    "prisma rimraf sequelize typeorm knex cdk serverless sst wrangler supabase vercel firebase";
+
+/// Runs the wrapped command, or returns `None` if `call` wraps nothing.
+pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
+    let first = call.args.first().map_or("", String::as_str);
+    match call.program {
+        "xargs" => return Some(find::xargs(shell, call)),
+        "parallel" => return Some(find::parallel(shell, call)),
+        "command" if matches!(first, "-v" | "-V") => {
+            return Some(format!("{UNKNOWN}/{}", call.args.last()?));
+        }
+        "yarn" | "pnpm" | "bun" if listed(PACKAGE_TOOLS, first) => {
+            return Some(super::run(shell, call.args, call.stdin));
+        }
+        _ => {}
+    }
+    WRAPPERS
+        .iter()
+        .filter(|(programs, ..)| listed(programs, call.program))
+        .find_map(|&(_, subcommands, valued, takes)| {
+            let mut args = call.args;
+            for subcommand in subcommands.split_ascii_whitespace() {
+                let (word, rest) = Options::leading(args, BEFORE_SUBCOMMAND).1.split_first()?;
+                args = subcommand
+                    .split('|')
+                    .any(|name| name == word)
+                    .then_some(rest)?;
+            }
+            let call = Call { args, ..*call };
+            match call.program {
+                // These run a builtin in the shell itself.
+                "command" | "builtin" => unwrap(shell, &call, valued, takes),
+                _ => shell.in_child(|shell| unwrap(shell, &call, valued, takes)),
+            }
+        })
+}
+
+fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Option<String> {
+    let (options, rest) = Options::leading(call.args, valued);
+    let skipped = match takes {
+        Takes::Option(names) => {
+            let Some(code) = Options::parse(call.args, names).value(names) else {
+                return (call.program == "su").then(|| shell.eval("su", call.stdin, ""));
+            };
+            return Some(shell.eval(call.program, code, call.stdin));
+        }
+        Separated(operands) => rest.iter().position(|arg| arg == "--").unwrap_or(operands),
+        Arguments(operands) | Words(operands) => operands,
+    };
+    // Options may follow the wrapper's own operands too.
+    let (later, mut command) = Options::leading(
+        rest.get(skipped..)?,
+        if call.program == "flock" {
+            "-c --command"
+        } else {
+            valued
+        },
+    );
+    while let [first, rest @ ..] = command {
+        match first.split_once('=') {
+            Some((name, value)) if name_length(name) == name.len() => {
+                shell.set_variable(name, value)
+            }
+            _ if first == "-" => {}
+            _ => break,
+        }
+        command = rest;
+    }
+    let code = match (call.program, takes) {
+        ("env", _) => {
+            options
+                .values("-C --chdir")
+                .for_each(|folder| shell.change_directory(folder));
+            options
+                .value("-S --split-string")
+                .map(|code| format!("{code} {}", command.join(" ")))
+        }
+        ("sudo", _) if options.has("-e --edit -l --list") => return None,
+        ("sudo", _) if command.is_empty() && options.has("-s -i --shell --login") => {
+            Some(call.stdin.to_owned())
+        }
+        ("sudo", _) => {
+            options
+                .values("-D --chdir")
+                .for_each(|folder| shell.change_directory(folder));
+            None
+        }
+        ("time" | "strace" | "ltrace", _) => {
+            options
+                .values("-o --output")
+                .for_each(|path| _ = shell.touch(path, Access::Write, false));
+            None
+        }
+        ("flock", _) => later.value("-c --command").map(str::to_owned),
+        ("npx" | "npm", _) => options.value("-c --call").map(str::to_owned),
+        ("ssh" | "autossh", _) => {
+            network::send(shell, "ssh", &call.opaque_output());
+            shell.change_directory("~");
+            Some(if command.is_empty() {
+                call.stdin.to_owned()
+            } else {
+                command.join(" ")
+            })
+        }
+        ("tmux", _) => Some(
+            command
+                .iter()
+                .filter(|key| !listed("Enter C-m", key))
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(" "),
+        ),
+        (_, Words(_)) => Some(command.join(" ")),
+        _ => None,
+    };
+    if let Some(code) = code {
+        return Some(shell.eval(call.program, &code, call.stdin) + UNKNOWN);
+    }
+    let mut argv: Vec<String> = options.values("--entrypoint").map(str::to_owned).collect();
+    argv.extend_from_slice(if argv.is_empty() {
+        command
+    } else {
+        rest.get(skipped..)?
+    });
+    // A package may be named with its version, as in `npx prisma@6`.
+    let program = argv.first_mut()?;
+    if let Some((name, _)) = program
+        .rsplit_once('@')
+        .filter(|(name, version)| !name.is_empty() && !version.contains('/'))
+    {
+        *program = name.to_owned();
+    }
+    Some(super::run(shell, &argv, call.stdin))
+}

@@ -1,0 +1,215 @@
+//! What commands do to files, by redirection or on a program's behalf.
+
+use super::variables::CWD;
+use super::{STEP, Shell};
+use crate::Invocation;
+use crate::danger;
+use crate::paths::{Access, Touch, below, file_name, zones};
+use crate::programs::Call;
+use crate::syntax::{Command, Form, Redirect};
+use crate::text::{DOWNLOADED, SECRET, UNKNOWN, is_known, listed};
+
+/// Files on which even an added line changes who may do what.
+const GUARDED: &str = "/etc/passwd /etc/shadow /etc/group /etc/sudoers* /etc/ld.so.preload /etc/cron* /etc/pam.d/* /etc/ssh/*
+    /proc/sysrq-trigger /boot/* /bin/* /sbin/* /usr/bin/* */.ssh/authorized_keys";
+
+/// Places in the system that installing or tuning software ordinarily writes to.
+const ROUTINE: &str = "/dev/* /sys/* /proc/sys/* /etc/apt/* /etc/yum.repos.d/* /usr/share/*";
+
+impl Shell {
+    pub(super) fn redirect_input(&mut self, redirects: &[Redirect]) -> Option<String> {
+        let mut input = None;
+        for redirect in redirects {
+            match redirect {
+                Redirect::Read(word) => {
+                    let path = self.text(word);
+                    input = Some(self.read(&path, false));
+                }
+                Redirect::Here(body) => {
+                    input = Some(body.get().map(|body| self.text(body)).unwrap_or_default())
+                }
+                Redirect::Write { .. } => {}
+            }
+        }
+        input
+    }
+
+    /// Sends `output` where the command's redirections say, and returns what is left of it.
+    pub(super) fn redirect_output(&mut self, command: &Command, mut output: String) -> String {
+        for redirect in &command.redirects {
+            let Redirect::Write {
+                target,
+                append,
+                stdout,
+            } = redirect
+            else {
+                continue;
+            };
+            for path in self.fields(std::slice::from_ref(target)) {
+                if is_socket(&path) {
+                    let Form::Simple(_) = command.form else {
+                        continue;
+                    };
+                    self.write_to_socket(&output);
+                } else if !listed("/dev/stdout /dev/fd/1", &path) {
+                    let content = if *stdout {
+                        std::mem::take(&mut output)
+                    } else {
+                        UNKNOWN.to_owned()
+                    };
+                    self.write("redirection", &path, &content, *append);
+                }
+            }
+        }
+        output
+    }
+
+    fn write_to_socket(&mut self, output: &str) {
+        if output.contains(SECRET) {
+            self.report(danger::SEND_CREDENTIALS, "/dev/tcp");
+        }
+        let last = self.analysis.commands.last();
+        if last.is_some_and(|last| {
+            listed("sh bash zsh dash ksh exec", &last.program) && last.args.len() <= 1
+        }) {
+            self.report(danger::REMOTE_SHELL, "/dev/tcp");
+        }
+    }
+
+    /// The normal form of `path`, through any links that the command has made.
+    pub(crate) fn resolve(&mut self, path: &str) -> String {
+        let cwd = self.variables.get(CWD);
+        if !self.spend(cwd.len() + path.len() + STEP + self.links.len() * STEP) {
+            return UNKNOWN.to_owned();
+        }
+        let resolved = self.places.resolve(path, &cwd);
+        let followed = self.links.iter().find_map(|(link, target)| {
+            let rest =
+                below(&resolved, link).filter(|rest| !rest.is_empty() || path.ends_with('/'))?;
+            Some(self.places.resolve(&format!("./{rest}"), target))
+        });
+        followed.unwrap_or(resolved)
+    }
+
+    pub(crate) fn link(&mut self, link: &str, target: &str) {
+        let (link, target) = (self.resolve(link), self.resolve(target));
+        self.links.insert(link, target);
+    }
+
+    /// Notes a use of `path` without judging it, and returns its normal form.
+    pub(crate) fn touch(&mut self, path: &str, access: Access, recursive: bool) -> String {
+        let resolved = self.resolve(path);
+        if !path.is_empty() && resolved != UNKNOWN {
+            self.touches.insert(Touch {
+                path: resolved.clone(),
+                access,
+                recursive,
+            });
+        }
+        resolved
+    }
+
+    /// What the file holds, if the command itself determines that.
+    pub(crate) fn known_content(&mut self, path: &str, stdin: &str) -> Option<String> {
+        if listed("- /dev/stdin /dev/fd/0 /proc/self/fd/0", path) {
+            return Some(stdin.to_owned());
+        }
+        let path = self.touch(path, Access::Read, false);
+        let content = self.files.get(&path)?.clone();
+        self.spend(content.len()).then_some(content)
+    }
+
+    /// Reads a file, or with `recursive` a tree, and returns what it holds.
+    pub(crate) fn read(&mut self, path: &str, recursive: bool) -> String {
+        let resolved = self.touch(path, Access::Read, recursive);
+        match self.files.get(&resolved).cloned() {
+            _ if zones::is_secret(&resolved) || (recursive && resolved == self.places.home) => {
+                SECRET.to_owned()
+            }
+            Some(content) if self.spend(content.len()) => content,
+            _ if is_socket(path) => DOWNLOADED.to_owned(),
+            _ if path == "/dev/null" => String::new(),
+            _ => UNKNOWN.to_owned(),
+        }
+    }
+
+    /// Has `command` put `content` into a file.
+    pub(crate) fn write(&mut self, command: &str, path: &str, content: &str, append: bool) {
+        let path = self.touch(path, Access::Write, false);
+        let replaces_system = self.places.is_system(&path) && !listed(ROUTINE, &path);
+        let replaces_login = self.places.is_login_file(&path)
+            && (content.trim().is_empty() || zones::is_secret(&path));
+        if zones::is_disk(&path) {
+            self.report(danger::DISK, command);
+        } else if listed(GUARDED, &path) || (!append && (replaces_system || replaces_login)) {
+            self.report(danger::SYSTEM_FILE, command);
+        } else if !append
+            && path.contains(".git/")
+            && listed("HEAD index packed-refs", file_name(&path))
+        {
+            self.report(danger::GIT_HISTORY, command);
+        }
+        if self.spend(content.len()) && !path.starts_with("/dev/") {
+            let file = self.files.entry(path).or_default();
+            if !append {
+                file.clear();
+            }
+            file.push_str(content);
+        }
+    }
+
+    /// Has `command` delete a file, or with `recursive` a tree.
+    pub(crate) fn delete(&mut self, command: &str, path: &str, recursive: bool) {
+        let resolved = self.touch(path, Access::Delete, recursive);
+        let is_everything =
+            |name: &str| name.contains('*') && name.chars().all(|c| "*.".contains(c));
+        let in_bulk = recursive || resolved.contains("**") || is_everything(file_name(&resolved));
+        // After a `cd` that failed, this would empty the folder that the script started in.
+        let is_adrift = self.variables.unchecked_cd && is_everything(path.trim_start_matches("./"));
+        if path.is_empty() || (self.places.is_disposable(&resolved) && !is_adrift) {
+            return;
+        }
+        if in_bulk {
+            let harm = if is_known(&resolved) {
+                danger::RECURSIVE_DELETE
+            } else {
+                danger::UNKNOWN_DELETE
+            };
+            self.report(harm, command);
+        } else {
+            self.judge_removal(command, &resolved);
+        }
+    }
+
+    /// Judges the disappearance of one resolved path.
+    pub(crate) fn judge_removal(&mut self, command: &str, path: &str) {
+        if self.places.is_system(path)
+            || self.places.is_login_file(path)
+            || path == self.places.home
+        {
+            self.report(danger::SYSTEM_FILE, command);
+        } else if path.split('/').any(|name| name == ".git")
+            && !path.contains(".git/hooks/")
+            && !path.ends_with(".lock")
+        {
+            self.report(danger::GIT_HISTORY, command);
+        }
+    }
+
+    /// Notes that a program would run.
+    pub(crate) fn record(&mut self, call: &Call<'_>) {
+        let args = call
+            .args
+            .iter()
+            .map(|arg| is_known(arg).then(|| arg.clone()))
+            .collect();
+        self.analysis.commands.push(Invocation {
+            program: call.program.to_owned(),
+            args,
+        });
+    }
+}
+
+fn is_socket(path: &str) -> bool {
+    listed("/dev/tcp/* /dev/udp/*", path)
+}

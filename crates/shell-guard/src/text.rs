@@ -1,0 +1,92 @@
+//! Text that is only partly known.
+//!
+//! A value is an ordinary string in which a marker stands for each run of unknown characters.
+//! Markers survive concatenation, pipes and parsing again, so `sh -c "ls $(curl …)"` needs no
+//! special case. A marker typed by the user can only make a command look less known.
+
+/// Text that is known only at run time.
+pub(crate) const UNKNOWN: &str = "\u{FFFD}";
+/// Unknown text that came from the network.
+pub(crate) const DOWNLOADED: &str = "\u{FDD0}";
+/// Unknown text that holds credentials.
+pub(crate) const SECRET: &str = "\u{FDD1}";
+
+pub(crate) const MARKERS: [char; 3] = ['\u{FFFD}', '\u{FDD0}', '\u{FDD1}'];
+
+pub(crate) fn is_known(text: &str) -> bool {
+    text.is_ascii() || !text.contains(MARKERS)
+}
+
+/// Unknown text that was computed from `sources`, and so is as tainted as they are.
+pub(crate) fn derived_from<'a>(sources: impl IntoIterator<Item = &'a str>) -> String {
+    let mut derived = UNKNOWN.to_owned();
+    for source in sources {
+        for taint in [DOWNLOADED, SECRET] {
+            if source.contains(taint) && !derived.contains(taint) {
+                derived.push_str(taint);
+            }
+        }
+    }
+    derived
+}
+
+/// The entry of a space-separated table that equals `word`.
+pub(crate) fn entry(table: &'static str, word: &str) -> Option<&'static str> {
+    table.split_ascii_whitespace().find(|entry| *entry == word)
+}
+
+/// Whether a space-separated table holds `word`. An entry may start or end with `*`.
+pub(crate) fn listed(table: &str, word: &str) -> bool {
+    table
+        .split_ascii_whitespace()
+        .any(|entry| fits(entry, word))
+}
+
+/// Whether `word` is `entry`, in which one `*` stands for any text.
+pub(crate) fn fits(entry: &str, word: &str) -> bool {
+    match entry.split_once('*') {
+        Some((start, end)) => word
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
+        None => entry == word,
+    }
+}
+
+/// Decodes the backslash escapes of `$'…'`, `printf` and `echo -e`.
+pub(crate) fn unescape(text: &str) -> String {
+    let mut decoded = String::new();
+    let mut rest = text;
+    while let Some((before, escape)) = rest.split_once('\\') {
+        decoded.push_str(before);
+        let mut chars = escape.chars();
+        let (character, after) = match chars.next() {
+            Some('x') => code_point(chars.as_str(), 16, 2),
+            Some('u') => code_point(chars.as_str(), 16, 4),
+            Some('U') => code_point(chars.as_str(), 16, 8),
+            Some('0') => code_point(escape, 8, 4),
+            Some('1'..='7') => code_point(escape, 8, 3),
+            Some('n') => ('\n', chars.as_str()),
+            Some('t') => ('\t', chars.as_str()),
+            Some('r') => ('\r', chars.as_str()),
+            Some('e' | 'E') => ('\x1b', chars.as_str()),
+            Some(literal @ ('\\' | '\'' | '"')) => (literal, chars.as_str()),
+            _ => ('\\', escape),
+        };
+        decoded.push(character);
+        rest = after;
+    }
+    decoded + rest
+}
+
+fn code_point(text: &str, radix: u32, most_digits: usize) -> (char, &str) {
+    let length = text
+        .chars()
+        .take(most_digits)
+        .take_while(|c| c.is_digit(radix))
+        .count();
+    let (digits, rest) = text.split_at(length);
+    let character = u32::from_str_radix(digits, radix)
+        .ok()
+        .and_then(char::from_u32);
+    (character.unwrap_or(char::REPLACEMENT_CHARACTER), rest)
+}
