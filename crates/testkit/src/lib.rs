@@ -1,1 +1,27 @@
-//! Loopback servers for the workspace's tests.
+//! Loopback servers for the workspace's tests: a scripted [`Server`], a mock [`jev`] and a mock
+//! Crux [`Daemon`].
+//!
+//! ```
+//! use testkit::{Response, Server};
+//!
+//! let server = Server::scripted([Response::text(503, "busy"), Response::close()]);
+//! assert!(server.url().starts_with("http://127.0.0.1:"));
+//! assert!(server.requests().is_empty());
+//! ```
+//!
+//! The mocks follow published descriptions of the two services. Passing against them does not show
+//! that the real ones behave alike.
+#![expect(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "test support: a broken fixture should fail the test that uses it"
+)]
+
+pub mod daemon;
+pub mod jev;
+mod message;
+mod server;
+
+pub use daemon::Daemon;
+pub use message::{Request, Response};
+pub use server::Server;

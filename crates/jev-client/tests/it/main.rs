@@ -1,0 +1,5 @@
+//! The client against a real loopback server.
+#![cfg(test)]
+
+mod answers;
+mod transport;
