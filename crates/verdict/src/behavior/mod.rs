@@ -1,0 +1,325 @@
+//! One action that an agent wants to take, or the result of one.
+
+mod error;
+mod shape;
+
+use std::fmt;
+use std::sync::Arc;
+
+use canon_hash::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+
+pub use error::BehaviorError;
+
+/// A validated action or result. Cloning is cheap, and `Debug` leaves out the payload.
+#[derive(Clone)]
+pub struct Behavior(Arc<Parts>);
+
+struct Parts {
+    kind: BehaviorKind,
+    phase: Phase,
+    /// The tool or model, kept apart because every evaluation reads it.
+    name: Option<String>,
+    /// Every top-level member but the payload.
+    envelope: Map,
+    payload: Value,
+}
+
+impl Behavior {
+    /// Reads a Behavior from JSON. A leading byte order mark is ignored.
+    ///
+    /// # Errors
+    /// The text is not JSON, repeats a key, or fails [`Behavior::from_value`].
+    pub fn parse(json: &[u8]) -> Result<Self, BehaviorError> {
+        let json = json.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(json);
+        Self::from_value(canon_hash::parse_strict(json).map_err(BehaviorError::Json)?)
+    }
+
+    /// Validates a Behavior.
+    ///
+    /// # Errors
+    /// A field is unknown, missing, ill-typed, too long or holds control characters.
+    pub fn from_value(value: Value) -> Result<Self, BehaviorError> {
+        let Value::Object(mut envelope) = value else {
+            return Err(BehaviorError::NotAnObject);
+        };
+        let payload = envelope.remove("payload");
+        let (kind, phase) = shape::check_envelope(&envelope)?;
+        let payload = payload.unwrap_or_default();
+        shape::check_payload(kind, phase, &payload)?;
+        Ok(Self::assemble(kind, phase, envelope, payload))
+    }
+
+    fn assemble(kind: BehaviorKind, phase: Phase, envelope: Map, payload: Value) -> Self {
+        let name = match kind {
+            BehaviorKind::ToolCall => text(payload.get("tool")),
+            BehaviorKind::LlmCall => text(payload.get("model")),
+            _ => None,
+        };
+        let name = name.map(str::to_owned);
+        Self(Arc::new(Parts {
+            kind,
+            phase,
+            name,
+            envelope,
+            payload,
+        }))
+    }
+
+    /// The same Behavior with another payload.
+    ///
+    /// # Errors
+    /// The payload does not fit the Behavior's type and phase.
+    pub fn with_payload(&self, payload: Value) -> Result<Self, BehaviorError> {
+        shape::check_payload(self.kind(), self.phase(), &payload)?;
+        Ok(Self::assemble(
+            self.kind(),
+            self.phase(),
+            self.0.envelope.clone(),
+            payload,
+        ))
+    }
+
+    /// The Behavior as a model may see it. Redaction of a result covers only `response`, so the
+    /// arguments or prompt beside it are left out.
+    pub(crate) fn redacted_part(&self) -> Self {
+        if self.phase() == Phase::Pre {
+            return self.clone();
+        }
+        let mut payload = Map::new();
+        for (member, name) in [("tool", self.tool()), ("model", self.model())] {
+            payload.extend(name.map(|name| (member.to_owned(), crate::text::label(name).into())));
+        }
+        payload.extend(
+            self.payload()
+                .get("response")
+                .map(|it| ("response".to_owned(), it.clone())),
+        );
+        Self::assemble(
+            self.kind(),
+            self.phase(),
+            self.0.envelope.clone(),
+            Value::Object(payload),
+        )
+    }
+
+    /// The Behavior as JSON that [`Behavior::from_value`] accepts.
+    pub fn to_value(&self) -> Value {
+        let mut members = self.0.envelope.clone();
+        members.insert("payload".to_owned(), self.0.payload.clone());
+        Value::Object(members)
+    }
+
+    /// The `type` field.
+    pub fn kind(&self) -> BehaviorKind {
+        self.0.kind
+    }
+
+    /// Whether this precedes the action or carries its result.
+    pub fn phase(&self) -> Phase {
+        self.0.phase
+    }
+
+    /// Who is acting.
+    pub fn agent_id(&self) -> &str {
+        self.member("agent_id").unwrap_or_default()
+    }
+
+    /// The conversation that the action belongs to.
+    pub fn session_id(&self) -> Option<&str> {
+        self.member("session_id")
+    }
+
+    /// The caller's id for this submission.
+    pub fn behavior_id(&self) -> Option<&str> {
+        self.member("behavior_id")
+    }
+
+    /// The caller's id for the run that this submission is part of.
+    pub fn pipeline_id(&self) -> Option<&str> {
+        self.member("pipeline_id")
+    }
+
+    /// The folder that relative paths start from.
+    pub fn cwd(&self) -> Option<&str> {
+        self.member("cwd")
+    }
+
+    /// The executor that a mandate should be addressed to.
+    pub fn audience(&self) -> Option<&str> {
+        self.member("audience")
+    }
+
+    /// The action itself: always a JSON object.
+    pub fn payload(&self) -> &Value {
+        &self.0.payload
+    }
+
+    /// The tool of a `TOOL_CALL`.
+    pub fn tool(&self) -> Option<&str> {
+        self.0
+            .name
+            .as_deref()
+            .filter(|_| self.kind() == BehaviorKind::ToolCall)
+    }
+
+    /// The model of an `LLM_CALL`.
+    pub fn model(&self) -> Option<&str> {
+        self.0
+            .name
+            .as_deref()
+            .filter(|_| self.kind() == BehaviorKind::LlmCall)
+    }
+
+    /// The arguments of a `TOOL_CALL`, if it has any.
+    pub(crate) fn args(&self) -> Option<&Map> {
+        self.tool().and(self.payload().get("args")?.as_object())
+    }
+
+    /// Whether TapPass's SDK named an argument by its position, which hides it from rules.
+    pub(crate) fn has_positional_args(&self) -> bool {
+        let mut names = self.args().into_iter().flat_map(|args| args.keys());
+        names.any(|name| name.strip_prefix("_arg").is_some_and(is_number))
+    }
+
+    /// Whether TapPass's SDK cut an argument short: the tool gets text that no rule has seen.
+    pub(crate) fn has_truncated_args(&self) -> bool {
+        let values = self.args().into_iter().flat_map(|args| args.values());
+        values.filter_map(Value::as_str).any(is_truncated)
+    }
+
+    /// What an approval is for: the bytes to put through a keyed hash. They cover the agent, type,
+    /// phase, whole payload, `cwd`, audience and policy, whatever the order of keys.
+    pub fn fingerprint_material(&self, policy_hash: &str) -> Vec<u8> {
+        let optional = |text: Option<&str>| text.map(Value::from).unwrap_or_default();
+        let material = json!([
+            "cruxjev.fingerprint.v1",
+            self.agent_id(),
+            self.kind().as_str(),
+            self.phase().as_str(),
+            sorted(self.payload()),
+            optional(self.cwd()),
+            optional(self.audience()),
+            policy_hash
+        ]);
+        material.to_string().into_bytes()
+    }
+
+    fn member(&self, name: &str) -> Option<&str> {
+        text(self.0.envelope.get(name))
+    }
+}
+
+impl fmt::Debug for Behavior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Behavior");
+        shown
+            .field("kind", &self.kind())
+            .field("phase", &self.phase())
+            .finish_non_exhaustive()
+    }
+}
+
+/// What sort of action a Behavior is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BehaviorKind {
+    /// A call of a tool.
+    ToolCall,
+    /// A request to a language model.
+    LlmCall,
+    /// A change to one field of a business record.
+    SystemOfRecordWrite,
+    /// A step in a workflow.
+    StateTransition,
+    /// Running code.
+    CodeExec,
+    /// Reading or writing a credential.
+    CredentialAccess,
+    /// A user's prompt on its way to the agent.
+    PromptSubmit,
+}
+
+impl BehaviorKind {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::ToolCall,
+        Self::LlmCall,
+        Self::SystemOfRecordWrite,
+        Self::StateTransition,
+        Self::CodeExec,
+        Self::CredentialAccess,
+        Self::PromptSubmit,
+    ];
+
+    /// The spelling in JSON, such as `TOOL_CALL`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ToolCall => "TOOL_CALL",
+            Self::LlmCall => "LLM_CALL",
+            Self::SystemOfRecordWrite => "SYSTEM_OF_RECORD_WRITE",
+            Self::StateTransition => "STATE_TRANSITION",
+            Self::CodeExec => "CODE_EXEC",
+            Self::CredentialAccess => "CREDENTIAL_ACCESS",
+            Self::PromptSubmit => "PROMPT_SUBMIT",
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == name)
+    }
+}
+
+/// When a Behavior is judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Before the action runs.
+    Pre,
+    /// After it ran, before the agent sees `payload.response`.
+    Post,
+}
+
+impl Phase {
+    /// `pre` or `post`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pre => "pre",
+            Self::Post => "post",
+        }
+    }
+}
+
+/// Clients spell "none" as an absent member, `null` or `""`.
+pub(crate) fn text(value: Option<&Value>) -> Option<&str> {
+    value?.as_str().filter(|text| !text.is_empty())
+}
+
+/// Whether `text` ends as TapPass's SDK ends a string that it cut: `… [12345 chars]`.
+pub(crate) fn is_truncated(text: &str) -> bool {
+    let marker = text
+        .strip_suffix(" chars]")
+        .and_then(|rest| rest.rsplit_once("… ["));
+    marker.is_some_and(|(_, length)| is_number(length))
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The value with the keys of every object in order.
+pub(crate) fn sorted(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => Value::Array(items.iter().map(sorted).collect()),
+        Value::Object(members) => {
+            let mut members: Vec<_> = members.iter().collect();
+            members.sort_unstable_by_key(|(key, _)| *key);
+            Value::Object(
+                members
+                    .into_iter()
+                    .map(|(key, it)| (key.clone(), sorted(it)))
+                    .collect(),
+            )
+        }
+        scalar => scalar.clone(),
+    }
+}

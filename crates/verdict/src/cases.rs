@@ -1,0 +1,196 @@
+//! The `[[test]]` cases that a policy keeps beside its rules.
+
+use std::sync::Arc;
+
+use canon_hash::{Value, json};
+use serde::Serialize;
+
+use crate::behavior::sorted;
+use crate::policy::{Fields, Flaw, Rule};
+use crate::text::label;
+use crate::{
+    ApprovalState, Assumptions, Behavior, Handlers, Outcome, Policy, PolicyError, Surroundings,
+    prepare,
+};
+
+pub(crate) const CASE_KEYS: [&str; 15] = [
+    "name",
+    "behavior",
+    "tool",
+    "args",
+    "command",
+    "response",
+    "agent_id",
+    "count",
+    "session_tools",
+    "approval",
+    "jev",
+    "expect",
+    "reason",
+    "rule",
+    "payload",
+];
+const OUTCOMES: [(&str, Outcome); 3] = [
+    ("allow", Outcome::Allow),
+    ("block", Outcome::Block),
+    ("escalate", Outcome::Escalate),
+];
+const APPROVALS: [(&str, ApprovalState); 4] = [
+    ("none", ApprovalState::None),
+    ("pending", ApprovalState::Pending),
+    ("granted", ApprovalState::Granted),
+    ("denied", ApprovalState::Denied),
+];
+
+/// What came of one `[[test]]` case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CaseResult {
+    /// The case's name.
+    pub name: String,
+    /// Where it starts in the policy file.
+    pub line: usize,
+    /// How the verdict differed from the expected one; `None` if the case passed.
+    pub failure: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Case {
+    name: String,
+    line: usize,
+    behavior: Behavior,
+    assumptions: Assumptions,
+    outcome: Outcome,
+    reason: Option<String>,
+    rule: Option<String>,
+    payload: Option<Value>,
+}
+
+impl Case {
+    pub(crate) fn read(fields: &Fields<'_>, rules: &[Arc<Rule>]) -> Result<Self, PolicyError> {
+        fields.allow_only(&[&CASE_KEYS])?;
+        let rule = fields.name("rule")?;
+        let ids = || rules.iter().map(|rule| rule.id.as_str());
+        if let Some(rule) = rule.filter(|rule| ids().all(|id| id != *rule)) {
+            return Err(fields.fault("rule", Flaw::unknown("rule", rule, ids())));
+        }
+        Ok(Self {
+            name: fields.required("name", Fields::name)?.to_owned(),
+            line: fields.line(),
+            behavior: read_behavior(fields)?,
+            assumptions: Assumptions {
+                count: fields.count("count")?.unwrap_or(0),
+                session_tools: fields
+                    .list("session_tools", |tool| Ok(tool.to_owned()))?
+                    .unwrap_or_default(),
+                approval: fields.choice("approval", &APPROVALS)?.unwrap_or_default(),
+                jev: fields.probability("jev")?.unwrap_or(0.0),
+            },
+            outcome: fields.required("expect", |fields, key| fields.choice(key, &OUTCOMES))?,
+            reason: fields.name("reason")?.map(str::to_owned),
+            rule: rule.map(str::to_owned),
+            payload: fields.json("payload")?,
+        })
+    }
+
+    /// Cases run on an imaginary machine, so that they give the same result on every real one.
+    pub(crate) fn run(&self, policy: &Policy) -> CaseResult {
+        let surroundings = Surroundings {
+            user_home: Some("/home/dev".to_owned()),
+            home: Some("/home/dev/.local/share/crux-jev".to_owned()),
+            policy_path: Some("/home/dev/policy.toml".to_owned()),
+        };
+        let (verdict, _) = self.assumptions.conclude(&prepare(
+            policy,
+            &self.behavior,
+            &surroundings,
+            &Handlers::builtin(),
+        ));
+        let decider = verdict
+            .rule_id()
+            .map_or("the default".to_owned(), |id| format!("rule `{id}`"));
+        let got = format!(
+            "got {} ({}) from {decider}",
+            verdict.outcome(),
+            verdict.reason()
+        );
+        let payload = verdict.payload().map(sorted).unwrap_or_default();
+        let failure = if verdict.outcome() != self.outcome {
+            Some(format!("expected {}, {got}", self.outcome))
+        } else if let Some(reason) = self
+            .reason
+            .as_deref()
+            .filter(|reason| *reason != verdict.reason())
+        {
+            Some(format!("expected the reason {reason}, {got}"))
+        } else if let Some(rule) = self
+            .rule
+            .as_deref()
+            .filter(|rule| Some(*rule) != verdict.rule_id())
+        {
+            Some(format!("expected rule `{rule}` to decide, {got}"))
+        } else if self
+            .payload
+            .as_ref()
+            .is_some_and(|expected| sorted(expected) != payload)
+        {
+            Some(format!(
+                "expected another payload, got {}",
+                label(&payload.to_string())
+            ))
+        } else {
+            None
+        };
+        CaseResult {
+            name: self.name.clone(),
+            line: self.line,
+            failure,
+        }
+    }
+}
+
+/// A whole `behavior`, or the shorthand for a tool call; either with defaults for who and where.
+fn read_behavior(fields: &Fields<'_>) -> Result<Behavior, PolicyError> {
+    let has = |key| fields.has(key);
+    let is_shorthand = ["tool", "args", "command", "response"].into_iter().any(has);
+    if is_shorthand == has("behavior") || (has("command") && has("args")) {
+        let flaw = Flaw::new(
+            "a test needs exactly one action",
+            "give `tool` and `args`, or `command`, or a whole `behavior`",
+        );
+        return Err(fields.fault("behavior", flaw));
+    }
+    let mut behavior = match fields.json("behavior")? {
+        Some(behavior) => behavior,
+        None => read_tool_call(fields)?,
+    };
+    let agent_id = fields.name("agent_id")?.unwrap_or("test-agent");
+    for (name, value) in [
+        ("agent_id", agent_id),
+        ("session_id", "test-session"),
+        ("cwd", "/home/dev/project"),
+    ] {
+        if let Some(members) = behavior.as_object_mut() {
+            members
+                .entry(name.to_owned())
+                .or_insert_with(|| value.into());
+        }
+    }
+    Behavior::from_value(behavior)
+        .map_err(|error| fields.fault("behavior", Flaw::new(error.to_string(), error.fix())))
+}
+
+fn read_tool_call(fields: &Fields<'_>) -> Result<Value, PolicyError> {
+    let (tool, args) = match fields.text("command")? {
+        Some(command) => (
+            fields.name("tool")?.unwrap_or("Bash"),
+            Some(json!({"command": command})),
+        ),
+        None => (fields.required("tool", Fields::name)?, fields.json("args")?),
+    };
+    Ok(match fields.json("response")? {
+        Some(response) => {
+            json!({"type": "TOOL_CALL", "phase": "post", "payload": {"tool": tool, "args": args, "response": response}})
+        }
+        None => json!({"type": "TOOL_CALL", "payload": {"tool": tool, "args": args}}),
+    })
+}

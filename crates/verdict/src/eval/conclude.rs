@@ -1,0 +1,396 @@
+//! From hits and observations to a verdict.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use canon_hash::{Value, json};
+use detect::Kinds;
+
+use super::judge::EVAL_FAILED;
+use super::{Bearing, Hit, Prepared};
+use crate::handlers::signature;
+use crate::policy::{Effect, JevRule, Pattern, Rule, sha256};
+use crate::text::label;
+use crate::{
+    ApprovalState, ApprovalTerms, JevAnswer, JevQuestion, Need, Obligation, ObligationType,
+    Observations, Outcome, Step, Verdict,
+};
+
+/// What one rule, or the policy's default, says.
+pub(crate) struct Ruling {
+    pub(crate) outcome: Outcome,
+    pub(crate) reason: Cow<'static, str>,
+    pub(crate) evidence: Value,
+    rule: Option<Arc<Rule>>,
+}
+
+impl Prepared {
+    /// Decides, or names the observations that are still missing. It is cheap, and may be repeated
+    /// with fresher observations.
+    ///
+    /// Block beats escalate beats allow, and the first rule at the winning strength gives the reason.
+    pub fn conclude(&self, seen: &Observations) -> Step {
+        let needs = self.needs(seen);
+        if !needs.is_empty() {
+            return Step::Needs(needs);
+        }
+        let ruling = self.strongest(seen);
+        if ruling.outcome != Outcome::Block
+            && let Some(question) = self.open_question(seen)
+        {
+            return Step::Needs(vec![Need::Jev(question)]);
+        }
+        Step::Decided(self.verdict(ruling, seen))
+    }
+
+    /// Rules after a certain block cannot change the outcome or the reason, so they need nothing.
+    fn needs(&self, seen: &Observations) -> Vec<Need> {
+        let horizon = self.first_block().unwrap_or(usize::MAX);
+        let is_blocked = self.is_blocked();
+        let mut needs = Vec::new();
+        for hit in self
+            .hits
+            .iter()
+            .filter(|hit| hit.rule.shadow || hit.rule.position < horizon)
+        {
+            let observation = match (&hit.bearing, &hit.rule.effect) {
+                (Bearing::Counts(counter), &Effect::RateLimit { max, window, .. })
+                    if !seen.counts.contains_key(counter) =>
+                {
+                    Some(Need::Count {
+                        counter: counter.clone(),
+                        window,
+                        limit: max,
+                    })
+                }
+                (Bearing::ReadsSession, _) if seen.session_tools.is_none() => {
+                    Some(Need::SessionTools)
+                }
+                _ => None,
+            };
+            let reads_approval =
+                !hit.rule.shadow && (hit.granted.is_some() || (hit.may_escalate() && !is_blocked));
+            let approval = (reads_approval && seen.approval.is_none()).then_some(Need::Approval);
+            for need in observation.into_iter().chain(approval) {
+                if !needs.contains(&need) {
+                    needs.push(need);
+                }
+            }
+        }
+        needs
+    }
+
+    /// The hits that hold for the observed approval state, those of shadow rules included.
+    pub(crate) fn live<'a>(
+        &'a self,
+        seen: &Observations,
+    ) -> impl Iterator<Item = &'a Hit> + use<'a> {
+        let granted = is_granted(seen);
+        self.hits.iter().filter(move |hit| hit.holds_when(granted))
+    }
+
+    fn strongest(&self, seen: &Observations) -> Ruling {
+        let mut strongest: Option<Ruling> = None;
+        for ruling in self
+            .live(seen)
+            .filter(|hit| !hit.rule.shadow)
+            .filter_map(|hit| self.ruling(hit, seen))
+        {
+            if ruling.outcome == Outcome::Block {
+                return ruling;
+            }
+            if strongest
+                .as_ref()
+                .is_none_or(|known| ruling.outcome > known.outcome)
+            {
+                strongest = Some(ruling);
+            }
+        }
+        let by_default = |outcome, reason: &'static str| Ruling {
+            outcome,
+            reason: reason.into(),
+            evidence: Value::Null,
+            rule: None,
+        };
+        let [without, with] = self.admitted;
+        if !(if is_granted(seen) { with } else { without }) {
+            return by_default(
+                Outcome::Block,
+                if self.policy.is_none() {
+                    "no_policy_compiled"
+                } else {
+                    "default_block"
+                },
+            );
+        }
+        // A human's refusal stands even if Jev, asked again, would now let the action pass.
+        if seen.approval == Some(ApprovalState::Denied)
+            && let Some(hit) = self
+                .hits
+                .iter()
+                .find(|hit| !hit.rule.shadow && hit.may_escalate())
+        {
+            return Ruling {
+                rule: Some(Arc::clone(&hit.rule)),
+                ..by_default(Outcome::Block, "approval_denied")
+            };
+        }
+        strongest.unwrap_or_else(|| by_default(Outcome::Allow, "default_allow"))
+    }
+
+    /// What one hit comes to, or `None` if the observations silence it or are not there.
+    pub(crate) fn ruling(&self, hit: &Hit, seen: &Observations) -> Option<Ruling> {
+        let rule = &hit.rule;
+        let ruling = |outcome, reason, evidence| Ruling {
+            outcome,
+            reason,
+            evidence,
+            rule: Some(Arc::clone(rule)),
+        };
+        let own = |reason: Cow<'static, str>| rule.reason.clone().map_or(reason, Cow::Owned);
+        let objection = |reason, evidence| match rule.action {
+            Outcome::Escalate if is_granted(seen) && !rule.shadow => {
+                ruling(Outcome::Allow, "approval_granted".into(), evidence)
+            }
+            action => ruling(action, own(reason), evidence),
+        };
+        Some(match (&hit.bearing, &rule.effect) {
+            (Bearing::Failed(reason), _) => {
+                ruling(Outcome::Block, (*reason).into(), hit.evidence.clone())
+            }
+            (Bearing::Objects(reason), _) => objection(reason.clone(), hit.evidence.clone()),
+            (Bearing::Admits, _) => ruling(Outcome::Allow, own("allowed".into()), Value::Null),
+            (Bearing::Obliges(obligation), _) => {
+                let skipped = self
+                    .failed_open
+                    .iter()
+                    .any(|it| it.get("rule_id").and_then(Value::as_str) == Some(&rule.id));
+                let reason = if skipped {
+                    "rewrite_failed_open".into()
+                } else {
+                    own(applied_reason(obligation, rule).into())
+                };
+                ruling(Outcome::Allow, reason, hit.evidence.clone())
+            }
+            (Bearing::Counts(counter), Effect::RateLimit { max, window, .. }) => {
+                seen.counts.get(counter).filter(|count| *count >= max)?;
+                let per_tool = self
+                    .behavior
+                    .tool()
+                    .map(|tool| format!("per_tool_rate_limit_exceeded:{}", label(tool)).into());
+                objection(
+                    per_tool.unwrap_or("rate_limit_exceeded".into()),
+                    json!({"max": max, "window_seconds": window.as_secs()}),
+                )
+            }
+            (Bearing::ReadsSession, Effect::BlockAfter(after)) => {
+                let used = seen
+                    .session_tools
+                    .iter()
+                    .flatten()
+                    .filter(|tool| Pattern::any_matches(after, tool))
+                    .min()?;
+                objection(
+                    format!("blocked_after:{}", label(used)).into(),
+                    json!({"after": label(used)}),
+                )
+            }
+            (Bearing::AsksJev, Effect::AskJev(ask)) => {
+                let answer = seen.jev.get(&self.question_key(ask))?;
+                match probability(answer) {
+                    None => ruling(
+                        Outcome::Block,
+                        EVAL_FAILED.into(),
+                        json!({"error": "Jev gave no usable answer"}),
+                    ),
+                    Some(probability) if probability < ask.threshold => return None,
+                    Some(_) => objection("jev_flagged".into(), answer_evidence(rule, ask, answer)),
+                }
+            }
+            (Bearing::Counts(_) | Bearing::ReadsSession | Bearing::AsksJev, _) => {
+                ruling(Outcome::Block, EVAL_FAILED.into(), Value::Null)
+            }
+        })
+    }
+
+    fn questions<'a>(
+        &'a self,
+        seen: &Observations,
+    ) -> impl Iterator<Item = (&'a Rule, &'a JevRule)> + use<'a> {
+        self.live(seen)
+            .filter_map(|hit| match (&hit.bearing, &hit.rule.effect) {
+                (Bearing::AsksJev, Effect::AskJev(ask)) => Some((&*hit.rule, ask)),
+                _ => None,
+            })
+    }
+
+    /// One at a time, since each is billed and any answer may block.
+    fn open_question(&self, seen: &Observations) -> Option<JevQuestion> {
+        let open = self
+            .questions(seen)
+            .filter(|(_, ask)| !seen.jev.contains_key(&self.question_key(ask)));
+        let (rule, ask) = open.min_by_key(|(rule, _)| rule.shadow)?;
+        let shown = self.behavior.redacted_part();
+        Some(JevQuestion {
+            key: self.question_key(ask),
+            rule_id: rule.id.clone(),
+            entity: ask.entity.clone(),
+            model: ask.model.clone(),
+            questions: Value::Object([(rule.id.as_str(), ask.question.clone())].into()),
+            untrusted: json!({"type": shown.kind().as_str(), "payload": shown.payload()}),
+        })
+    }
+
+    /// An answer carries over to another policy only if that would show Jev the same text.
+    fn question_key(&self, ask: &JevRule) -> String {
+        let rewriting = self
+            .applied
+            .iter()
+            .filter(|obligation| obligation.kind().changes_payload());
+        let rewriting: Value = rewriting.map(signature).collect();
+        sha256(
+            &json!([
+                "cruxjev.question.v1",
+                &ask.question,
+                &ask.entity,
+                ask.model.as_deref(),
+                rewriting
+            ])
+            .to_string(),
+        )
+    }
+
+    fn verdict(&self, ruling: Ruling, seen: &Observations) -> Verdict {
+        let mut verdict = Verdict {
+            outcome: ruling.outcome,
+            reason: ruling.reason,
+            rule: ruling.rule,
+            evidence: ruling.evidence,
+            notes: self.notes(seen),
+            obligations: Vec::new(),
+            counters: Vec::new(),
+            approval: None,
+            behavior: self.behavior.clone(),
+            policy: self.policy.clone(),
+        };
+        if verdict.outcome == Outcome::Block {
+            return verdict;
+        }
+        verdict.obligations.clone_from(&self.applied);
+        if verdict.outcome == Outcome::Escalate || is_granted(seen) {
+            verdict.approval = self.approval_terms(
+                verdict
+                    .rule
+                    .as_deref()
+                    .filter(|_| verdict.outcome == Outcome::Escalate),
+            );
+        }
+        if verdict.outcome == Outcome::Allow {
+            let counter = |hit: &Hit| {
+                if let Bearing::Counts(counter) = &hit.bearing {
+                    Some(counter.clone())
+                } else {
+                    None
+                }
+            };
+            verdict.counters = self.live(seen).filter_map(counter).collect();
+        } else if let Some(terms) = &verdict.approval {
+            let (rule_id, reason) = (terms.rule_id.clone(), verdict.reason.to_string());
+            verdict.obligations.push(Obligation::RequireApproval {
+                rule_id,
+                tier: terms.tier,
+                reason,
+            });
+        }
+        verdict
+    }
+
+    /// One grant satisfies every rule, so it must meet the strictest terms of them all.
+    fn approval_terms(&self, deciding: Option<&Rule>) -> Option<Box<ApprovalTerms>> {
+        let hits = self
+            .hits
+            .iter()
+            .filter(|hit| !hit.rule.shadow && (hit.may_escalate() || hit.granted.is_some()));
+        let rules: Vec<&Rule> = hits.map(|hit| &*hit.rule).collect();
+        let explicit = rules
+            .iter()
+            .filter(|rule| matches!(rule.effect, Effect::RequireApproval));
+        let first = deciding.or(explicit.clone().chain(&rules).next().copied())?;
+        Some(Box::new(ApprovalTerms {
+            tier: rules.iter().map(|rule| rule.tier).max().unwrap_or_default(),
+            expires_in: explicit
+                .map(|rule| rule.expires_in)
+                .min()
+                .unwrap_or(first.expires_in),
+            rule_id: first.id.clone(),
+        }))
+    }
+
+    fn notes(&self, seen: &Observations) -> Vec<(&'static str, Value)> {
+        let answers = self.questions(seen).filter_map(|(rule, ask)| {
+            Some(answer_evidence(
+                rule,
+                ask,
+                seen.jev.get(&self.question_key(ask))?,
+            ))
+        });
+        let shadow = self.live(seen).filter(|hit| hit.rule.shadow).filter_map(|hit| {
+            let Ruling { outcome, reason, evidence, .. } = self.ruling(hit, seen)?;
+            let (id, kind) = (&hit.rule.id, hit.rule.kind.name);
+            Some(json!({"rule_id": id, "rule_kind": kind, "outcome": outcome.as_str(), "reason": &*reason, "evidence": evidence}))
+        });
+        let notes = [
+            ("jev", answers.collect()),
+            ("failed_open", self.failed_open.clone()),
+            ("shadow", shadow.collect()),
+        ];
+        notes
+            .into_iter()
+            .filter(|(_, items)| !items.is_empty())
+            .map(|(name, items)| (name, Value::Array(items)))
+            .collect()
+    }
+}
+
+/// What the handler of approvals is shown of a rule that may escalate.
+pub(super) fn approval_obligation(rule: &Rule) -> Obligation {
+    let reason = rule
+        .reason
+        .as_deref()
+        .unwrap_or("approval_required")
+        .to_owned();
+    Obligation::RequireApproval {
+        rule_id: rule.id.clone(),
+        tier: rule.tier,
+        reason,
+    }
+}
+
+fn is_granted(seen: &Observations) -> bool {
+    seen.approval == Some(ApprovalState::Granted)
+}
+
+fn probability(answer: &JevAnswer) -> Option<f64> {
+    answer
+        .probability
+        .filter(|probability| (0.0..=1.0).contains(probability))
+}
+
+fn answer_evidence(rule: &Rule, ask: &JevRule, answer: &JevAnswer) -> Value {
+    json!({"rule_id": &rule.id, "probability": probability(answer), "threshold": ask.threshold, "receipt_id": answer.receipt_id.as_deref()})
+}
+
+fn applied_reason(obligation: &Obligation, rule: &Rule) -> &'static str {
+    match obligation.kind() {
+        ObligationType::Redact if matches!(rule.effect, Effect::Redact(Kinds::SECRETS)) => {
+            "secrets_redacted"
+        }
+        ObligationType::Redact => "pii_redacted",
+        ObligationType::RedactToolArg => "tool_arg_redacted",
+        ObligationType::RouteToModel => "routed_to_model",
+        ObligationType::RequireApproval => "approval_required",
+        ObligationType::RewriteResponse => "response_rewritten",
+        ObligationType::FilterTools => "tools_filtered",
+        ObligationType::RequiresAuditSigning => "audit_signing_required",
+    }
+}

@@ -1,0 +1,299 @@
+//! Holds each rule against one version of a Behavior.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use canon_hash::{Value, json};
+use detect::Kinds;
+use shell_guard::Analysis;
+
+use super::{Bearing, Hit, rewrite};
+use crate::condition::{Condition, Scope};
+use crate::policy::{Effect, Pattern, Per, Rule, Selection, ToolFilter, sha256};
+use crate::scan::{self, Findings, TooDeep};
+use crate::text::label;
+use crate::verdict::to_json;
+use crate::{Behavior, Obligation, Phase, Policy, Surroundings, guard};
+
+pub(super) const EVAL_FAILED: &str = "policy_eval_failed";
+
+/// A rule's bearing and evidence; `None` if it has nothing to say; or why it cannot be evaluated.
+type Judged = Result<Option<(Bearing, Value)>, Cow<'static, str>>;
+
+/// Costly views of the Behavior are made when a rule first needs them, and shared.
+pub(super) struct Judge<'a> {
+    policy: &'a Policy,
+    behavior: &'a Behavior,
+    surroundings: &'a Surroundings,
+    scope: Option<Scope<'a>>,
+    analysis: OnceCell<Result<Analysis, String>>,
+    scans: Vec<(Kinds, Result<Option<Findings>, TooDeep>)>,
+}
+
+/// Whether an enforced `FilterTools` rule objects to this call.
+pub(crate) fn hides_tool(policy: &Policy, call: &Behavior) -> bool {
+    let surroundings = Surroundings::default();
+    let mut judge = Judge::new(policy, call, &surroundings);
+    let mut hits = Vec::new();
+    for rule in policy.candidates(call.tool()) {
+        if matches!(rule.effect, Effect::FilterTools(_)) && !rule.shadow {
+            judge.judge(rule, &mut hits);
+        }
+    }
+    !hits.is_empty()
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(
+        policy: &'a Policy,
+        behavior: &'a Behavior,
+        surroundings: &'a Surroundings,
+    ) -> Self {
+        Self {
+            policy,
+            behavior,
+            surroundings,
+            scope: None,
+            analysis: OnceCell::new(),
+            scans: Vec::new(),
+        }
+    }
+
+    /// Every rule's hits, in file order.
+    pub(super) fn hits(mut self) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for rule in self.policy.candidates(self.behavior.tool()) {
+            self.judge(rule, &mut hits);
+        }
+        hits
+    }
+
+    fn judge(&mut self, rule: &Arc<Rule>, hits: &mut Vec<Hit>) {
+        let applies = match rule.selects(self.behavior) {
+            Selection::Excluded(_) => return,
+            Selection::ModelMissing => {
+                [Err("the rule selects by model, and `payload.model` is missing"); 2]
+            }
+            Selection::Selected => rule
+                .condition(self.behavior.phase())
+                .map_or([Ok(true); 2], |when| self.holds(when)),
+        };
+        let cases: &[_] = match applies {
+            [without, with] if without == with => &[(None, without)],
+            [without, with] => &[(Some(false), without), (Some(true), with)],
+        };
+        for &(granted, applies) in cases {
+            let judged = match applies {
+                Ok(true) => self.effect(rule),
+                Ok(false) => Ok(None),
+                Err(cause) => Err(cause.into()),
+            };
+            let judged = judged.unwrap_or_else(|cause| {
+                Some((Bearing::Failed(EVAL_FAILED), json!({"error": &*cause})))
+            });
+            hits.extend(judged.map(|(bearing, evidence)| Hit {
+                rule: Arc::clone(rule),
+                granted,
+                bearing,
+                evidence,
+            }));
+        }
+    }
+
+    /// Whether the condition holds without a grant, and with one.
+    fn holds(&mut self, when: &Condition) -> [Result<bool, &'static str>; 2] {
+        let Some(runtime) = self.policy.runtime() else {
+            return [Err("CEL is not set up"); 2];
+        };
+        let scope = self
+            .scope
+            .get_or_insert_with(|| Scope::new(runtime, self.behavior));
+        let without = scope.holds(when, false);
+        [
+            without,
+            if when.reads_subject() {
+                scope.holds(when, true)
+            } else {
+                without
+            },
+        ]
+    }
+
+    fn effect(&mut self, rule: &Rule) -> Judged {
+        let behavior = self.behavior;
+        let rule_id = || rule.id.clone();
+        match &rule.effect {
+            Effect::Block => Ok(Some((Bearing::Objects(blocked(behavior)), Value::Null))),
+            Effect::Allow { .. } => Ok(Some((Bearing::Admits, Value::Null))),
+            Effect::RequireApproval => Ok(Some((
+                Bearing::Objects("approval_required".into()),
+                Value::Null,
+            ))),
+            Effect::BlockFindings(kinds) => {
+                let reason = match (*kinds == Kinds::SECRETS, behavior.phase()) {
+                    (false, Phase::Pre) => "pii_in_input",
+                    (false, Phase::Post) => "pii_in_output",
+                    (true, Phase::Pre) => "secret_in_input",
+                    (true, Phase::Post) => "secret_in_output",
+                };
+                objects(reason, self.findings(*kinds)?.map(|found| to_json(&found)))
+            }
+            Effect::Redact(kinds) => Ok(self.findings(*kinds)?.map(|found| {
+                let evidence = to_json(&found);
+                let types = kinds.iter().map(|kind| kind.name().to_owned()).collect();
+                (
+                    Bearing::Obliges(Box::new(Obligation::Redact {
+                        rule_id: rule_id(),
+                        types,
+                        found,
+                    })),
+                    evidence,
+                )
+            })),
+            Effect::RedactToolArg {
+                arg,
+                pattern,
+                replacement,
+            } => match rewrite::count_matches(behavior, arg, pattern)? {
+                0 => Ok(None),
+                matches => {
+                    let evidence = json!({"arg": arg, "matches": matches});
+                    let (arg, pattern, replacement) =
+                        (arg.clone(), pattern.to_string(), replacement.clone());
+                    obliges(
+                        Obligation::RedactToolArg {
+                            rule_id: rule_id(),
+                            arg,
+                            pattern,
+                            replacement,
+                        },
+                        evidence,
+                    )
+                }
+            },
+            Effect::RouteToModel(model) => {
+                let evidence = json!({"from": behavior.model().map(label), "to": model});
+                obliges(
+                    Obligation::RouteToModel {
+                        rule_id: rule_id(),
+                        model: model.clone(),
+                    },
+                    evidence,
+                )
+            }
+            Effect::FilterTools(filter) => self.filter_tools(rule, filter),
+            Effect::RewriteResponse(criterion) => obliges(
+                Obligation::RewriteResponse {
+                    rule_id: rule_id(),
+                    criterion: criterion.clone(),
+                },
+                Value::Null,
+            ),
+            Effect::RequireAuditSigning => obliges(
+                Obligation::RequiresAuditSigning { rule_id: rule_id() },
+                Value::Null,
+            ),
+            Effect::RateLimit { per, .. } => Ok(Some((
+                Bearing::Counts(self.counter(rule, *per)?),
+                Value::Null,
+            ))),
+            Effect::BlockAfter(_) => Ok(self
+                .session()
+                .map(|_| Some((Bearing::ReadsSession, Value::Null)))?),
+            Effect::BlockDangerousCommands => {
+                objects("dangerous_command", guard::dangers(self.analysis()?))
+            }
+            Effect::BlockCommands(filter) => {
+                objects("blocked_command", filter.run_by(self.analysis()?))
+            }
+            Effect::ProtectPaths(paths) => objects(
+                "protected_path",
+                paths.reached(self.analysis()?, behavior, self.surroundings),
+            ),
+            Effect::AskJev(_) => Ok(Some((Bearing::AsksJev, Value::Null))),
+        }
+    }
+
+    fn filter_tools(&self, rule: &Rule, filter: &ToolFilter) -> Judged {
+        if let Some(tool) = self.behavior.tool() {
+            return Ok((!filter.shows(tool))
+                .then(|| (Bearing::Objects(blocked(self.behavior)), Value::Null)));
+        }
+        let offered = self
+            .behavior
+            .payload()
+            .get("tools")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        let hidden = offered.filter(|entry| !filter.shows_entry(entry)).count();
+        if hidden == 0 {
+            return Ok(None);
+        }
+        let sources = |patterns: &[Pattern]| {
+            patterns
+                .iter()
+                .map(|pattern| pattern.source().to_owned())
+                .collect()
+        };
+        let obligation = Obligation::FilterTools {
+            rule_id: rule.id.clone(),
+            allow: sources(&filter.allow),
+            deny: sources(&filter.deny),
+        };
+        obliges(obligation, json!({"hidden": hidden}))
+    }
+
+    fn counter(&self, rule: &Rule, per: Per) -> Result<String, &'static str> {
+        let agent = (per != Per::All).then(|| self.behavior.agent_id());
+        let session = (per == Per::Session).then(|| self.session()).transpose()?;
+        Ok(sha256(
+            &json!(["cruxjev.counter.v1", &rule.id, agent, session]).to_string(),
+        ))
+    }
+
+    /// Leaving out the session must not be a way round a rule about sessions.
+    fn session(&self) -> Result<&'a str, &'static str> {
+        self.behavior
+            .session_id()
+            .ok_or("the rule follows a session, and `session_id` is missing")
+    }
+
+    fn analysis(&self) -> Result<&Analysis, String> {
+        self.analysis
+            .get_or_init(|| guard::analyze(self.behavior, self.surroundings))
+            .as_ref()
+            .map_err(String::clone)
+    }
+
+    fn findings(&mut self, kinds: Kinds) -> Result<Option<Findings>, &'static str> {
+        let known = self
+            .scans
+            .iter()
+            .find(|(scanned, _)| *scanned == kinds)
+            .map(|(_, found)| found.clone());
+        let found = known.unwrap_or_else(|| {
+            let found = scan::find(self.behavior, kinds);
+            self.scans.push((kinds, found.clone()));
+            found
+        });
+        found.map_err(|TooDeep| TooDeep::CAUSE)
+    }
+}
+
+fn objects(reason: &'static str, evidence: Option<Value>) -> Judged {
+    Ok(evidence.map(|evidence| (Bearing::Objects(reason.into()), evidence)))
+}
+
+fn obliges(obligation: Obligation, evidence: Value) -> Judged {
+    Ok(Some((Bearing::Obliges(Box::new(obligation)), evidence)))
+}
+
+fn blocked(behavior: &Behavior) -> Cow<'static, str> {
+    match (behavior.tool(), behavior.model()) {
+        (Some(tool), _) => ["blocked_tool:", &label(tool)].concat().into(),
+        (_, Some(model)) => ["blocked_model:", &label(model)].concat().into(),
+        _ => "blocked".into(),
+    }
+}

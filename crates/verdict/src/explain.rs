@@ -1,0 +1,215 @@
+//! A dry run: each rule's part in a verdict, with assumptions in place of observations.
+
+use canon_hash::Value;
+use serde::Serialize;
+
+use crate::condition::Scope;
+use crate::policy::{Rule, Selection};
+use crate::{
+    ApprovalState, Behavior, Handlers, JevAnswer, Need, Observations, Outcome, Policy, Prepared,
+    Step, Surroundings, Verdict, prepare,
+};
+
+/// What a dry run takes the world to be. The default is a fresh session in which Jev says no.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Assumptions {
+    /// How many calls each rate limit has already counted.
+    pub count: u64,
+    /// The tools that the session has used.
+    pub session_tools: Vec<String>,
+    /// The state of this action's approval.
+    pub approval: ApprovalState,
+    /// Jev's probability of "yes" to every question.
+    pub jev: f64,
+}
+
+/// A verdict and how it came about.
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    /// The verdict, under the assumptions.
+    pub verdict: Verdict,
+    /// Every rule, in file order.
+    pub rules: Vec<RulePart>,
+    /// The assumptions that were used, in words.
+    pub assumed: Vec<String>,
+}
+
+/// One rule's part in a verdict.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RulePart {
+    /// The rule's id.
+    pub rule_id: String,
+    /// Its kind.
+    pub rule_kind: &'static str,
+    /// Where it starts in the policy file.
+    pub line: usize,
+    /// What it did.
+    pub part: Part,
+    /// What it says, if it fired.
+    pub outcome: Option<Outcome>,
+    /// Its reason if it fired, else why it did not.
+    pub why: String,
+    /// What it found.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub evidence: Value,
+}
+
+/// What a rule did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    /// It gave the verdict its reason.
+    Decided,
+    /// It fired, but a stronger or earlier rule gave the reason.
+    Fired,
+    /// It fired in shadow mode, and changed nothing.
+    Shadow,
+    /// It applied, and had no objection.
+    Passed,
+    /// Its selectors or condition leave this Behavior out.
+    Skipped,
+}
+
+/// Evaluates with the built-in handlers and no outside world, and accounts for every rule.
+pub fn explain(
+    policy: &Policy,
+    behavior: &Behavior,
+    surroundings: &Surroundings,
+    assumptions: &Assumptions,
+) -> Explanation {
+    let prepared = prepare(policy, behavior, surroundings, &Handlers::builtin());
+    let (verdict, seen) = assumptions.conclude(&prepared);
+    let describe = |rule: &Rule| {
+        let hits = prepared
+            .live(&seen)
+            .filter(|hit| hit.rule.position == rule.position);
+        let ruling = hits
+            .filter_map(|hit| prepared.ruling(hit, &seen))
+            .max_by_key(|ruling| ruling.outcome);
+        let decided = verdict.rule_id() == Some(&rule.id);
+        let (part, why) = match &ruling {
+            _ if decided => (Part::Decided, verdict.reason().to_owned()),
+            Some(ruling) => (
+                if rule.shadow {
+                    Part::Shadow
+                } else {
+                    Part::Fired
+                },
+                ruling.reason.to_string(),
+            ),
+            None => why_quiet(
+                policy,
+                rule,
+                behavior,
+                seen.approval == Some(ApprovalState::Granted),
+            ),
+        };
+        let outcome = if decided {
+            Some(verdict.outcome())
+        } else {
+            ruling.as_ref().map(|ruling| ruling.outcome)
+        };
+        let evidence = ruling.map(|ruling| ruling.evidence).unwrap_or_default();
+        RulePart {
+            rule_id: rule.id.clone(),
+            rule_kind: rule.kind.name,
+            line: rule.line,
+            part,
+            outcome,
+            why,
+            evidence,
+        }
+    };
+    let rules = policy.rules().iter().map(|rule| describe(rule)).collect();
+    Explanation {
+        rules,
+        assumed: assumptions.used(&seen),
+        verdict,
+    }
+}
+
+fn why_quiet(policy: &Policy, rule: &Rule, behavior: &Behavior, granted: bool) -> (Part, String) {
+    match rule.selects(behavior) {
+        Selection::Excluded("phase") => {
+            return (
+                Part::Skipped,
+                format!("not in the {} phase", behavior.phase().as_str()),
+            );
+        }
+        Selection::Excluded("kind") => {
+            return (
+                Part::Skipped,
+                format!("not for a {}", behavior.kind().as_str()),
+            );
+        }
+        Selection::Excluded(key) => return (Part::Skipped, format!("`{key}` does not match")),
+        Selection::Selected | Selection::ModelMissing => {}
+    }
+    let when = rule.condition(behavior.phase()).zip(policy.runtime());
+    match when.map(|(when, runtime)| Scope::new(runtime, behavior).holds(when, granted)) {
+        Some(Ok(false)) => (Part::Skipped, "`when` is false".to_owned()),
+        _ => (Part::Passed, "nothing to act on".to_owned()),
+    }
+}
+
+impl Assumptions {
+    pub(crate) fn conclude(&self, prepared: &Prepared) -> (Verdict, Observations) {
+        let mut seen = Observations::default();
+        loop {
+            match prepared.conclude(&seen) {
+                Step::Decided(verdict) => return (verdict, seen),
+                Step::Needs(needs) => needs
+                    .into_iter()
+                    .for_each(|need| self.supply(need, &mut seen)),
+            }
+        }
+    }
+
+    fn supply(&self, need: Need, seen: &mut Observations) {
+        match need {
+            Need::Count { counter, .. } => _ = seen.counts.insert(counter, self.count),
+            Need::SessionTools => seen.session_tools = Some(self.session_tools.clone()),
+            Need::Approval => seen.approval = Some(self.approval),
+            Need::Jev(question) => {
+                _ = seen.jev.insert(
+                    question.key,
+                    JevAnswer {
+                        probability: Some(self.jev),
+                        receipt_id: None,
+                    },
+                )
+            }
+        }
+    }
+
+    fn used(&self, seen: &Observations) -> Vec<String> {
+        let tools = if self.session_tools.is_empty() {
+            "no tool".to_owned()
+        } else {
+            self.session_tools.join(", ")
+        };
+        let approval = match self.approval {
+            ApprovalState::None => "no approval has been given",
+            ApprovalState::Pending => "an approval is pending",
+            ApprovalState::Granted => "the approval is granted",
+            ApprovalState::Denied => "the approval is denied",
+        };
+        let assumptions = [
+            (
+                !seen.counts.is_empty(),
+                format!("each rate limit has counted {} calls", self.count),
+            ),
+            (
+                seen.session_tools.is_some(),
+                format!("the session has used {tools}"),
+            ),
+            (seen.approval.is_some(), approval.to_owned()),
+            (!seen.jev.is_empty(), format!("Jev answers {}", self.jev)),
+        ];
+        assumptions
+            .into_iter()
+            .filter_map(|(used, words)| used.then_some(words))
+            .collect()
+    }
+}

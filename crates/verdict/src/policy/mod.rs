@@ -1,0 +1,289 @@
+//! A policy: rules read from TOML, checked, and indexed by tool.
+
+mod canonical;
+mod error;
+mod fields;
+mod index;
+mod kinds;
+mod pattern;
+mod rule;
+#[cfg(test)]
+mod schema_tests;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use canon_hash::json;
+use jiff::SignedDuration;
+use sha2::{Digest, Sha256};
+use toml::de::DeTable;
+
+pub(crate) use error::Flaw;
+pub use error::PolicyError;
+pub(crate) use fields::Fields;
+pub(crate) use kinds::{Effect, JevRule, Per, ToolFilter};
+pub(crate) use pattern::Pattern;
+pub(crate) use rule::{Rule, Selection};
+
+use crate::cases::Case;
+use crate::condition::{Compiler, Runtime};
+use crate::text::label;
+use crate::{Behavior, CaseResult, Outcome};
+use fields::Lines;
+use index::ToolIndex;
+
+const KEYS: [&str; 8] = [
+    "version",
+    "name",
+    "description",
+    "default",
+    "keep_inputs",
+    "mandate_ttl",
+    "rule",
+    "test",
+];
+const FORMAT_VERSION: u64 = 1;
+const DEFAULT_MANDATE_TTL: SignedDuration = SignedDuration::from_secs(60);
+/// The canonical text of [`Policy::none`]. No file has it, since canonical text has no comments.
+const NO_POLICY: &str = "# crux-jev: no policy\n";
+
+/// A loaded policy. Cloning is cheap.
+#[derive(Clone)]
+pub struct Policy(Arc<Compiled>);
+
+struct Compiled {
+    name: String,
+    blocks_by_default: bool,
+    keep_inputs: bool,
+    mandate_ttl: SignedDuration,
+    rules: Vec<Arc<Rule>>,
+    index: ToolIndex,
+    runtime: Option<Runtime>,
+    cases: Vec<Case>,
+    canonical: String,
+    hash: String,
+}
+
+impl Policy {
+    /// The size of the largest policy that loads.
+    pub const MAX_BYTES: usize = 4 << 20;
+
+    /// Loads a policy from TOML.
+    ///
+    /// # Errors
+    /// The first fault, with its line: bad syntax, an unknown name, a value that cannot work, or a
+    /// rule that could never fire.
+    pub fn parse(source: &str) -> Result<Self, PolicyError> {
+        if source == NO_POLICY {
+            return Ok(Self::none());
+        }
+        if source.len() > Self::MAX_BYTES {
+            return Err(Flaw::new(
+                "the policy is larger than 4 MiB",
+                "merge similar rules with globs",
+            )
+            .at(1));
+        }
+        // TOML keeps the line ends of multi-line strings, which would then reach the hash.
+        let source = source.replace("\r\n", "\n");
+        let lines = Lines::of(&source);
+        let document = DeTable::parse(&source).map_err(|error| {
+            let message = format!("not valid TOML: {}", label(error.message()));
+            let line = lines.number(error.span().map_or(0, |span| span.start));
+            Flaw::new(
+                message,
+                "write `key = \"value\"` with straight quotes, under `[[rule]]` headings",
+            )
+            .at(line)
+        })?;
+        Self::compile(
+            &Fields::new(document.get_ref(), 0, &lines),
+            canonical::text(document.get_ref()),
+        )
+    }
+
+    fn compile(fields: &Fields<'_>, canonical: String) -> Result<Self, PolicyError> {
+        // The version comes first: a newer file's unknown keys are not the author's mistake.
+        if let Some(version) = fields
+            .count("version")?
+            .filter(|version| *version != FORMAT_VERSION)
+        {
+            let message = format!(
+                "policy format {version} is not supported; this release reads format {FORMAT_VERSION}"
+            );
+            return Err(fields.fault("version", Flaw::new(message, "upgrade crux-jev")));
+        }
+        fields.allow_only(&[&KEYS])?;
+        fields.text("description")?;
+        let default = fields.choice(
+            "default",
+            &[("allow", Outcome::Allow), ("block", Outcome::Block)],
+        )?;
+        let mut compiler = Compiler::default();
+        let rules = read_rules(fields, &mut compiler)?;
+        if rules.is_empty() && default.is_none() {
+            // An emptied or half-written file must not become "allow everything".
+            let fix = "add a `[[rule]]`, or say `default = \"allow\"` or `default = \"block\"`";
+            return Err(Flaw::new("the policy has no rules and no `default`", fix).at(1));
+        }
+        let cases = fields.tables("test")?;
+        Ok(Self(Arc::new(Compiled {
+            name: fields.name("name")?.unwrap_or("unnamed").to_owned(),
+            blocks_by_default: default == Some(Outcome::Block),
+            keep_inputs: fields.flag("keep_inputs")?.unwrap_or(true),
+            mandate_ttl: fields
+                .duration("mandate_ttl")?
+                .unwrap_or(DEFAULT_MANDATE_TTL),
+            index: ToolIndex::new(&rules),
+            runtime: compiler.finish(),
+            cases: cases
+                .iter()
+                .map(|case| Case::read(case, &rules))
+                .collect::<Result<_, _>>()?,
+            rules,
+            hash: sha256(&canonical),
+            canonical,
+        })))
+    }
+
+    /// Stands in where there is no policy: it blocks everything with `no_policy_compiled`.
+    pub fn none() -> Self {
+        Self(Arc::new(Compiled {
+            name: "none".to_owned(),
+            blocks_by_default: true,
+            keep_inputs: true,
+            mandate_ttl: DEFAULT_MANDATE_TTL,
+            rules: Vec::new(),
+            index: ToolIndex::default(),
+            runtime: None,
+            cases: Vec::new(),
+            canonical: NO_POLICY.to_owned(),
+            hash: sha256(NO_POLICY),
+        }))
+    }
+
+    /// `sha256:` and the hex SHA-256 of [`Policy::canonical`].
+    pub fn hash(&self) -> &str {
+        &self.0.hash
+    }
+
+    /// The policy without comments, layout or test cases. It parses to the same hash.
+    pub fn canonical(&self) -> &str {
+        &self.0.canonical
+    }
+
+    /// The policy's `name`.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Whether inputs should be kept, encrypted, for replay.
+    pub fn keep_inputs(&self) -> bool {
+        self.0.keep_inputs
+    }
+
+    /// How long a mandate lasts.
+    pub fn mandate_ttl(&self) -> SignedDuration {
+        self.0.mandate_ttl
+    }
+
+    /// The outcome when no rule says otherwise.
+    pub fn default_outcome(&self) -> Outcome {
+        if self.0.blocks_by_default {
+            Outcome::Block
+        } else {
+            Outcome::Allow
+        }
+    }
+
+    /// How many rules it has.
+    pub fn rule_count(&self) -> usize {
+        self.0.rules.len()
+    }
+
+    /// How many `[[test]]` cases it has.
+    pub fn test_count(&self) -> usize {
+        self.0.cases.len()
+    }
+
+    /// Runs the `[[test]]` cases, touching nothing.
+    pub fn run_tests(&self) -> Vec<CaseResult> {
+        self.0.cases.iter().map(|case| case.run(self)).collect()
+    }
+
+    /// Whether `FilterTools` rules let this agent see this tool. A tool is hidden when such a rule
+    /// cannot be evaluated without arguments, or when its name could not be called.
+    pub fn shows_tool(&self, agent_id: &str, session_id: Option<&str>, tool: &str) -> bool {
+        let call = json!({"type": "TOOL_CALL", "agent_id": agent_id, "session_id": session_id, "payload": {"tool": tool}});
+        Behavior::from_value(call)
+            .is_ok_and(|call| !self.is_none() && !crate::eval::hides_tool(self, &call))
+    }
+
+    /// Things that load but probably do not do what the author thinks, each with its line.
+    pub fn warnings(&self) -> Vec<PolicyError> {
+        let is_allow =
+            |rule: &&Arc<Rule>| matches!(rule.effect, Effect::Allow { .. }) && !rule.shadow;
+        let flaw = match (self.0.blocks_by_default, self.0.rules.iter().find(is_allow)) {
+            (false, Some(rule)) => {
+                let message =
+                    "an `Allow` rule neither overrides a block nor blocks what it leaves out";
+                Flaw::new(message, "for an allow-list, set `default = \"block\"`").at(rule.line)
+            }
+            (true, None) => Flaw::new("this policy blocks everything", "add an `Allow` rule").at(1),
+            _ => return Vec::new(),
+        };
+        vec![flaw]
+    }
+
+    pub(crate) fn is_none(&self) -> bool {
+        self.0.canonical == NO_POLICY
+    }
+
+    pub(crate) fn rules(&self) -> &[Arc<Rule>] {
+        &self.0.rules
+    }
+
+    /// In file order, the rules that could concern this tool, at a cost that ignores the others.
+    pub(crate) fn candidates(&self, tool: Option<&str>) -> impl Iterator<Item = &Arc<Rule>> {
+        self.0
+            .index
+            .positions(tool)
+            .filter_map(|position| self.0.rules.get(position))
+    }
+
+    pub(crate) fn runtime(&self) -> Option<&Runtime> {
+        self.0.runtime.as_ref()
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Policy");
+        shown
+            .field("name", &self.name())
+            .field("hash", &self.hash())
+            .finish_non_exhaustive()
+    }
+}
+
+fn read_rules(policy: &Fields<'_>, compiler: &mut Compiler) -> Result<Vec<Arc<Rule>>, PolicyError> {
+    let mut rules = Vec::new();
+    let mut lines = HashMap::new();
+    for fields in policy.tables("rule")? {
+        let rule = Rule::read(&fields, rules.len(), compiler)?;
+        if let Some(line) = lines.insert(rule.id.clone(), rule.line) {
+            let message = format!(
+                "the rule on line {line} already has the id `{}`",
+                label(&rule.id)
+            );
+            return Err(fields.fault("id", Flaw::new(message, "give each rule its own id")));
+        }
+        rules.push(Arc::new(rule));
+    }
+    Ok(rules)
+}
+
+pub(crate) fn sha256(text: &str) -> String {
+    format!("sha256:{}", const_hex::encode(Sha256::digest(text)))
+}

@@ -1,0 +1,114 @@
+//! Globs over the names of tools, models and agents.
+
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+
+use super::Flaw;
+use crate::text::{is_hidden, label};
+
+/// Syntax that takes a regular expression to match; `*` alone does not.
+const RICH_SYNTAX: [char; 6] = ['?', '[', ']', '{', '}', '\\'];
+
+/// A case-sensitive glob in which `/` is an ordinary character.
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    source: String,
+    form: Form,
+}
+
+#[derive(Debug)]
+enum Form {
+    Exact,
+    Stars,
+    /// Compiled on first use, as most calls never reach most rules.
+    Rich(Box<(Glob, OnceLock<GlobMatcher>)>),
+}
+
+impl Pattern {
+    pub(crate) fn parse(source: &str) -> Result<Self, Flaw> {
+        let unusable = source.is_empty() || source.len() > 256 || source.contains(is_hidden);
+        if unusable || source.trim() != source {
+            let why = "a name is empty or too long, or has stray spaces or hidden characters";
+            return Err(Flaw::never_fires(why, "retype the name"));
+        }
+        let is_regex =
+            source.starts_with(['^', '!']) || source.ends_with('$') || source.contains('|');
+        if is_regex || (source.contains(',') && !source.contains('{')) {
+            let message = format!("`{}` is not a name or a glob", label(source));
+            return Err(Flaw::new(
+                message,
+                "list each name on its own, as in [\"drop_*\", \"purge\"]",
+            ));
+        }
+        let form = if source.contains(RICH_SYNTAX) {
+            let glob = GlobBuilder::new(source)
+                .backslash_escape(true)
+                .empty_alternates(true)
+                .build();
+            let glob = glob.map_err(|error| {
+                let message = format!("`{}` is not a valid glob: {}", label(source), error.kind());
+                Flaw::new(
+                    message,
+                    "use `*`, `?`, `[abc]` and `{a,b}`, and `\\` before a literal one",
+                )
+            })?;
+            Form::Rich(Box::new((glob, OnceLock::new())))
+        } else if source.contains('*') {
+            Form::Stars
+        } else {
+            Form::Exact
+        };
+        Ok(Self {
+            source: source.to_owned(),
+            form,
+        })
+    }
+
+    pub(crate) fn any_matches(patterns: &[Self], name: &str) -> bool {
+        patterns.iter().any(|pattern| pattern.matches(name))
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        match &self.form {
+            Form::Exact => self.source == name,
+            Form::Stars => match_stars(&self.source, name).is_some(),
+            Form::Rich(rich) => rich
+                .1
+                .get_or_init(|| rich.0.compile_matcher())
+                .is_match(name),
+        }
+    }
+
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        matches!(self.form, Form::Exact)
+    }
+
+    /// Pieces of text that every matching name contains.
+    pub(super) fn fragments(&self) -> impl Iterator<Item = &str> {
+        // Between brackets text is optional, and globset lets `**/` match nothing at all.
+        let is_bracket = |character| character != '?' && RICH_SYNTAX.contains(&character);
+        let mut pieces = self.source.split(is_bracket);
+        let outside = [pieces.next(), pieces.next_back()].into_iter().flatten();
+        let is_rich = matches!(self.form, Form::Rich(_));
+        let fragments = outside.flat_map(move |piece| {
+            piece.split(move |it| it == '*' || (is_rich && matches!(it, '?' | '/')))
+        });
+        fragments.filter(|fragment| !fragment.is_empty())
+    }
+}
+
+fn match_stars(pattern: &str, name: &str) -> Option<()> {
+    let mut pieces = pattern.split('*');
+    let mut rest = name
+        .strip_prefix(pieces.next()?)?
+        .strip_suffix(pieces.next_back()?)?;
+    for piece in pieces {
+        rest = rest.split_once(piece)?.1;
+    }
+    Some(())
+}

@@ -1,0 +1,277 @@
+//! What all rules share: an id, selectors, a condition and a mode.
+
+use jiff::SignedDuration;
+
+use super::fields::choose;
+use super::kinds::{KINDS, Kind};
+use super::{Effect, Fields, Flaw, Pattern, PolicyError};
+use crate::condition::{Compiler, Condition};
+use crate::{Behavior, BehaviorKind, Outcome, Phase, Tier};
+
+pub(super) const COMMON_KEYS: [&str; 12] = [
+    "id",
+    "kind",
+    "description",
+    "tools",
+    "models",
+    "agents",
+    "behaviors",
+    "when",
+    "phase",
+    "mode",
+    "reason",
+    "category",
+];
+pub(super) const TIERS: [(&str, Tier); 3] = [
+    ("authenticated", Tier::Authenticated),
+    ("elevated", Tier::Elevated),
+    ("signed", Tier::Signed),
+];
+const DEFAULT_APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    /// Its place among the policy's rules, from 0.
+    pub(crate) position: usize,
+    pub(crate) line: usize,
+    pub(crate) id: String,
+    pub(crate) kind: &'static Kind,
+    pub(crate) effect: Effect,
+    pub(crate) when: Option<Condition>,
+    pub(crate) shadow: bool,
+    pub(crate) reason: Option<String>,
+    /// What the rule's objection amounts to: block or escalate.
+    pub(crate) action: Outcome,
+    pub(crate) tier: Tier,
+    pub(crate) expires_in: SignedDuration,
+    category: Option<String>,
+    phases: Phases,
+    behaviors: Option<Vec<BehaviorKind>>,
+    pub(super) tools: Option<Vec<Pattern>>,
+    models: Option<Vec<Pattern>>,
+    agents: Option<Vec<Pattern>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phases {
+    Pre,
+    Post,
+    Both,
+}
+
+pub(super) const PHASES: [(&str, Phases); 3] = [
+    ("pre", Phases::Pre),
+    ("post", Phases::Post),
+    ("both", Phases::Both),
+];
+
+/// Whether a rule concerns a Behavior, before its condition is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Selection {
+    Selected,
+    /// Left out by this key of the rule.
+    Excluded(&'static str),
+    /// The rule selects by model, and the call names none.
+    ModelMissing,
+}
+
+impl Rule {
+    pub(super) fn read(
+        fields: &Fields<'_>,
+        position: usize,
+        compiler: &mut Compiler,
+    ) -> Result<Self, PolicyError> {
+        let kind = read_kind(fields)?;
+        fields.allow_only(&[&COMMON_KEYS, kind.keys])?;
+        fields.text("description")?;
+        let behaviors = BehaviorKind::ALL.map(|kind| (kind.as_str(), kind));
+        let when = fields.text("when")?.map(|source| compiler.compile(source));
+        let actions = [("block", Outcome::Block), ("escalate", Outcome::Escalate)];
+        let effect = (kind.read)(fields)?;
+        let usual_action = if matches!(effect, Effect::RequireApproval) {
+            Outcome::Escalate
+        } else {
+            Outcome::Block
+        };
+        let rule = Self {
+            position,
+            line: fields.line(),
+            id: fields.required("id", Fields::name)?.to_owned(),
+            kind,
+            effect,
+            when: when
+                .transpose()
+                .map_err(|flaw| fields.fault("when", flaw))?,
+            shadow: fields
+                .choice("mode", &[("enforce", false), ("shadow", true)])?
+                .unwrap_or(false),
+            reason: fields.name("reason")?.map(str::to_owned),
+            action: fields.choice("action", &actions)?.unwrap_or(usual_action),
+            tier: fields.choice("tier", &TIERS)?.unwrap_or_default(),
+            expires_in: fields
+                .duration("expires_in")?
+                .unwrap_or(DEFAULT_APPROVAL_LIFETIME),
+            category: fields.name("category")?.map(str::to_owned),
+            phases: fields.choice("phase", &PHASES)?.unwrap_or(kind.phases),
+            behaviors: fields.list("behaviors", |name| {
+                choose("Behavior type", name, &behaviors)
+            })?,
+            tools: fields.patterns("tools")?,
+            models: fields.patterns("models")?,
+            agents: fields.patterns("agents")?,
+        };
+        rule.check_selectors()
+            .and_then(|()| rule.check_condition())
+            .map_err(|(key, flaw)| fields.fault(key, flaw))?;
+        Ok(rule)
+    }
+
+    /// Refuses selectors that no Behavior could satisfy together.
+    fn check_selectors(&self) -> Result<(), (&'static str, Flaw)> {
+        let name = self.kind.name;
+        if self.kind.fixed_phase && self.phases != self.kind.phases {
+            let only = if self.kind.phases == Phases::Pre {
+                "before an action"
+            } else {
+                "on a result"
+            };
+            return Err((
+                "phase",
+                Flaw::never_fires(&format!("`{name}` acts only {only}"), "remove `phase`"),
+            ));
+        }
+        if matches!(self.effect, Effect::FilterTools(_)) && self.tools.is_some() {
+            return Err((
+                "tools",
+                Flaw::new(
+                    "`FilterTools` does not select by `tools`",
+                    "name them in `allow` or `deny`",
+                ),
+            ));
+        }
+        let mut possible = self.kind.behaviors.to_vec();
+        let selectors: [(_, Option<&[BehaviorKind]>); 3] = [
+            (
+                "tools",
+                self.tools.as_ref().map(|_| &[BehaviorKind::ToolCall][..]),
+            ),
+            (
+                "models",
+                self.models.as_ref().map(|_| &[BehaviorKind::LlmCall][..]),
+            ),
+            ("behaviors", self.behaviors.as_deref()),
+        ];
+        for (key, selected) in selectors {
+            let Some(selected) = selected else { continue };
+            if !possible.iter().any(|kind| selected.contains(kind)) {
+                let possible: Vec<_> = possible.iter().map(|kind| kind.as_str()).collect();
+                let why = format!(
+                    "it can only concern {}, which `{key}` leaves out",
+                    possible.join(" or ")
+                );
+                return Err((
+                    key,
+                    Flaw::never_fires(
+                        &why,
+                        format!("remove `{key}`, or move it to a rule of its own"),
+                    ),
+                ));
+            }
+            possible.retain(|kind| selected.contains(kind));
+        }
+        Ok(())
+    }
+
+    fn check_condition(&self) -> Result<(), (&'static str, Flaw)> {
+        let Some(when) = &self.when else {
+            return Ok(());
+        };
+        if when.reads_response() && self.phases != Phases::Post {
+            return Err((
+                "when",
+                Flaw::new(
+                    "there is no `response` before the action",
+                    "add `phase = \"post\"`",
+                ),
+            ));
+        }
+        // What a human approves must be what then runs, so a grant cannot change the rewriting.
+        if when.reads_subject() && self.effect.is_obligation() {
+            let message = format!("a `{}` rule cannot depend on `subject`", self.kind.name);
+            return Err((
+                "when",
+                Flaw::new(
+                    message,
+                    "obligations apply before approval; remove `subject` from `when`",
+                ),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn selects(&self, behavior: &Behavior) -> Selection {
+        let excludes = |patterns: &Option<Vec<Pattern>>, name: Option<&str>| {
+            patterns.as_ref().is_some_and(|patterns| {
+                !name.is_some_and(|name| Pattern::any_matches(patterns, name))
+            })
+        };
+        let other_phase = if behavior.phase() == Phase::Pre {
+            Phases::Post
+        } else {
+            Phases::Pre
+        };
+        let kind = behavior.kind();
+        if self.phases == other_phase {
+            Selection::Excluded("phase")
+        } else if excludes(&self.tools, behavior.tool()) {
+            Selection::Excluded("tools")
+        } else if !self.kind.behaviors.contains(&kind) {
+            Selection::Excluded("kind")
+        } else if self
+            .behaviors
+            .as_ref()
+            .is_some_and(|kinds| !kinds.contains(&kind))
+        {
+            Selection::Excluded("behaviors")
+        } else if self.agents.is_some() && excludes(&self.agents, Some(behavior.agent_id())) {
+            Selection::Excluded("agents")
+        } else if !excludes(&self.models, behavior.model()) {
+            Selection::Selected
+        } else if kind == BehaviorKind::LlmCall && behavior.model().is_none() {
+            Selection::ModelMissing
+        } else {
+            Selection::Excluded("models")
+        }
+    }
+
+    /// The condition that applies in this phase.
+    pub(crate) fn condition(&self, phase: Phase) -> Option<&Condition> {
+        let skipped = phase == Phase::Post
+            && matches!(
+                self.effect,
+                Effect::Allow {
+                    covers_results: true
+                }
+            );
+        self.when.as_ref().filter(|_| !skipped)
+    }
+
+    pub(crate) fn category(&self) -> &str {
+        self.category.as_deref().unwrap_or(self.kind.category)
+    }
+}
+
+fn read_kind(fields: &Fields<'_>) -> Result<&'static Kind, PolicyError> {
+    if !fields.has("kind") {
+        // A misspelt or foreign key says more than the absence of `kind` does.
+        let mut lists = vec![&COMMON_KEYS[..]];
+        lists.extend(KINDS.iter().map(|kind| kind.keys));
+        fields.allow_only(&lists)?;
+    }
+    let name = fields.required("kind", Fields::text)?;
+    let unknown = || Flaw::unknown("rule kind", name, KINDS.iter().map(|kind| kind.name));
+    KINDS
+        .iter()
+        .find(|kind| kind.name == name)
+        .ok_or_else(|| fields.fault("kind", unknown()))
+}

@@ -1,0 +1,173 @@
+//! Finds and masks PII and secrets at any depth of a JSON value: in strings, keys, numbers, and JSON
+//! that sits inside a string.
+
+mod embedded;
+mod findings;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use canon_hash::{Map, Value};
+use detect::{Kind, Kinds, Span};
+
+pub(crate) use findings::find;
+pub use findings::{Finding, Findings};
+
+use crate::{Behavior, Phase};
+
+/// JSON inside strings is nested past the limit, so part of it was not read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TooDeep;
+
+impl TooDeep {
+    pub(crate) const CAUSE: &str = "JSON is nested inside strings more than 8 times";
+}
+
+/// One change to a text. With no `kind` it only keeps two masked keys apart.
+struct Edit {
+    kind: Option<Kind>,
+    range: Range<usize>,
+    replacement: String,
+}
+
+/// The part of a payload that detectors cover, with the name of the member that holds it.
+fn covered(behavior: &Behavior) -> (&'static str, Option<&Value>) {
+    match behavior.phase() {
+        Phase::Pre => ("", Some(behavior.payload())),
+        Phase::Post => ("response", behavior.payload().get("response")),
+    }
+}
+
+/// The Behavior's payload with every finding masked.
+pub(crate) fn redact(behavior: &Behavior, kinds: Kinds) -> Result<Value, TooDeep> {
+    let mut payload = behavior.payload().clone();
+    match covered(behavior).0 {
+        "" => mask("", &mut payload, kinds)?,
+        member => payload
+            .get_mut(member)
+            .map_or(Ok(()), |value| mask(member, value, kinds))?,
+    }
+    Ok(payload)
+}
+
+fn mask(key: &str, value: &mut Value, kinds: Kinds) -> Result<(), TooDeep> {
+    match value {
+        Value::Null | Value::Bool(_) => {}
+        Value::Number(number) => {
+            if let Some(kind) = kind_of_number(key, &number.to_string(), kinds) {
+                *value = kind.mask().into();
+            }
+        }
+        Value::String(text) => {
+            if let Some(masked) = apply(text, &edits(key, text, kinds, 0)?) {
+                *text = masked;
+            }
+        }
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| mask(key, item, kinds))?,
+        Value::Object(members) => {
+            members
+                .iter_mut()
+                .try_for_each(|(key, value)| mask(key, value, kinds))?;
+            mask_keys(members, kinds)?;
+        }
+    }
+    Ok(())
+}
+
+fn mask_keys(members: &mut Map, kinds: Kinds) -> Result<(), TooDeep> {
+    let masked = members
+        .keys()
+        .map(|key| Ok(apply(key, &edits("", key, kinds, 0)?)));
+    let masked: Vec<Option<String>> = masked.collect::<Result<_, TooDeep>>()?;
+    if masked.iter().all(Option::is_none) {
+        return Ok(());
+    }
+    let mut names = Names::default();
+    members.keys().for_each(|key| names.reserve(key));
+    let renamed = std::mem::take(members)
+        .into_iter()
+        .zip(masked)
+        .map(|((key, value), masked)| match masked {
+            Some(masked) => (format!("{masked}{}", names.suffix(&masked)), value),
+            None => (key, value),
+        });
+    *members = renamed.collect();
+    Ok(())
+}
+
+/// Keeps the masked keys of one object distinct, so that no member is lost: `<EMAIL>`, `<EMAIL>#2`.
+#[derive(Default)]
+struct Names {
+    taken: HashSet<String>,
+    uses: HashMap<String, usize>,
+}
+
+impl Names {
+    fn reserve(&mut self, key: &str) {
+        // Only a key that already looks masked can collide with one.
+        if key.contains('<') {
+            self.taken.insert(key.to_owned());
+        }
+    }
+
+    fn suffix(&mut self, masked: &str) -> String {
+        let uses = self.uses.entry(masked.to_owned()).or_default();
+        loop {
+            *uses += 1;
+            let suffix = if *uses == 1 {
+                String::new()
+            } else {
+                format!("#{uses}")
+            };
+            if self.taken.insert(format!("{masked}{suffix}")) {
+                return suffix;
+            }
+        }
+    }
+}
+
+/// The sorted, disjoint edits that mask `text`, which lies `depth` strings deep.
+fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>, TooDeep> {
+    if embedded::is_json(text) {
+        return embedded::edits(key, text, kinds, depth + 1);
+    }
+    // `password=<SECRET>` is the result of redaction, not a new finding.
+    let is_mask = |span: &Span| {
+        Kind::ALL
+            .iter()
+            .any(|kind| text.get(span.start..span.end) == Some(kind.mask()))
+    };
+    let spans = detect::find_in_field(key, text, kinds)
+        .into_iter()
+        .filter(|span| !is_mask(span));
+    let edit = |span: Span| Edit {
+        kind: Some(span.kind),
+        range: span.start..span.end,
+        replacement: span.kind.mask().to_owned(),
+    };
+    Ok(spans.map(edit).collect())
+}
+
+/// A number is masked whole. Some clients write every number as a float.
+fn kind_of_number(key: &str, written: &str, kinds: Kinds) -> Option<Kind> {
+    let digits = written.strip_suffix(".0").unwrap_or(written);
+    detect::find_in_number(key, digits, kinds)
+        .first()
+        .map(|span| span.kind)
+}
+
+/// `None` if there is nothing to change.
+fn apply(text: &str, edits: &[Edit]) -> Option<String> {
+    edits.first()?;
+    let mut edited = String::with_capacity(text.len());
+    let mut copied = 0;
+    for edit in edits {
+        edited.extend(text.get(copied..edit.range.start));
+        edited.push_str(&edit.replacement);
+        copied = edit.range.end;
+    }
+    edited.extend(text.get(copied..));
+    Some(edited)
+}
