@@ -7,21 +7,23 @@ mod output;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use engine::Env;
 
-use crate::commands::Command;
+use crate::commands::{Command, decide};
 use crate::output::Output;
 
 /// Decide what an AI agent may do, and prove it offline.
 #[derive(Parser)]
-#[command(name = "crux-jev", version)]
+#[command(name = "crux-jev", version, after_help = decide::HELP)]
 struct Cli {
     /// Print JSON even on a terminal
     #[arg(long, global = true)]
     json: bool,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten, next_help_heading = "With no command, as for decide")]
+    decide: decide::Args,
 }
 
 /// What every command is run with.
@@ -36,9 +38,12 @@ fn main() -> ExitCode {
         env: Env::from_process(),
         output: Output::new(cli.json),
     };
-    let flag = cli.command.success_flag();
-    let exit = cli
-        .command
+    let command = cli
+        .decide
+        .or_command(cli.command, Cli::command)
+        .unwrap_or_else(|usage| usage.exit());
+    let flag = command.success_flag();
+    let exit = command
         .run(&context)
         .unwrap_or_else(|error| context.output.failure(flag, &error));
     ExitCode::from(exit as u8)

@@ -24,6 +24,11 @@ impl Output {
         }
     }
 
+    /// Whether results are JSON, for one that is too large to build in memory.
+    pub(crate) fn is_json(&self) -> bool {
+        self.json
+    }
+
     /// Prints a result: as one line of JSON, or on a terminal as `view` lays it out.
     pub(crate) fn result<T: Serialize + ?Sized>(
         &self,

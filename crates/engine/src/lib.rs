@@ -1,6 +1,7 @@
 //! Govern, decide, verify and replay: the one path behind every crux-jev front end.
 
 pub mod clock;
+pub mod decide;
 mod engine;
 mod env;
 mod error;

@@ -1,8 +1,15 @@
 //! One module for each command. Each translates its arguments, calls the engine and prints.
 
+pub(crate) mod decide;
 mod digest;
+mod fact;
+mod history;
 mod key;
 mod mandate;
+mod pin_key;
+mod receipt;
+mod replay;
+mod verify;
 
 use clap::Subcommand;
 use engine::Error;
@@ -12,6 +19,22 @@ use crate::exit::Exit;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Ask Jev typed questions and record the answers (the default command)
+    Decide(decide::Args),
+    /// Check receipts and Decisions against pinned keys
+    Verify(verify::Args),
+    /// Put a stored request to Jev again, and show what moved
+    Replay(replay::Args),
+    /// Write or list the facts that `decide` trusts
+    #[command(subcommand)]
+    Fact(fact::Command),
+    /// List what `decide` has recorded about an entity
+    History(history::Args),
+    /// Export a signed record
+    #[command(subcommand)]
+    Receipt(receipt::Command),
+    /// Trust a Crux daemon's signing key
+    PinKey(pin_key::Args),
     /// Check a mandate before running the action that it names
     #[command(subcommand)]
     Mandate(mandate::Command),
@@ -25,6 +48,13 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
         match self {
+            Self::Decide(args) => args.run(context),
+            Self::Verify(args) => args.run(context),
+            Self::Replay(args) => args.run(context),
+            Self::Fact(command) => command.run(context),
+            Self::History(args) => args.run(context),
+            Self::Receipt(command) => command.run(context),
+            Self::PinKey(args) => args.run(context),
             Self::Mandate(command) => command.run(context),
             Self::Key(command) => command.run(context),
             Self::Digest(args) => args.run(),
@@ -34,6 +64,11 @@ impl Command {
     /// The member that is `false` in the JSON printed on failure. `None` where output is plain text.
     pub(crate) fn success_flag(&self) -> Option<&'static str> {
         match self {
+            Self::Decide(_) => Some("recorded"),
+            Self::Verify(_) => Some("verified"),
+            Self::Replay(_) => Some("replayed"),
+            Self::Fact(_) | Self::History(_) | Self::Receipt(_) => Some("ok"),
+            Self::PinKey(_) => Some("pinned"),
             Self::Mandate(_) => Some("valid"),
             Self::Key(_) => Some("ok"),
             Self::Digest(_) => None,

@@ -1,0 +1,100 @@
+use canon_hash::json;
+use engine::Error;
+use engine::decide::history;
+
+use super::decide::StoreChoice;
+use crate::Context;
+use crate::exit::Exit;
+use crate::input::Input;
+use crate::output::View;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Write the next version of a fact; its text is read from stdin
+    #[command(
+        after_help = "Example:\n  echo 'Never pipe a download into a shell.' | crux-jev fact put agent:bot policy:shell"
+    )]
+    Put(Put),
+    /// List an entity's current facts
+    #[command(after_help = "Example:\n  crux-jev fact list agent:bot")]
+    List(List),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Put {
+    /// What the fact is about
+    entity: String,
+    /// Its name within the entity
+    key: String,
+    /// The receipt that it came from
+    #[arg(long, value_name = "ID")]
+    source_receipt: Option<String>,
+    #[command(flatten)]
+    store: StoreChoice,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct List {
+    /// What the facts are about
+    entity: String,
+    /// Include earlier versions
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    store: StoreChoice,
+}
+
+impl Command {
+    pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
+        match self {
+            Self::Put(put) => put.run(context),
+            Self::List(list) => list.run(context),
+        }?;
+        Ok(Exit::Success)
+    }
+}
+
+impl Put {
+    fn run(self, context: &Context) -> Result<(), Error> {
+        let stores = self.store.find(&context.env)?;
+        // The text is hashed into receipts, so how an editor ended its lines must not matter.
+        let value = Input::default().read()?.replace("\r\n", "\n");
+        let value = value.trim_matches('\n');
+        let fact_id = history::put_fact(
+            &stores,
+            &self.entity,
+            &self.key,
+            value,
+            self.source_receipt.as_deref(),
+        )?;
+        context.output.fields(&json!({"ok": true, "fact_id": fact_id, "entity": self.entity, "key": self.key, "store": stores.name()}))
+    }
+}
+
+impl List {
+    fn run(self, context: &Context) -> Result<(), Error> {
+        let stores = self.store.find(&context.env)?;
+        let mut facts = history::facts(&stores, &self.entity)?;
+        if !self.all {
+            facts = history::current(facts).into_values().collect();
+        }
+        let result = json!({"entity": self.entity, "store": stores.name(), "facts": canon_hash::to_value(&facts)?});
+        context.output.result(&result, || {
+            if facts.is_empty() {
+                return View::default().line(format!(
+                    "The {} has no facts about this entity.",
+                    stores.name()
+                ));
+            }
+            let rows = facts.into_iter().map(|fact| {
+                [
+                    fact.key,
+                    fact.version.to_string(),
+                    fact.stored_at,
+                    fact.value,
+                ]
+            });
+            View::default().table(["KEY", "VERSION", "STORED", "VALUE"], rows)
+        })
+    }
+}

@@ -1,0 +1,317 @@
+//! Where the daemon, its token, the Jev key and the keyring are found.
+//!
+//! Files follow variables as sources, because some sandboxes strip variables that look secret.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use jev_client::ApiKey;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::clock::{Clock, SystemClock};
+use crate::{Env, Error, text};
+
+const URL_NAMES: [&str; 2] = ["CRUX_BASE_URL", "CRUX_HTTP_URL"];
+const TOKEN_NAME: &str = "CRUX_AGENT_TOKEN";
+
+/// A value and the variable or file that gave it.
+#[derive(Debug, Clone)]
+pub struct Setting<T> {
+    /// The value.
+    pub value: T,
+    /// A variable's name or a file's path.
+    pub source: String,
+}
+
+/// How to reach a Crux daemon.
+#[derive(Debug, Clone)]
+pub struct DaemonSettings {
+    /// Its base URL.
+    pub url: Setting<String>,
+    /// The bearer token. A daemon with authentication off needs none.
+    pub token: Option<Setting<SecretString>>,
+    /// `CRUX_JEV_TIMEOUT`, else 30 seconds.
+    pub timeout: Duration,
+}
+
+impl DaemonSettings {
+    /// The configured daemon, or `None` if there is no Crux setting at all.
+    ///
+    /// # Errors
+    /// A named file is unreadable or empty, or there is a token but no URL.
+    pub fn find(env: &Env) -> Result<Option<Self>, Error> {
+        let mut url = URL_NAMES.iter().find_map(|name| variable(env, name));
+        let mut token = match env.path("CRUX_TOKEN_FILE") {
+            Some(path) => Some(secret_file(&path)?),
+            None => variable(env, TOKEN_NAME),
+        };
+        if (url.is_none() || token.is_none())
+            && let Some(file) = EnvFile::read(env)?
+        {
+            url = url
+                .or(file.get("CRUX_HTTP_URL")?)
+                .or(file.get("CRUX_BASE_URL")?);
+            token = token.or(file.get(TOKEN_NAME)?);
+        }
+        match (url, token) {
+            (Some(url), token) => Ok(Some(Self {
+                url,
+                token: token.map(Setting::secret),
+                timeout: timeout(env)?,
+            })),
+            (None, None) => Ok(None),
+            (None, Some(token)) => {
+                let message = format!(
+                    "{} gives a Crux token, but no daemon URL is set",
+                    token.source
+                );
+                Err(Error::invalid("daemon_url_missing", message)
+                    .with_fix("set CRUX_BASE_URL, or remove the token to use the local ledger"))
+            }
+        }
+    }
+
+    /// A client for the daemon. Nothing is sent yet.
+    ///
+    /// # Errors
+    /// The URL or the token is malformed.
+    pub fn client(&self) -> Result<crux_client::Client, Error> {
+        let token = self.token.as_ref().map(|token| token.value.expose_secret());
+        let client = crux_client::Client::new(&self.url.value, token);
+        client
+            .map(|client| client.with_timeout(self.timeout))
+            .map_err(|error| match (&error, &self.token) {
+                (crux_client::Error::BadToken, Some(token)) => Error::from(error).at(&token.source),
+                _ => Error::from(error).at(&self.url.source),
+            })
+    }
+}
+
+/// How to reach Jev.
+#[derive(Debug, Clone)]
+pub struct JevSettings {
+    /// `TYPESAFE_BASE_URL`, else TypeSafe's own.
+    pub base_url: String,
+    /// The key. A loopback server needs none.
+    pub key: Option<Setting<ApiKey>>,
+    /// `CRUX_JEV_TIMEOUT`, else 30 seconds.
+    pub timeout: Duration,
+}
+
+impl JevSettings {
+    /// Reads the settings.
+    ///
+    /// # Errors
+    /// A named file is unreadable or empty, or a value is malformed.
+    pub fn find(env: &Env) -> Result<Self, Error> {
+        let key = match variable(env, "TYPESAFE_API_KEY") {
+            Some(key) => Some(key),
+            None => file_setting(env, "JEV_CREDENTIAL_FILE", "typesafe/api_key")
+                .map(|path| secret_file(&path))
+                .transpose()?,
+        };
+        let key = key.map(|Setting { value, source }| match ApiKey::new(&value) {
+            Ok(value) => Ok(Setting { value, source }),
+            Err(error) => Err(Error::from(error).at(source)),
+        });
+        Ok(Self {
+            base_url: env
+                .text("TYPESAFE_BASE_URL")
+                .unwrap_or(jev_client::DEFAULT_BASE_URL.into()),
+            key: key.transpose()?,
+            timeout: timeout(env)?,
+        })
+    }
+
+    /// A client for Jev. Nothing is sent yet.
+    ///
+    /// # Errors
+    /// The URL is malformed, or is not loopback and there is no key.
+    pub fn client(&self) -> Result<jev_client::Client, Error> {
+        let key = self.key.as_ref().map(|key| key.value.clone());
+        let now = || SystemTime::try_from(SystemClock.now()).unwrap_or(SystemTime::UNIX_EPOCH);
+        let client = jev_client::Client::new(&self.base_url, key, now)?;
+        Ok(client.with_timeout(self.timeout))
+    }
+}
+
+/// The keyring that vouches for a daemon: `CRUX_RECEIPT_KEYRING`, else Crux's usual place.
+///
+/// # Errors
+/// The variable is unset and the user has no home folder.
+pub fn daemon_keyring(env: &Env) -> Result<PathBuf, Error> {
+    env.path("CRUX_RECEIPT_KEYRING")
+        .or_else(|| in_config(env, "cuecrux/receipt-keyring.json"))
+        .ok_or_else(|| {
+            Error::invalid("no_keyring", "there is no keyring").with_fix("set CRUX_RECEIPT_KEYRING")
+        })
+}
+
+impl Setting<String> {
+    fn secret(self) -> Setting<SecretString> {
+        Setting {
+            value: self.value.into(),
+            source: self.source,
+        }
+    }
+}
+
+fn variable(env: &Env, name: &str) -> Option<Setting<String>> {
+    Some(Setting {
+        value: env.text(name)?,
+        source: name.into(),
+    })
+}
+
+fn timeout(env: &Env) -> Result<Duration, Error> {
+    let Some(seconds) = env.text("CRUX_JEV_TIMEOUT") else {
+        return Ok(jev_client::DEFAULT_TIMEOUT);
+    };
+    let seconds = seconds
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=3600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| {
+        Error::invalid(
+            "bad_timeout",
+            "CRUX_JEV_TIMEOUT is not a number of seconds from 0.001 to 3600",
+        )
+        .with_fix("set it to a number such as 10, or unset it")
+    })
+}
+
+fn in_config(env: &Env, name: &str) -> Option<PathBuf> {
+    Some(env.user_home()?.join(".config").join(name))
+}
+
+/// The file that `variable` names, which must exist, else the usual one if it does.
+fn file_setting(env: &Env, variable: &str, usual: &str) -> Option<PathBuf> {
+    // A dangling link or a closed folder is a fault to report, not an absent setting.
+    let present = |path: &PathBuf| {
+        use std::io::ErrorKind::{NotADirectory, NotFound};
+        !path
+            .symlink_metadata()
+            .is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+    };
+    env.path(variable)
+        .or_else(|| in_config(env, usual).filter(present))
+}
+
+fn secret_file(path: &Path) -> Result<Setting<String>, Error> {
+    let source = path.display().to_string();
+    match text::read_file(path)?.trim() {
+        "" => Err(
+            Error::invalid("empty_secret_file", format!("{source} is empty"))
+                .with_fix("save the secret in it, on one line"),
+        ),
+        secret => Ok(Setting {
+            value: secret.into(),
+            source,
+        }),
+    }
+}
+
+/// Lines of `KEY=value`. Other tools share the file, so only our own keys are looked at.
+struct EnvFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl EnvFile {
+    fn read(env: &Env) -> Result<Option<Self>, Error> {
+        let file = |path: PathBuf| {
+            Ok(Self {
+                text: text::read_file(&path)?,
+                path,
+            })
+        };
+        file_setting(env, "CRUX_ENV_FILE", "cuecrux/env")
+            .map(file)
+            .transpose()
+    }
+
+    /// The last value given to `name`, as in a shell.
+    fn get(&self, name: &str) -> Result<Option<Setting<String>>, Error> {
+        let source = format!("{name} in {}", self.path.display());
+        let mut found = None;
+        for line in self.text.split(['\r', '\n']).map(str::trim) {
+            let line = line.strip_prefix("export").map_or(line, str::trim_start);
+            let Some(rest) = line.strip_prefix(name) else {
+                continue;
+            };
+            if rest.starts_with(|next: char| next.is_alphanumeric() || next == '_') {
+                continue;
+            }
+            let value = rest.trim_start().strip_prefix('=').and_then(unquote);
+            found = Some(value.ok_or_else(|| {
+                Error::invalid(
+                    "bad_env_file",
+                    format!("{source} is not of the form KEY=value"),
+                )
+                .with_fix("write it as KEY=value, with matching quotes or none")
+            })?);
+        }
+        Ok(found
+            .filter(|value| !value.is_empty())
+            .map(|value| Setting {
+                value: value.into(),
+                source,
+            }))
+    }
+}
+
+/// A value without its quotes or a comment after it. `None` if the quotes do not match.
+fn unquote(value: &str) -> Option<&str> {
+    let is_comment = |rest: &str| rest.is_empty() || rest.starts_with('#');
+    match value.trim_start().split_at_checked(1) {
+        Some((quote @ ("\"" | "'"), rest)) => {
+            let (inside, after) = rest.split_once(quote)?;
+            is_comment(after.trim()).then_some(inside)
+        }
+        _ => value.split(" #").next()?.split("\t#").next().map(str::trim),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn value_in(text: &str) -> Result<Option<String>, &'static str> {
+        let file = EnvFile {
+            path: "env".into(),
+            text: text.into(),
+        };
+        Ok(file
+            .get("URL")
+            .map_err(|error| error.code())?
+            .map(|setting| setting.value))
+    }
+
+    #[test]
+    fn env_file_lines_read_as_a_shell_would_read_them() {
+        for text in [
+            "URL=a#b=$c",
+            "export URL=a#b=$c\r\n",
+            "  export\tURL = \"a#b=$c\"  # why\n",
+            "URL='a#b=$c'\rOTHER=\"unclosed",
+            "URL=old\n\n# URL=comment\nURL=a#b=$c # why\nURL_2=other\nnot a setting",
+        ] {
+            assert_eq!(value_in(text), Ok(Some("a#b=$c".into())), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn an_empty_value_is_unset() {
+        for text in ["", "URL=", "URL=''", "URL=a\nURL=", "URL= # later"] {
+            assert_eq!(value_in(text), Ok(None), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_garbled_setting_of_ours_is_never_skipped() {
+        for text in ["URL: a", "URL", "URL=\"a", "URL='a\"", "URL=\"a\"b"] {
+            assert_eq!(value_in(text), Err("bad_env_file"), "{text:?}");
+        }
+    }
+}
