@@ -191,7 +191,7 @@ macro_rules! deserialize_unquoted {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Visited<V::Value> {
             // Only the canonical spelling, or "1" and " 1" would be one key.
             match crate::parse_strict(self.0.as_bytes()) {
-                Ok(scalar) if scalar.to_string() == self.0 => Tree(scalar).$method(visitor),
+                Ok(scalar) if crate::to_string(&scalar).as_deref() == Ok(self.0) => Tree(scalar).$method(visitor),
                 _ => self.deserialize_any(visitor),
             }
         }

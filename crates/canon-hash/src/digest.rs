@@ -37,7 +37,7 @@ pub fn digest<T: Serialize + ?Sized>(value: &T) -> Result<Digest, Error> {
 /// As [`parse`](crate::parse()).
 pub fn digest_json(json: &[u8]) -> Result<Digest, Error> {
     let mut hasher: Hasher = transcribe(Reader::open(json)?)?;
-    hasher.flush();
+    hasher.flush("");
     Ok(Digest(hasher.state.finalize().into()))
 }
 
@@ -57,8 +57,11 @@ struct Hasher {
 }
 
 impl Hasher {
-    fn flush(&mut self) {
+    /// Hashes what is pending, then `text`.
+    #[cold]
+    fn flush(&mut self, text: &str) {
         self.state.update(&self.pending);
+        self.state.update(text);
         self.pending.clear();
     }
 }
@@ -78,8 +81,7 @@ impl Sink for Hasher {
         if text.len() <= self.pending.capacity() - self.pending.len() {
             self.pending.extend_from_slice(text.as_bytes());
         } else {
-            self.flush();
-            self.state.update(text);
+            self.flush(text);
         }
     }
 }

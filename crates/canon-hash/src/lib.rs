@@ -35,6 +35,12 @@
 //! | `serde_json`'s `Number` and `RawValue`, under any feature | The JSON that they hold |
 //!
 //! A `HashMap` has no stable order, and so no stable digest: use a [`Map`] or a `BTreeMap`.
+//!
+//! # Memory
+//!
+//! [`digest_json`] and [`canonicalize`] build no tree: at worst they need about eight times the text.
+//! A [`Value`] of prose is as large as its text, but one of tiny nested containers can be seventy
+//! times larger. A service should bound the size of what it [`parse`](parse())s for strangers.
 
 mod convert;
 mod de;
@@ -47,6 +53,7 @@ mod parse;
 mod reader;
 mod repeats;
 mod scalar;
+mod scan;
 mod ser;
 mod transcribe;
 mod value;

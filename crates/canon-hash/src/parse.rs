@@ -90,8 +90,6 @@ impl Parser<'_> {
         while self.reader.next_item(items.is_empty())? {
             items.push(self.value()?);
         }
-        // Spare capacity would be most of a tree of small arrays.
-        items.shrink_to_fit();
         Ok(items)
     }
 

@@ -1,7 +1,9 @@
 //! JSON's grammar, one token at a time.
+//!
+//! Hot steps are force-inlined only in release builds. Unoptimised, their locals would pile up in
+//! the frames that recurse.
 
-use crate::scalar::plain_prefix;
-use crate::{Error, MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_INTEGER_DIGITS, Position};
+use crate::{Error, MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_INTEGER_DIGITS, Position, scan};
 
 /// Boxed, to keep the results that every token returns, and the frames of deep recursion, small.
 pub(crate) type Read<T> = Result<T, Box<Error>>;
@@ -54,7 +56,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn token(&mut self) -> Read<Token<'a>> {
         match self.peek_past_whitespace() {
             Some(b'"') => {
@@ -122,7 +124,24 @@ impl<'a> Reader<'a> {
     /// Inside a string, steps past the next backslash (true) or the closing quote (false).
     #[inline]
     pub(crate) fn skip_plain(&mut self) -> Read<bool> {
-        self.offset += plain_prefix(self.rest());
+        self.offset += scan::plain(self.rest());
+        self.string_mark()
+    }
+
+    /// As [`Self::skip_plain`], but it also passes the escapes that CPython spells the same way.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn skip_canonical(&mut self) -> Read<bool> {
+        loop {
+            self.offset += scan::plain_lines(self.rest());
+            match self.rest() {
+                [b'\\', b'"' | b'\\' | b'r' | b't' | b'b' | b'f', ..] => self.offset += 2,
+                _ => return self.string_mark(),
+            }
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn string_mark(&mut self) -> Read<bool> {
         match self.peek() {
             Some(mark @ (b'"' | b'\\')) => {
                 self.offset += 1;
@@ -131,17 +150,6 @@ impl<'a> Reader<'a> {
             Some(_) => Err(self.expected("an escape such as \\n in place of a control character")),
             None => Err(self.expected("a closing quote")),
         }
-    }
-
-    /// After a backslash, steps past an escape that CPython spells the same way.
-    #[inline]
-    pub(crate) fn skip_canonical_escape(&mut self) -> bool {
-        let found = matches!(
-            self.peek(),
-            Some(b'"' | b'\\' | b'n' | b'r' | b't' | b'b' | b'f')
-        );
-        self.offset += usize::from(found);
-        found
     }
 
     /// Reads what follows a backslash.
@@ -194,7 +202,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn number(&mut self) -> Read<Token<'a>> {
         let start = self.offset;
         self.eat(b'-');
@@ -221,13 +229,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn digits(&mut self) -> Read<usize> {
-        let count = self
-            .rest()
-            .iter()
-            .take_while(|byte| byte.is_ascii_digit())
-            .count();
+        let count = scan::digits(self.rest());
         if count == 0 {
             return Err(self.expected("a digit"));
         }
@@ -255,7 +259,7 @@ impl<'a> Reader<'a> {
         Ok(container)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element(&mut self, first: bool, close: u8, expected: &'static str) -> Read<bool> {
         if self.peek_past_whitespace() == Some(close) {
             self.offset += 1;
@@ -268,7 +272,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn punctuation(&mut self, mark: u8, expected: &'static str) -> Read<()> {
         if self.peek_past_whitespace() != Some(mark) {
             return Err(self.expected(expected));
@@ -279,9 +283,11 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub(crate) fn skip_whitespace(&mut self) {
-        while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.peek() {
-            self.offset += 1;
+        let mut offset = self.offset;
+        while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.text.as_bytes().get(offset) {
+            offset += 1;
         }
+        self.offset = offset;
     }
 
     #[inline]
@@ -308,7 +314,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The text between two offsets that this reader has stood at.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn slice(&self, start: usize, end: usize) -> &'a str {
         &self.text[start..end]
     }

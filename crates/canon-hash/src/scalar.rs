@@ -1,5 +1,7 @@
 //! How CPython spells strings and floats.
 
+use crate::scan;
+
 /// Writes `repr(float)`, for a finite float.
 ///
 /// zmij's digits are Python's. Its layout differs in two ways: it stays positional down to `1e-5`
@@ -42,7 +44,7 @@ pub(crate) fn write_string(out: &mut String, text: &str) {
 
 pub(crate) fn write_unquoted(out: &mut String, mut text: &str) {
     loop {
-        let (plain, rest) = text.split_at(plain_prefix(text.as_bytes()));
+        let (plain, rest) = text.split_at(scan::plain(text.as_bytes()));
         out.push_str(plain);
         let mut characters = rest.chars();
         let Some(special) = characters.next() else {
@@ -69,24 +71,4 @@ pub(crate) fn write_character(out: &mut String, character: char) {
         }
         _ => out.push(character),
     }
-}
-
-/// How many bytes come before the first quote, backslash or control character.
-#[inline]
-pub(crate) fn plain_prefix(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    // Sets the top bit of the first byte below `limit`, and of none before it.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-
-    let (words, tail) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let special = below(word, 0x20) | equal(word, b'"') | equal(word, b'\\');
-        if special != 0 {
-            return index * 8 + special.trailing_zeros() as usize / 8;
-        }
-    }
-    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..0x20);
-    words.len() * 8 + tail.iter().take_while(is_plain).count()
 }

@@ -108,7 +108,7 @@ impl<'a, S: Sink> Transcriber<'a, S> {
     }
 
     /// Takes a key and its colon.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn key(&mut self) -> Read<()> {
         self.omit_whitespace();
         self.reader.open_key()?;
@@ -145,12 +145,9 @@ impl<'a, S: Sink> Transcriber<'a, S> {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn string(&mut self) -> Read<()> {
-        while self.reader.skip_plain()? {
-            if self.reader.skip_canonical_escape() {
-                continue;
-            }
+        while self.reader.skip_canonical()? {
             let backslash = self.reader.offset - 1;
             let character = self.reader.escaped_character()?;
             self.scratch.clear();
@@ -173,7 +170,7 @@ impl<'a, S: Sink> Transcriber<'a, S> {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn omit_whitespace(&mut self) {
         let start = self.reader.offset;
         self.reader.skip_whitespace();
@@ -188,13 +185,13 @@ impl<'a, S: Sink> Transcriber<'a, S> {
     }
 
     /// Leaves out the input from `start` to the reader.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn omit_since(&mut self, start: usize) {
         self.jump(start, self.reader.offset);
     }
 
     /// Writes the input up to `from`, and goes on at `to`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn jump(&mut self, from: usize, to: usize) {
         self.sink.write(self.reader.slice(self.unwritten, from));
         self.reader.offset = to;

@@ -28,7 +28,7 @@ impl Jwks {
     ///
     /// If the set has no ES256 key, a damaged one, a private one, or two keys under one `kid`.
     pub fn parse(json: &[u8]) -> Result<Self, Error> {
-        let document = canon_hash::parse_strict(json).map_err(Error::UnreadableJwks)?;
+        let document = &canon_hash::parse_strict(json).map_err(Error::UnreadableJwks)?;
         let entries = document["keys"]
             .as_array()
             .ok_or(Error::InvalidJwks("`keys` must be an array"))?;

@@ -89,12 +89,7 @@ pub fn verify(token: &str, jwks: &Jwks, expected: &Expected, now: i64) -> Result
     let expires_at = check_time(&claims, now)?;
     check_audience(&claims, expected.audience.as_deref())?;
     check_capability(&claims, &expected.capability)?;
-    if expected
-        .action_hash
-        .is_some_and(|hash| claims["action_hash"] != hash.to_string())
-    {
-        return Err(Error::WrongAction);
-    }
+    check_action(&claims, expected.action_hash)?;
     Ok(Mandate {
         id,
         key_id,
@@ -113,7 +108,7 @@ fn authenticate(token: &str, jwks: &Jwks) -> Result<(String, Value), Error> {
     let (header, claims) = signed.split_once('.').ok_or_else(not_three_parts)?;
     let (header, claims, signature) = (decode(header)?, decode(claims)?, decode(signature)?);
 
-    let header = object(
+    let header = &object(
         &header,
         "the header must be a JSON object with no repeated member",
     )?;
@@ -208,4 +203,11 @@ fn check_capability(claims: &Value, demanded: &Capability) -> Result<(), Error> 
     ids.any(|id| demanded.is_covered_by(id))
         .then_some(())
         .ok_or(Error::CapabilityNotGranted)
+}
+
+fn check_action(claims: &Value, demanded: Option<Digest>) -> Result<(), Error> {
+    match demanded {
+        Some(hash) if claims["action_hash"] != Value::from(hash) => Err(Error::WrongAction),
+        _ => Ok(()),
+    }
 }
