@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
-
 use crate::Kind;
 use crate::text::{Text, is_alnum, is_digit, is_gap, words};
 
@@ -67,7 +65,7 @@ impl Cues {
         {
             cues.after = words(after)
                 .map(meaning)
-                .find(|word| !matches!(word, Word::Filler))
+                .find(|word| !matches!(word, Word::Filler | Word::Pointer))
                 .and_then(|word| match word {
                     Word::Cue(cue) => Some(cue),
                     Word::Social => Some(Cue::Ssn),
@@ -92,9 +90,8 @@ impl Cues {
         let mut previous = Word::Other;
         for word in words(prose).map(meaning) {
             let cue = match (previous, word) {
-                (Word::Social, Word::Security | Word::Number) | (Word::Security, Word::Social) => {
-                    Some(Cue::Ssn)
-                }
+                (Word::Social, Word::Security | Word::Number | Word::Filler)
+                | (Word::Security, Word::Social) => Some(Cue::Ssn),
                 (Word::Tax, Word::Number | Word::Cue(Cue::Reference)) => Some(Cue::Ssn),
                 (Word::Cue(Cue::Ssn), Word::Cue(Cue::Reference)) => Some(Cue::Ssn),
                 (Word::Credit, Word::Cue(Cue::Card)) | (Word::Cue(Cue::Card), Word::Number) => {
@@ -107,11 +104,25 @@ impl Cues {
             if let Some(cue) = cue {
                 self.seen |= 1 << cue as u8;
                 (self.nearest, self.distance) = (Some(cue), 0);
+            } else if matches!(word, Word::Pointer) {
+                self.end_label();
             } else if !matches!(word, Word::Filler | Word::Number) {
                 self.distance += 1;
             }
             previous = word;
         }
+        let mut gap = prose.iter().rev().take_while(|&&byte| !is_alnum(byte));
+        if !matches!(previous, Word::Number) && gap.any(|byte| b".,!?".contains(byte)) {
+            self.end_label();
+        }
+    }
+
+    /// In "any time at …" and "your order. …" the word no longer labels the number. Only cues that
+    /// would hide a value are dropped.
+    fn end_label(&mut self) {
+        self.nearest = self
+            .nearest
+            .filter(|cue| !matches!(cue, Cue::Reference | Cue::Account | Cue::Version));
     }
 
     /// Whether `cue` is anywhere in reach.
@@ -139,6 +150,8 @@ enum Word {
     Credit,
     Number,
     Filler,
+    /// A filler that starts a new phrase: "at", "on".
+    Pointer,
     Other,
 }
 
@@ -160,24 +173,43 @@ fn meaning(word: &[u8]) -> Word {
             "טלפון",
             "ηλέφων",
         ];
-        let is_phone = PHONE
-            .iter()
-            .any(|stem| memmem::find(word, stem.as_bytes()).is_some());
+        let starts_at = |at: usize| {
+            PHONE.iter().any(|stem| {
+                stem.as_bytes().first() == word.get(at)
+                    && word
+                        .get(at..)
+                        .is_some_and(|rest| rest.starts_with(stem.as_bytes()))
+            })
+        };
+        let is_phone = (0..word.len()).any(starts_at);
         return if is_phone {
             Word::Cue(Cue::Phone)
         } else {
             Word::Other
         };
     }
-    let mut buffer = [0; 16];
+    let mut buffer = [0; 32];
     let Some(lower) = buffer.get_mut(..word.len()) else {
         return Word::Other;
     };
     lower.copy_from_slice(word);
     lower.make_ascii_lowercase();
     match &*lower {
-        b"ssn" | b"ssns" | b"ss" | b"itin" | b"tin" | b"taxpayer" | b"taxid"
-        | b"socialsecurity" | b"socialnumber" | b"socialnum" => Word::Cue(Cue::Ssn),
+        b"ssn"
+        | b"ssns"
+        | b"ss"
+        | b"itin"
+        | b"tin"
+        | b"taxpayer"
+        | b"taxid"
+        | b"socialsecurity"
+        | b"socialnumber"
+        | b"socialnum"
+        | b"socialsecuritynumber"
+        | b"sozialversicherungsnummer"
+        | b"nss"
+        | b"bsn"
+        | b"ahv" => Word::Cue(Cue::Ssn),
         b"card" | b"cards" | b"cc" | b"pan" | b"visa" | b"mastercard" | b"amex" | b"maestro"
         | b"diners" | b"jcb" | b"unionpay" | b"carte" | b"karte" | b"tarjeta" | b"carta" => {
             Word::Cue(Cue::Card)
@@ -189,10 +221,11 @@ fn meaning(word: &[u8]) -> Word {
         | b"whatsapp" | b"msisdn" | b"telefon" | b"telefono" | b"telefone" | b"telefoon"
         | b"telefonnummer" | b"telefoonnummer" | b"rufnummer" | b"mobil" | b"celular"
         | b"cellulare" | b"puhelin" => Word::Cue(Cue::Phone),
-        b"call" | b"called" | b"calling" | b"calls" | b"dial" | b"ring" | b"text" | b"sms"
-        | b"cell" | b"contact" | b"contacted" | b"reach" | b"reached" | b"office" | b"desk"
-        | b"home" | b"answering" | b"voicemail" | b"messages" | b"appelez" | b"anrufen"
-        | b"llame" => Word::Cue(Cue::Contact),
+        b"call" | b"called" | b"calling" | b"calls" | b"dial" | b"text" | b"sms" | b"cell"
+        | b"contact" | b"contacted" | b"reach" | b"reached" | b"office" | b"desk" | b"home"
+        | b"answering" | b"voicemail" | b"messages" | b"appelez" | b"anrufen" | b"llame" => {
+            Word::Cue(Cue::Contact)
+        }
         b"order" | b"invoice" | b"id" | b"ids" | b"ref" | b"reference" | b"tracking"
         | b"ticket" | b"serial" | b"sku" | b"isbn" | b"ean" | b"upc" | b"imei" | b"part"
         | b"timestamp" | b"ts" | b"time" | b"ms" | b"ns" | b"seed" | b"hash" | b"nonce"
@@ -201,16 +234,15 @@ fn meaning(word: &[u8]) -> Word {
         }
         b"account" | b"acct" | b"routing" | b"passport" | b"license" | b"licence" | b"policy"
         | b"zip" | b"case" | b"record" | b"mrn" => Word::Cue(Cue::Account),
-        b"version" | b"ver" | b"v" | b"release" | b"build" | b"section" | b"oid" => {
-            Word::Cue(Cue::Version)
-        }
+        b"version" | b"ver" | b"rv" | b"chapter" | b"v" | b"release" | b"build" | b"section"
+        | b"oid" => Word::Cue(Cue::Version),
         b"social" | b"soc" => Word::Social,
         b"security" | b"sec" | b"insurance" | b"seguro" | b"seguridad" => Word::Security,
         b"tax" => Word::Tax,
         b"credit" | b"debit" | b"payment" | b"bank" => Word::Credit,
         b"number" | b"numbers" | b"num" | b"no" | b"nr" | b"identification" => Word::Number,
-        b"is" | b"was" | b"my" | b"his" | b"her" | b"their" | b"your" | b"the" | b"me" | b"us"
-        | b"at" | b"on" => Word::Filler,
+        b"is" | b"was" | b"my" | b"his" | b"her" | b"their" | b"your" | b"the" => Word::Filler,
+        b"me" | b"us" | b"at" | b"on" => Word::Pointer,
         _ => Word::Other,
     }
 }

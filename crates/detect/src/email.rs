@@ -75,7 +75,7 @@ fn domain_end(text: Text<'_>, start: usize) -> Option<usize> {
                 .split(|c: char| c == '-' || c.is_ascii_digit())
                 .next()?
         };
-        if name.chars().nth(1).is_some() {
+        if name.chars().nth(1).is_some() && !is_one_of(name.as_bytes(), FILE_ENDINGS) {
             top = Some((name, offset + name.len()));
         }
         offset += label.len() + 1;
@@ -84,9 +84,9 @@ fn domain_end(text: Text<'_>, start: usize) -> Option<usize> {
     let is_version = first.trim_start_matches('v').bytes().all(is_digit)
         && is_digit(text.at(start + first.len() + 1));
     // A product of matrices: `x@self.weight`, `a@b.transpose()`.
-    let is_code = matches!(first, "self" | "np" | "torch")
-        || (top.len() > 3 && matches!(text.at(end), b'(' | b'_'));
-    (!is_version && !is_code && !is_one_of(top.as_bytes(), FILE_ENDINGS)).then_some(end)
+    let is_code = top.len() > 3
+        && (matches!(first, "self" | "np" | "torch") || matches!(text.at(end), b'(' | b'_'));
+    (!is_version && !is_code && !matches!(first, "1x" | "2x" | "3x")).then_some(end)
 }
 
 /// Whether `user@host` names an account on a machine: in a URL, a remote path or an `ssh` command.

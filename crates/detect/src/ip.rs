@@ -14,8 +14,11 @@ pub(crate) fn is_v4(text: Text<'_>, key: &str, range: Range<usize>) -> bool {
     let Range { start, end } = range;
     let continues = (text.back(start, 1) == b'.' && is_digit(text.back(start, 2)))
         || (text.at(end) == b'.' && is_digit(text.at(end + 1)));
-    // `pkg==1.2.3.4`, and a browser's `Chrome/120.0.0.0`.
+    // `pkg==1.2.3.4`, `linux-2.6.16.60`, and a browser's `Chrome/120.0.0.0`.
     let is_version = matches!(text.behind(start, 2), b"==" | b">=" | b"<=" | b"~=")
+        || (text.back(start, 1) == b'-'
+            && is_letter(text.back(start, 2))
+            && text.at(start + 1) == b'.')
         || (text.back(start, 1) == b'/'
             && is_letter(text.back(start, 2))
             && text.behind(end, 4) == b".0.0"
@@ -61,8 +64,11 @@ pub(crate) fn find_v6(scan: &mut Scan<'_>) {
 fn is_typical_v6(address: &str) -> bool {
     let groups = || address.split(':').filter(|group| !group.is_empty());
     let has_long_group = groups().any(|group| group.len() >= 4);
+    let has_both_cases =
+        address.contains(char::is_uppercase) && address.contains(char::is_lowercase);
     address == "::1"
-        || (address.bytes().any(is_digit)
+        || (!has_both_cases
+            && address.bytes().any(is_digit)
             && has_long_group
             && (groups().count() > 1 || address.ends_with("::") && address.starts_with(['2', 'f'])))
 }

@@ -116,11 +116,18 @@ pub(crate) fn is_base64_url(byte: u8) -> bool {
     is_alnum(byte) || matches!(byte, b'-' | b'_')
 }
 
-/// Whether `word` is, in any case, among the space-separated words of `list`.
+/// Whether `word` is, in any case, among the space-separated, lower-case words of `list`.
 pub(crate) fn is_one_of(word: &[u8], list: &str) -> bool {
-    list.as_bytes()
-        .split(|&byte| byte == b' ')
-        .any(|entry| entry.eq_ignore_ascii_case(word))
+    let list = Text(list);
+    let is_entry = |at: usize| {
+        is_gap(list.back(at, 1))
+            && is_gap(list.at(at + word.len()))
+            && list.slice(at..at + word.len()).eq_ignore_ascii_case(word)
+    };
+    !word.contains(&b' ')
+        && word.first().is_some_and(|first| {
+            memchr::memchr_iter(first.to_ascii_lowercase(), list.bytes()).any(is_entry)
+        })
 }
 
 /// The words and numbers of prose or of an identifier: `myAPIKey_2` has `my`, `API`, `Key`, `2`.

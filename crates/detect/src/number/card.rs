@@ -36,6 +36,8 @@ fn is_written_as_card(number: &Number<'_>) -> bool {
         // Any table of four-digit numbers holds a stretch that passes the checksum.
         Some(_) => {
             let is_quad = |group: &&super::Group| group.len() == 4;
+            let is_glued_hex =
+                number.text.at(number.range().end).is_ascii_hexdigit() && number.is_in_identifier();
             number
                 .before
                 .iter()
@@ -44,6 +46,7 @@ fn is_written_as_card(number: &Number<'_>) -> bool {
                 .take_while(is_quad)
                 .count()
                 < 2
+                && !is_glued_hex
         }
         None => number.is_alone() && number.joints().all(|joint| joint != Joint::Dot),
     }

@@ -127,10 +127,10 @@ fn joint_at(text: Text<'_>, at: usize) -> Option<(Joint, usize)> {
     let joint = match text.slice(at..end) {
         b" " | b"  " => Joint::Space,
         b"-" => Joint::Dash,
-        b" - " | b"- " | b" / " => Joint::SpacedDash,
+        b" - " | b"- " | b" / " | b"/ " => Joint::SpacedDash,
         b"." => Joint::Dot,
         b"/" => Joint::Slash,
-        b"(" | b" (" | b"-(" | b")" | b") " | b")-" | b") (" | b") - " => Joint::Bracket,
+        b"(" | b" (" | b"-(" | b")" | b") " | b")-" | b")." | b") (" | b") - " => Joint::Bracket,
         _ => return None,
     };
     Some((joint, end))
@@ -253,7 +253,7 @@ impl<'a> Number<'a> {
             word.iter().any(u8::is_ascii_digit)
                 || (!word.is_empty() && word.iter().all(u8::is_ascii_hexdigit))
         };
-        let left = start - usize::from(text.back(start, 1) == b'-');
+        let left = start - usize::from(matches!(text.back(start, 1), b'-' | b'_'));
         let right = end + usize::from(text.at(end) == b'-');
         let left = text.slice(text.skip_back(left, 12, is_alnum)..left);
         let right = text.slice(right..text.skip_up_to(right, 12, is_alnum));
@@ -275,11 +275,17 @@ impl<'a> Number<'a> {
             self.window(index, 1)
                 .is_some_and(|year| matches!(year.prefix(2), 19..=21))
         };
+        if date
+            .joint()
+            .is_none_or(|joint| joint == Joint::Space && !date.after.is_empty())
+        {
+            return false;
+        }
         match date.shape() {
             422 | 412 | 421 | 411 => is_year(0),
             224 | 124 | 214 | 114 => is_year(2),
             222 => {
-                date.joint().is_some_and(|joint| joint != Joint::Space)
+                date.joint() != Some(Joint::Space)
                     && date.after.first().is_none_or(|next| !next.is_attached())
             }
             _ => false,

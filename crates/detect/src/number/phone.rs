@@ -90,7 +90,7 @@ fn extension_end(text: Text<'_>, at: usize) -> Option<usize> {
 
 fn is_international(number: &Number<'_>) -> bool {
     let digits = number.digit_count();
-    if number.starts_with_date() || digits > 16 {
+    if (number.starts_with_date() && matches!(number.prefix(2), 19 | 20)) || digits > 16 {
         return false;
     }
     let is_decimal = number
@@ -110,7 +110,7 @@ fn is_international(number: &Number<'_>) -> bool {
                 && number.groups.last().is_some_and(Group::is_attached)
         }
         _ if is_decimal => false,
-        _ if number.groups.len() == 1 => (10..=15).contains(&digits),
+        _ if number.groups.len() == 1 => (9..=15).contains(&digits),
         _ => digits >= 8,
     };
     fits || (number.is_alone() && is_cued(number))
@@ -124,7 +124,12 @@ fn is_national(number: &Number<'_>) -> bool {
         .joints()
         .last()
         .is_some_and(|joint| matches!(joint, Joint::Dash | Joint::Dot));
-    if is_north_american && (is_punctuated || (number.is_alone() && number.prefix(3) >= 100)) {
+    if is_north_american
+        && (is_punctuated
+            || (number.is_alone()
+                && number.prefix(3) >= 100
+                && number.joint() != Some(Joint::Slash)))
+    {
         return !is_labelled_otherwise(number);
     }
     // Of a longer run, only the head can be told from the rest, and only if little follows.
@@ -164,7 +169,9 @@ fn has_national_shape(number: &Number<'_>) -> bool {
             let is_zip_code = number.shape() == 54;
             let is_dump = lead == 2
                 && number.groups.len() > 4
-                && (number.shape() != 22222 || !number.is_alone() || number.prefix(6) == 10203);
+                && (number.shape() != 22222
+                    || !number.is_alone()
+                    || matches!(number.prefix(6) % 10_000, 0 | 203));
             (9..=12).contains(&digits)
                 && (2..=5).contains(&lead)
                 && !is_zip_code
@@ -196,7 +203,10 @@ fn is_other_number(number: &Number<'_>) -> bool {
         && number.groups.len() == 4
         && number.groups.iter().all(|group| group.len() <= 3)
         && number.prefix(1) != 0;
-    let is_mixed = dots > 0 && dots + 1 < number.groups.len();
+    let is_mixed = dots > 0
+        && number
+            .joints()
+            .any(|joint| !matches!(joint, Joint::Dot | Joint::Bracket));
     number.starts_with_date()
         || dots == 1
         || is_address

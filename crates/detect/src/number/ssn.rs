@@ -28,7 +28,8 @@ fn is_ssn(number: &Number<'_>) -> bool {
     match (number.shape(), number.joint()) {
         (324, Some(Joint::Dash)) => !number.has_code_prefix() || is_cued(),
         (324, Some(Joint::Space | Joint::Dot | Joint::SpacedDash)) => {
-            let is_apart = number.is_alone() || number.joint() == Some(Joint::Dot);
+            let is_apart = (number.is_alone() || number.joint() == Some(Joint::Dot))
+                && number.text.back(number.range().start, 1) != b'+';
             (is_apart && !number.is_in_identifier() && !number.cues().label(Cue::Version))
                 || is_cued()
         }
@@ -40,6 +41,10 @@ fn is_ssn(number: &Number<'_>) -> bool {
             is_cued() && !number.cues().label(Cue::Account) && !number.cues().label(Cue::Phone)
         }
         // Other countries' numbers and other groupings, when labelled as such.
-        _ => number.cues().label(Cue::Ssn),
+        (9, None) => number.cues().label(Cue::Ssn),
+        _ => {
+            number.cues().point_to(Cue::Ssn, 3)
+                && number.joints().filter(|&joint| joint == Joint::Dot).count() != 1
+        }
     }
 }

@@ -40,16 +40,32 @@ impl Anchors {
 
     /// The next position, from `from` on, where one of the words may start.
     pub(super) fn next(&self, text: Text<'_>, from: usize) -> Option<usize> {
-        let offset = text
-            .tail(from)
-            .array_windows()
-            .position(|&window| self.0[slot(window)])?;
-        Some(from + offset)
+        // Eight positions to a branch.
+        let mut at = from;
+        while let Some(block) = text.tail(at).first_chunk::<11>()
+            && !block
+                .array_windows()
+                .fold(false, |any, &window| any | self.0[slot(window)])
+        {
+            at += 8;
+        }
+        let rest = text.tail(at);
+        let at_the_end = || {
+            let &[a, b, c] = rest.last_chunk()?;
+            self.0[slot([a, b, c, 0])].then(|| rest.len() - 3)
+        };
+        Some(
+            at + rest
+                .array_windows()
+                .position(|&window| self.0[slot(window)])
+                .or_else(at_the_end)?,
+        )
     }
 }
 
 /// Hashes the first three bytes; reading a fourth makes it one load.
 const fn slot(bytes: [u8; 4]) -> usize {
-    let folded = (u32::from_le_bytes(bytes) | 0x0020_2020) << 8;
-    (folded.wrapping_mul(0x9e37_79b1) >> (32 - BITS)) as usize
+    let folded = u32::from_le_bytes(bytes) | 0x0020_2020;
+    // The factor's low byte is zero, which shifts the fourth byte out.
+    (folded.wrapping_mul(0x3779_b100) >> (32 - BITS)) as usize
 }

@@ -25,8 +25,9 @@ enum Link {
 
 /// The secret in the whole value of a JSON member named `key`.
 pub(super) fn in_field(key: &str, text: Text<'_>) -> Option<Range<usize>> {
+    // Most fields have no such name, and this is the quick way to tell.
+    super::next_stem(Text(key), 0)?;
     let key = Text(key).behind(key.len(), 128);
-    super::next_stem(Text(&format!("{} ", String::from_utf8_lossy(key))), 0)?;
     let sample = text.slice(0..MAX_PHRASE);
     let is_secret = match name::sort_of(key)? {
         Sort::Authorization => return authorization(text, 0),
@@ -59,7 +60,11 @@ pub(super) fn after(text: Text<'_>, name: Range<usize>) -> Option<Range<usize>> 
     let is_secret = fits(sort, written)
         && match link {
             Link::Prose => {
-                sort != Sort::Key && !value::is_expression(written) && is_striking(written)
+                sort != Sort::Key
+                    && written.iter().any(u8::is_ascii_digit)
+                    && !value::is_expression(written)
+                    && !value::is_numeral(written)
+                    && is_striking(written)
             }
             _ if value.is_quoted => !is_between_strings(written),
             _ => is_literal(text, link, sort, value.range.clone()),
@@ -170,17 +175,14 @@ fn fits(sort: Sort, value: &[u8]) -> bool {
         Sort::Authorization | Sort::Credential => {
             value.len() >= 6 && is_one_word() && (value::is_random(value) || is_striking(value))
         }
-        Sort::Token => value.len() >= 12 && is_key_like(),
-        Sort::Key => {
-            let is_mixed = value.iter().any(u8::is_ascii_uppercase)
-                && value.iter().any(u8::is_ascii_lowercase)
-                && value.iter().any(u8::is_ascii_digit);
-            value.len() >= 24
-                && is_mixed
-                && !value.contains(&b'.')
+        Sort::Token => {
+            value.len() >= 12
                 && is_key_like()
-                && 3 * words(value).count() > value.len()
+                && !value
+                    .iter()
+                    .all(|&byte| byte.is_ascii_lowercase() || byte == b'_')
         }
+        Sort::Key => value.len() >= 24 && is_key_like() && value::is_scrambled(value),
     };
     has_shape && !value::is_placeholder(value) && !value::is_location(value)
 }
@@ -207,7 +209,9 @@ fn is_striking(value: &[u8]) -> bool {
         && !value.contains(&b' ')
         && value.iter().any(u8::is_ascii_alphabetic)
         && (value.iter().any(u8::is_ascii_digit) || (value.len() >= 10 && value::is_random(value)))
-        && (!is_term || (value.len() >= 20 && value::is_random(value)))
+        && (!is_term
+            || value::is_scrambled(value)
+            || (value.len() >= 20 && value::is_random(value)))
 }
 
 /// Whether a "quoted" value is really the code between two strings, as in `"a password: " + x + "."`.
@@ -217,16 +221,22 @@ fn is_between_strings(value: &[u8]) -> bool {
         [b' ' | b',' | b')' | b';' | b'}' | b']' | ESCAPED_BREAK, ..]
             | [b'+', .., b'+']
             | [b'.', .., b'.' | b'(']
-    ) || value.starts_with(b".format(")
+    ) && !value::is_scrambled(value)
+        || value.starts_with(b".format(")
 }
 
 /// Whether an unquoted value is the secret itself rather than code that yields it.
 fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bool {
     let value = text.slice(range.clone());
-    if value::is_expression(value) || is_between_strings(value) {
+    if value::is_expression(value) || value::is_numeral(value) || is_between_strings(value) {
         return false;
     }
     let next = text.at(range.end);
+    let opens = value.iter().any(|byte| b"([<".contains(byte));
+    if opens && (value.ends_with(b">") || matches!(next, b')' | b']' | b',' | b'\'')) {
+        // However odd its name, `toB64(pw)` or `Vec<u8>` closes what it opens.
+        return false;
+    }
     let is_argument = matches!(next, b',' | b')') || (next == b';' && link != Link::Literal);
     let ends_line = matches!(
         text.at(text.skip_up_to(range.end, 8, is_blank)),
@@ -234,7 +244,9 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
     );
     if value.iter().all(u8::is_ascii_digit) {
         // A bare JSON number cannot be masked as text.
-        return value.len() >= 4
+        // Nor is `const SET_PW: u32 = 2183164128;` a password.
+        return value.len() >= if link == Link::Operator { 6 } else { 4 }
+            && !(link == Link::Operator && is_argument)
             && !is_quote(text.back(
                 text.skip_back(range.start, 8, |byte| b": ".contains(&byte)),
                 1,
@@ -259,6 +271,7 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
         Link::Colon => {
             has_symbol
                 || (ends_line
+                    && is_blank(text.back(range.start, 1))
                     && value
                         .iter()
                         .all(|&byte| byte.is_ascii_lowercase() || byte == b'-'))
@@ -295,7 +308,13 @@ fn credential(text: Text<'_>, at: usize, is_certain: bool) -> Option<Range<usize
             && token.len() >= 8
             && name::sort_of(token).is_none()
             && !is_one_of(token, "authentication"));
-    let is_code = text.at(end) == b'(' || (!is_certain && value::is_expression(token));
+    // `realm=x` is a parameter; padding comes last.
+    let is_parameter = token
+        .array_windows()
+        .any(|&[left, right]| left == b'=' && right != b'=')
+        && !value::is_random(token);
+    let is_code =
+        is_parameter || text.at(end) == b'(' || (!is_certain && value::is_expression(token));
     (is_token
         && !is_code
         && !value::is_placeholder(text.slice(at..end))

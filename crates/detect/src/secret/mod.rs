@@ -68,7 +68,11 @@ pub(crate) fn find(scan: &mut Scan<'_>) {
 pub(crate) fn next_stem(text: Text<'_>, mut from: usize) -> Option<usize> {
     loop {
         let at = STEM_ANCHORS.next(text, from)?;
-        if STEMS.iter().any(|stem| text.has(at, stem)) {
+        let first = text.at(at).to_ascii_lowercase();
+        if STEMS
+            .iter()
+            .any(|stem| stem.as_bytes().first() == Some(&first) && text.has(at, stem))
+        {
             return Some(at);
         }
         from = at + 1;

@@ -1,5 +1,7 @@
 //! Keys and tokens that carry their provider's prefix.
 
+use std::ops::Range;
+
 use super::anchor::Anchors;
 use super::value;
 use crate::Kind;
@@ -121,20 +123,36 @@ const SAMPLE: usize = 96;
 pub(super) fn find(scan: &mut Scan<'_>) {
     let text = scan.text;
     let mut from = 0;
-    while let Some(at) = ANCHORS.next(text, from) {
-        from = at + 1;
-        // No key is this short; ordinary words end here.
-        if text.skip_up_to(at, 15, |byte| byte.is_ascii_graphic()) - at < 15 {
-            continue;
+    while let Some(word) = next_long_word(text, from) {
+        let up_to_word_end = Text(&text.0[..word.end]);
+        from = word.start;
+        while let Some(at) = ANCHORS.next(up_to_word_end, from) {
+            let key = prefixed(text, at).or_else(|| marked_inside(text, at));
+            from = key.as_ref().map_or(at + 1, |key| key.end);
+            scan.report(Kind::Secret, key.unwrap_or_default());
         }
-        if let Some(key) = prefixed(text, at).or_else(|| marked_inside(text, at)) {
-            from = key.end;
-            scan.report(Kind::Secret, key);
-        }
+        from = word.end;
     }
 }
 
-fn prefixed(text: Text<'_>, start: usize) -> Option<std::ops::Range<usize>> {
+/// The next run of visible ASCII that may be long enough for a key. Every key has at least 15
+/// bytes, and so covers 12 that start at a multiple of four; ordinary words seldom do.
+fn next_long_word(text: Text<'_>, from: usize) -> Option<Range<usize>> {
+    let is_visible = |byte: u8| (0x21..0x80).contains(&byte);
+    // The same test on four bytes at once: zero if all are visible.
+    let invisible = |quad| {
+        let bytes = u32::from_le_bytes(quad);
+        (bytes.wrapping_sub(0x2121_2121) | bytes) & 0x8080_8080
+    };
+    let (quads, _) = text.tail(from).as_chunks::<4>();
+    let at = from
+        + 4 * quads
+            .array_windows()
+            .position(|&[a, b, c]| invisible(a) | invisible(b) | invisible(c) == 0)?;
+    Some(text.skip_back(at, at - from, is_visible)..text.skip(at, is_visible))
+}
+
+fn prefixed(text: Text<'_>, start: usize) -> Option<Range<usize>> {
     let before = text.back(start, 1);
     let is_glued = is_alnum(before) && text.back(start, 3) != b'%';
     if is_glued && text.at(start + 3) != b'_' {
@@ -173,7 +191,7 @@ fn prefixed(text: Text<'_>, start: usize) -> Option<std::ops::Range<usize>> {
 }
 
 /// Keys whose mark is not at their start: Telegram's, Microsoft Entra's and Terraform Cloud's.
-fn marked_inside(text: Text<'_>, mark: usize) -> Option<std::ops::Range<usize>> {
+fn marked_inside(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
     let (head, tail): (_, fn(u8) -> bool) = match text.tail(mark) {
         [b':', b'A', b'A', ..] => (8..=12, is_base64_url),
         [b'7' | b'8', b'Q', b'~', ..] => (3..=3, |byte| {
@@ -193,4 +211,28 @@ fn marked_inside(text: Text<'_>, mark: usize) -> Option<std::ops::Range<usize>> 
     });
     let is_key = head.contains(&(mark - start)) && text.skip_up_to(mark + 1, 32, tail) == mark + 33;
     is_key.then(|| start..text.skip(mark + 1, tail))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FORMATS;
+    use crate::{Kinds, redact};
+
+    #[test]
+    fn the_shortest_key_of_every_format_is_found_at_any_offset() {
+        for &(prefixes, _, least) in FORMATS {
+            let body: String = "7A3F9C1E5B".chars().cycle().take(least).collect();
+            for (prefix, indent) in prefixes
+                .iter()
+                .flat_map(|prefix| (0..4).map(move |indent| (prefix, indent)))
+            {
+                let text = format!("{:indent$}{prefix}{body} x", "");
+                assert_eq!(
+                    redact(&text, Kinds::SECRETS).trim(),
+                    "<SECRET> x",
+                    "{prefix}"
+                );
+            }
+        }
+    }
 }

@@ -58,10 +58,9 @@ fn closing_quote(text: Text<'_>, quote: usize, escapes: usize) -> Option<usize> 
     for at in quote + 1..=quote + MAX_PHRASE {
         match text.at(at) {
             0 | b'\n' | b'\r' => return None,
+            // The JSON string around the value has ended.
             b'"' if slashes < escapes
-                || (slashes == 0
-                    && text.at(quote) != b'"'
-                    && b",:}]".contains(&text.at(at + 1))) =>
+                || (text.at(quote) != b'"' && b",:}]".contains(&text.at(at + 1))) =>
             {
                 return None;
             }
@@ -194,13 +193,46 @@ pub(super) fn is_random(value: &[u8]) -> bool {
         .count();
     let has_letter = value.iter().any(u8::is_ascii_alphabetic);
     value.is_ascii()
-        && length >= 8
+        && value.len() >= 8
         && has_letter
         && (digits_before_letters >= 2
             || single_letters >= 3
             || 2 * length < 5 * count
             || longest >= 20
             || longest_number >= 6)
+}
+
+/// Whether it is as mixed as a generated password, whose brackets and sigils mean nothing.
+pub(super) fn is_scrambled(value: &[u8]) -> bool {
+    let classes = [
+        u8::is_ascii_uppercase,
+        u8::is_ascii_lowercase,
+        u8::is_ascii_digit,
+    ];
+    classes.iter().all(|class| value.iter().any(class))
+        && !value.contains(&b'.')
+        && !value.contains(&b':')
+        && 3 * words(value).count() > value.len()
+}
+
+/// Whether it is a number as programs write them: `0x1f`, `4097u16`.
+pub(super) fn is_numeral(value: &[u8]) -> bool {
+    let digits = value
+        .strip_prefix(b"-")
+        .or(value.strip_prefix(b"("))
+        .unwrap_or(value);
+    let suffix = digits
+        .iter()
+        .position(|&byte| !is_digit(byte) && byte != b'_')
+        .filter(|&at| at > 0)
+        .and_then(|at| digits.get(at..));
+    value.len() <= 24
+        && (digits.strip_prefix(b"0x").is_some_and(|hex| {
+            hex.iter()
+                .all(|byte| byte.is_ascii_hexdigit() || b"_uUlLi".contains(byte))
+        }) || suffix.is_some_and(|suffix| {
+            is_one_of(suffix, "u8 u16 u32 u64 i8 i16 i32 i64 usize u l ul ull")
+        }))
 }
 
 /// Whether it could name a variable or a member: `secret`, `self.config.secret`.
@@ -215,6 +247,9 @@ pub(super) fn is_path(value: &[u8]) -> bool {
 
 /// Whether an unquoted value is an expression: a call, an index, a generic type, a member.
 pub(super) fn is_expression(value: &[u8]) -> bool {
+    if is_scrambled(value) {
+        return false;
+    }
     let is_sigil = |byte: &&u8| b"&*!@:$(-+".contains(byte);
     let sigils = value.iter().take_while(is_sigil).count();
     let rest = Text(str::from_utf8(value).unwrap_or_default());

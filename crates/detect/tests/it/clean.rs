@@ -42,6 +42,10 @@ pub(crate) const CODE: &[&str] = &[
     "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") && pem.ends_with(\"-----END PRIVATE KEY-----\") {",
     "std::f64::consts::E f32::E a[1::2] a[::1] x@self.weight\n+@pytest.fixture",
     "mysql -u root -p mydb",
+    "password = toB64(pwd)\nsecret = argV[1]",
+    "pub const OPTION_PASSWORD: u32 = 4097u32; const SET_PW: u32 = 2183164128;",
+    "#define GENERIC_SECRET (0x10UL)\n#define SINGLE_PW 0x0100",
+    "bf16::E linux-2.6.16.60 rv:1.9.2.20 512/768/1024",
 ];
 
 #[test]

@@ -42,6 +42,12 @@ fn jumble() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 1..6).prop_map(|pieces| pieces.concat())
 }
 
+#[test]
+fn a_quote_in_one_json_string_is_not_closed_in_the_next() {
+    let text = r#""[\"password='t\",\"x '\"]""#;
+    assert_eq!(redact(text, Kinds::ALL), text);
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
 

@@ -34,6 +34,7 @@ pub(crate) const EMAILS: &[&str] = &[
     "«ops@163.com» «ops@example.xn--p1ai»",
     "see «5555555555554444@example.com» now",
     "«ops@example.com»: hello",
+    "«ops@example.com».json «ops@np.edu.sg»",
     "ssh access for «ops@example.com»",
     r#""to:\n«ops@example.com»\r\n«jos\u00e9@example.com»""#,
 ];
@@ -76,6 +77,8 @@ pub(crate) const PHONES: &[&str] = &[
     "Phone: «4155552671», Tel.«22 12 34 56», Téléphone «612345678», 电话«13800138000»",
     "call me on «612 345 678» or «9123 4567» (mobile)",
     "(«415-555-2671»)",
+    "any time at «415-555-2671». Thanks for your order. «415-555-2672»",
+    "«+56 2 2138 8257», «+82 10-2000-0000», «+688 90 1234»",
 ];
 
 pub(crate) const ADDRESSES: &[&str] = &[

@@ -39,6 +39,7 @@ pub(crate) const LABELLED: &[&str] = &[
     "password = \"«correct horse battery»\"",
     "password: «let¦mein»\nuser: x",
     "password = «hun¦ter2»",
+    "PASSWORD=«)l2PCz¦1Qh8w» password: «Ab3(x¦Y7#q»",
     "**Password:** «Tr0ub4dor&3»",
     "my password is «hun¦ter2».",
     "const API_KEY: &str = \"«Zq7Lm2¦Vx9Tb4»\";",
