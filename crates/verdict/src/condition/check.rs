@@ -5,12 +5,12 @@ use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators};
 use regex::Regex;
 
-use super::functions::{CONTAINS, EQUALS, METERED, ORDERED, matcher_name};
+use super::functions::{CONTAINS, EQUALS, METERED, ORDERED, SPLITTABLE, matcher_name};
 use super::scope::{VARIABLES, Variable, Variables};
 use crate::BehaviorKind;
 use crate::policy::Flaw;
 
-/// Names and argument counts. None of them can return much more than it is given.
+/// Names and argument counts. `replace` and the like are absent: their results can be vast.
 const FUNCTIONS: [(&str, usize); 8] = [
     ("size", 1),
     ("int", 1),
@@ -58,6 +58,9 @@ pub(super) struct Checked {
 
 /// Regular expressions are numbered from `first_regex`.
 pub(super) fn check(expression: &mut IdedExpr, first_regex: usize) -> Result<Checked, Flaw> {
+    if !may_be_boolean(expression) {
+        return Err(Flaw::new("`when` can never be true or false", "compare it with something, as in `args.amount > 500`"));
+    }
     let mut checked = Checked {
         first_regex,
         ..Checked::default()
@@ -166,7 +169,13 @@ impl Checked {
         if is_index && let Some(container) = operands.next() {
             self.visit(container)?;
         }
-        operands.try_for_each(|operand| self.operand(operand))
+        operands.try_for_each(|operand| self.operand(operand))?;
+        if call.func_name == "split"
+            && let Some(text) = &mut call.target
+        {
+            wrap(text, SPLITTABLE);
+        }
+        Ok(())
     }
 
     /// A pattern is compiled once, at load, and can never come from the agent.
@@ -193,6 +202,15 @@ impl Checked {
         self.operand(&mut it.loop_step)?;
         self.locals.pop();
         Ok(())
+    }
+}
+
+fn may_be_boolean(node: &IdedExpr) -> bool {
+    use operators::{ADD, DIVIDE, MODULO, MULTIPLY, NEGATE, SUBSTRACT};
+    match &node.expr {
+        Expr::List(_) | Expr::Map(_) => false,
+        Expr::Call(call) => !matches!(&*call.func_name, ADD | SUBSTRACT | MULTIPLY | DIVIDE | MODULO | NEGATE | "size"),
+        _ => true,
     }
 }
 

@@ -12,6 +12,7 @@ pub(super) const EQUALS: &str = "@equals";
 pub(super) const CONTAINS: &str = "@contains";
 pub(super) const ORDERED: &str = "@ordered";
 pub(super) const METERED: &str = "@metered";
+pub(super) const SPLITTABLE: &str = "@splittable";
 
 const MAX_ITERATIONS: u64 = 100_000;
 /// How much input the loops of one condition may read, in bytes.
@@ -36,6 +37,7 @@ pub(super) fn environment() -> Result<Env, DeclarationError> {
     env.add_overload(CONTAINS, CONTAINS, vec![DYN_TYPE, DYN_TYPE], contains)?;
     env.add_overload(ORDERED, ORDERED, vec![DYN_TYPE], ordered)?;
     env.add_overload(METERED, METERED, vec![DYN_TYPE], metered)?;
+    env.add_overload(SPLITTABLE, SPLITTABLE, vec![DYN_TYPE], splittable)?;
     Ok(env)
 }
 
@@ -122,11 +124,20 @@ fn ordered<'b, 'v>(mut args: Args<'b, 'v>) -> Returned<'b, 'v> {
 }
 
 /// Passes a value on, after paying for its size.
-fn metered<'b, 'v>(mut args: Args<'b, 'v>) -> Returned<'b, 'v> {
+fn metered<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    pay(args, 1)
+}
+
+/// The same for text about to be split, each byte of which may become a value.
+fn splittable<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    pay(args, 4 * VALUE_COST)
+}
+
+fn pay<'b, 'v>(mut args: Args<'b, 'v>, rate: usize) -> Returned<'b, 'v> {
     let value = args.pop().ok_or_else(ill_typed)?;
     let left = WORK_LEFT
         .get()
-        .and_then(|left| left.checked_sub(cost(&*value)));
+        .and_then(|left| left.checked_sub(cost(&*value).saturating_mul(rate)));
     WORK_LEFT.set(left);
     left.map(|_| value).ok_or(ExecutionError::Interrupted)
 }

@@ -81,6 +81,7 @@ impl Rule {
         position: usize,
         compiler: &mut Compiler,
     ) -> Result<Self, PolicyError> {
+        check_no_setting(fields)?;
         let kind = read_kind(fields)?;
         fields.allow_only(&[&COMMON_KEYS, kind.keys])?;
         fields.text("description")?;
@@ -259,6 +260,15 @@ impl Rule {
     pub(crate) fn category(&self) -> &str {
         self.category.as_deref().unwrap_or(self.kind.category)
     }
+}
+
+/// TOML gives a line at the end of the file to the last table, not to the policy.
+fn check_no_setting(fields: &Fields<'_>) -> Result<(), PolicyError> {
+    let settings = ["default", "keep_inputs", "mandate_ttl", "version"];
+    settings.into_iter().find(|key| fields.has(key)).map_or(Ok(()), |key| {
+        let message = format!("`{key}` belongs to the policy, not to a rule");
+        Err(fields.fault(key, Flaw::new(message, "move it above the first `[[rule]]`")))
+    })
 }
 
 fn read_kind(fields: &Fields<'_>) -> Result<&'static Kind, PolicyError> {

@@ -1,0 +1,83 @@
+use canon_hash::{Value, json};
+use verdict::{Behavior, Outcome};
+
+use crate::support::*;
+
+/// `None` if the condition cannot be evaluated.
+fn holds(when: &str, behavior: &Behavior) -> Option<bool> {
+    let verdict = judge(&policy(&[&format!("kind = 'Block'; when = '''{when} '''")]), behavior);
+    assert!(!verdict.summary().to_string().contains("hunter2"), "{}", verdict.summary());
+    (verdict.reason() != "policy_eval_failed").then(|| verdict.outcome() == Outcome::Block)
+}
+
+fn with_args(json: &str) -> Behavior {
+    call("pay", canon_hash::parse(json.as_bytes()).unwrap())
+}
+
+#[test]
+fn integers_and_floats_compare_with_each_other() {
+    for (when, amount, expected) in [
+        ("args.n > 500", "500.01", true),
+        ("args.n > 500", "500.0", false),
+        ("args.n > 499.5", "500", true),
+        ("args.n == 500", "500.0", true),
+        ("args.n != 500.0", "500", false),
+        ("args.n in [1, 2]", "2.0", true),
+        ("args.n > 500", "1e300", true),
+        ("args.n > 9007199254740992", "9007199254740993", true),
+    ] {
+        assert_eq!(holds(when, &with_args(&format!(r#"{{"n":{amount}}}"#))), Some(expected), "{when} for {amount}");
+    }
+}
+
+#[test]
+fn a_missing_ill_typed_or_vast_value_blocks() {
+    for args in ["{}", "null", r#"{"n":{"v":900}}"#, r#"{"n":"hunter2"}"#, r#"{"n":[900]}"#, r#"{"n":true}"#, r#"{"n":9223372036854775808}"#] {
+        for when in ["args.n > 500", "args.n == 900", "args.n != 1", "args.n in [900]"] {
+            assert_eq!(holds(when, &with_args(args)), None, "{when} for {args}");
+        }
+    }
+    assert_eq!(holds("args.n > 500", &with_args(r#"{"n":null}"#)), None);
+    assert_eq!(holds("args.n", &with_args(r#"{"n":"hunter2"}"#)), None);
+    assert_eq!(holds("args[args.key] == 1", &with_args(r#"{"key":"hunter2"}"#)), None);
+    assert_eq!(holds("args.n > 1", &with_args(r#"{"n":2,"other":99999999999999999999}"#)), Some(true));
+}
+
+#[test]
+fn every_variable_function_and_macro_works() {
+    let pay = with_args(r#"{"to":" Ann@Corp.test","items":[{"n":1},{"n":7}],"none":null}"#);
+    for when in [
+        "type == 'TOOL_CALL' && phase == 'pre' && agent_id == 'bot' && session_id == 's1' && cwd.startsWith('/home')",
+        "tool in ['pay'] && payload.tool == tool && model == null && prompt == null && !subject.approval.granted",
+        "has(args.to) && !has(args.cc) && 'to' in args && args.none == null && args.to != null",
+        "args.to.trim().lowerAscii().split('@')[1] == 'corp.test' && args.to.upperAscii().contains('ANN')",
+        "args.to.matches('(?i)corp') && !matches(tool, '^x') && args.to.endsWith('.test')",
+        "args.items.exists(i, i.n > 5) && args.items.all(i, has(i.n)) && args.items.exists_one(i, i['n'] == 1)",
+        "args.items.map(i, i.n * 2) == [2, 14] && size(args.items.filter(tool, tool.n > 1)) == 1 && tool.size() == 3",
+        "type(args.to) == string && string(args.items[0].n) == '1' && double(1) == 1.0 && uint(1) == 1u && bool('true')",
+        "args.map(key, key) == ['items', 'none', 'to']",
+        "(tool == 'pay' ? {'a': 1}['a'] : 2) == 1",
+        "true",
+    ] {
+        assert_eq!(holds(when, &pay), Some(true), "{when}");
+    }
+    assert_eq!(holds("tool == 'pay' && args.n > 1", &behavior("LLM_CALL", json!({"model": "m"}))), Some(false));
+}
+
+#[test]
+fn work_is_bounded_by_size_not_time() {
+    let items = |count| Value::Array(vec![Value::from("x"); count]);
+    let big = call("t", json!({"items": items(2000), "text": "y".repeat(2 << 20)}));
+    assert_eq!(holds("args.items.all(i, i == 'x')", &big), Some(true));
+    assert_eq!(holds("args.items.exists(i, args.text.startsWith(i)) || true", &big), None);
+    assert_eq!(holds("args.text.split('').size() > 1", &big), None);
+    assert_eq!(holds("args.items.all(a, args.items.all(b, true))", &call("t", json!({"items": items(400)}))), None);
+}
+
+#[test]
+fn arguments_that_tappass_cut_or_numbered_can_be_blocked() {
+    let cut = call("pay", json!({"note": "start… [12345 chars]"}));
+    assert_eq!((holds("truncated", &cut), holds("positional", &cut)), (Some(true), Some(false)));
+    let numbered = call("pay", json!({"_arg0": 25000, "note": "wait… [many chars]"}));
+    assert_eq!((holds("truncated", &numbered), holds("positional", &numbered)), (Some(false), Some(true)));
+}

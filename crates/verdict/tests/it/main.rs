@@ -1,0 +1,14 @@
+//! The kernel through its public API.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a test fails by panicking")]
+
+mod behaviors;
+mod coding_agent;
+mod conditions;
+mod dry_runs;
+mod laws;
+mod loading;
+mod obligations;
+mod observations;
+mod precedence;
+mod redaction;
+mod support;
