@@ -16,6 +16,8 @@ use crate::text::label;
 use scope::{Variable, Variables};
 
 const MAX_SOURCE_BYTES: usize = 4096;
+/// The parser takes much stack for each level, and must fit on any thread.
+const MAX_NESTING: u16 = 12;
 
 /// A compiled `when`.
 #[derive(Debug)]
@@ -87,7 +89,7 @@ impl Compiler {
 }
 
 fn parse(source: &str) -> Result<IdedExpr, Flaw> {
-    cel::parser::Parser::new().max_recursion_depth(32).parse(source).map_err(|errors| {
+    cel::parser::Parser::new().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
         let cause = errors.errors.first().map_or_else(String::new, |error| {
             let message = error.msg.trim_start_matches("Syntax error: ");
             // The list of tokens that could come next is long and seldom helps.

@@ -117,11 +117,9 @@ pub(super) fn constant(env: &Arc<Env>, expression: &IdedExpr) -> Option<bool> {
 }
 
 fn evaluate(context: &Context<'_, '_>, expression: &IdedExpr) -> Result<bool, &'static str> {
-    match with_work_limit(|| cel::Value::resolve_val(expression, context)) {
-        Some(Ok(value)) => value
-            .downcast_ref::<CelBool>()
-            .map(|it| *it.inner())
-            .ok_or("`when` is neither true nor false"),
+    match with_work_limit(|| context.resolve(expression)) {
+        Some(Ok(cel::Value::Bool(holds))) => Ok(holds),
+        Some(Ok(_)) => Err("`when` is neither true nor false"),
         None | Some(Err(ExecutionError::IterationBudgetExceeded { .. })) => {
             Err("`when` would take too much work on this input")
         }

@@ -4,6 +4,7 @@
 mod embedded;
 mod findings;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -14,6 +15,8 @@ pub(crate) use findings::find;
 pub use findings::{Finding, Findings};
 
 use crate::{Behavior, Phase};
+
+const MAX_CONTEXT_BYTES: usize = 128;
 
 /// JSON inside strings is nested past the limit, so part of it was not read.
 #[derive(Clone, Copy, Debug)]
@@ -139,7 +142,7 @@ fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>,
             .iter()
             .any(|kind| text.get(span.start..span.end) == Some(kind.mask()))
     };
-    let spans = detect::find_in_field(key, text, kinds)
+    let spans = detect::find_in_field(&context(key), text, kinds)
         .into_iter()
         .filter(|span| !is_mask(span));
     let edit = |span: Span| Edit {
@@ -150,10 +153,19 @@ fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>,
     Ok(spans.map(edit).collect())
 }
 
-/// A number is masked whole. Some clients write every number as a float.
+/// What a key says about its value. A mask in it says nothing: `<SECRET>` does not announce a
+/// secret. Only its end is read, since one long key can stand over many values.
+fn context(key: &str) -> Cow<'_, str> {
+    let key = key.get(key.ceil_char_boundary(key.len().saturating_sub(MAX_CONTEXT_BYTES))..).unwrap_or(key);
+    if !key.contains('<') {
+        return key.into();
+    }
+    Kind::ALL.iter().fold(key.to_owned(), |key, kind| key.replace(kind.mask(), " ")).into()
+}
+
+/// A number is masked whole.
 fn kind_of_number(key: &str, written: &str, kinds: Kinds) -> Option<Kind> {
-    let digits = written.strip_suffix(".0").unwrap_or(written);
-    detect::find_in_number(key, digits, kinds)
+    detect::find_in_number(&context(key), written, kinds)
         .first()
         .map(|span| span.kind)
 }

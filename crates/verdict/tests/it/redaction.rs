@@ -34,6 +34,7 @@ fn numbers_are_masked_whole_and_others_kept() {
 fn masked_keys_that_collide_lose_no_member() {
     let args = json!({"a@example.com": 1, "<EMAIL>": 2, "b@example.com": 3});
     assert_eq!(masked(args), json!({"<EMAIL>#2": 1, "<EMAIL>": 2, "<EMAIL>#3": 3}));
+    assert_eq!(masked(Value::Object([(TOKEN, json!("revoked"))].into())), json!({"<SECRET>": "revoked"}));
 }
 
 #[test]
