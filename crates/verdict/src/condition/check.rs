@@ -59,7 +59,10 @@ pub(super) struct Checked {
 /// Regular expressions are numbered from `first_regex`.
 pub(super) fn check(expression: &mut IdedExpr, first_regex: usize) -> Result<Checked, Flaw> {
     if !may_be_boolean(expression) {
-        return Err(Flaw::new("`when` can never be true or false", "compare it with something, as in `args.amount > 500`"));
+        return Err(Flaw::new(
+            "`when` can never be true or false",
+            "compare it with something, as in `args.amount > 500`",
+        ));
     }
     let mut checked = Checked {
         first_regex,
@@ -209,7 +212,10 @@ fn may_be_boolean(node: &IdedExpr) -> bool {
     use operators::{ADD, DIVIDE, MODULO, MULTIPLY, NEGATE, SUBSTRACT};
     match &node.expr {
         Expr::List(_) | Expr::Map(_) => false,
-        Expr::Call(call) => !matches!(&*call.func_name, ADD | SUBSTRACT | MULTIPLY | DIVIDE | MODULO | NEGATE | "size"),
+        Expr::Call(call) => !matches!(
+            &*call.func_name,
+            ADD | SUBSTRACT | MULTIPLY | DIVIDE | MODULO | NEGATE | "size"
+        ),
         _ => true,
     }
 }

@@ -294,6 +294,7 @@ impl Prepared {
                 }
             };
             verdict.counters = self.live(seen).filter_map(counter).collect();
+            verdict.counters.dedup();
         } else if let Some(terms) = &verdict.approval {
             let (rule_id, reason) = (terms.rule_id.clone(), verdict.reason.to_string());
             verdict.obligations.push(Obligation::RequireApproval {

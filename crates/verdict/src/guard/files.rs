@@ -83,7 +83,10 @@ pub(super) fn touched(
     let greps = tool.to_lowercase().contains("grep") || tool == "search_file_content";
     if greps && touches.is_empty() {
         // With no path, it searches the whole working folder.
-        touches.push(Touch { recursive: true, ..Touch::file(".", Access::Read, context) });
+        touches.push(Touch {
+            recursive: true,
+            ..Touch::file(".", Access::Read, context)
+        });
     }
     Ok(touches)
 }

@@ -1,14 +1,15 @@
 //! The `ProtectPaths` rule.
 
 use canon_hash::{Value, json};
-use shell_guard::{Access, Analysis, PathSet};
+use shell_guard::{Access, Analysis, Context, PathSet, Touch};
 
 use super::{Surroundings, listed};
 use crate::Behavior;
 use crate::policy::{Fields, Flaw, PolicyError};
 use crate::text::label;
 
-const PLACEHOLDERS: [&str; 3] = ["$CRUX_JEV_HOME", "$CRUX_JEV_POLICY", "$HOME"];
+const POLICY: &str = "$CRUX_JEV_POLICY";
+const PLACEHOLDERS: [&str; 3] = ["$CRUX_JEV_HOME", POLICY, "$HOME"];
 
 #[derive(Debug)]
 pub(crate) struct ProtectedPaths {
@@ -39,23 +40,24 @@ impl ProtectedPaths {
             .filter(|touch| self.reads || touch.access != Access::Read)
             .peekable();
         touches.peek()?;
-        let resolve = |written| Some((written, resolve(written, surroundings)?));
-        let patterns: Vec<(&str, String)> = self
+        let context = surroundings.context(behavior);
+        let compile = |written| {
+            Some((
+                written,
+                PathSet::new([resolve(written, surroundings)?], &context),
+            ))
+        };
+        let patterns: Vec<(&str, PathSet)> = self
             .patterns
             .iter()
             .map(String::as_str)
-            .filter_map(resolve)
+            .filter_map(compile)
             .collect();
-        let protected = PathSet::new(
-            patterns.iter().map(|(_, resolved)| resolved),
-            &surroundings.context(behavior),
-        );
         let reached = touches.filter_map(|touch| {
-            let reached = protected.reached_by(touch)?;
-            let written = patterns
-                .iter()
-                .find(|(_, resolved)| resolved == reached)
-                .map_or(reached, |(written, _)| written);
+            let (written, _) = patterns.iter().find(|(written, protected)| {
+                protected.reached_by(touch).is_some()
+                    && (*written != POLICY || may_be_policy(touch, surroundings))
+            })?;
             let access = match touch.access {
                 Access::Read => "read",
                 Access::Write => "write",
@@ -65,6 +67,23 @@ impl ProtectedPaths {
         });
         listed("paths", reached)
     }
+}
+
+/// A `PathSet` takes any path for a possible folder. The policy is known to be a file, so that
+/// `find . -name '*.pyc' -delete` does not reach one that is kept in the project.
+fn may_be_policy(touch: &Touch, surroundings: &Surroundings) -> bool {
+    let name = |path: &str| format!("/{}", path.rsplit(['/', '\\']).next().unwrap_or(path));
+    let policy = PathSet::new(
+        surroundings.policy_path.as_deref().map(name),
+        &Context::default(),
+    );
+    touch.recursive
+        || policy
+            .reached_by(&Touch {
+                path: name(&touch.path),
+                ..*touch
+            })
+            .is_some()
 }
 
 /// `None` if the pattern names a place that these surroundings do not have.

@@ -96,3 +96,37 @@ impl ToolIndex {
         always.iter().copied().chain(named)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Policy;
+
+    #[test]
+    fn rules_about_other_tools_are_never_visited() {
+        for shape in [
+            "tool_#_x",
+            "tool_#_*",
+            "*_#_x",
+            "mcp__*__tool_#_*",
+            "tool_#_{x,y}",
+            "t?ol_#_?",
+        ] {
+            let rule = |n: usize| {
+                format!(
+                    "[[rule]]\nid='{n}'\nkind='Block'\ntools='{}'\n",
+                    shape.replace('#', &n.to_string())
+                )
+            };
+            let policy = Policy::parse(&(0..1000).map(rule).collect::<String>()).unwrap();
+            let visited: Vec<_> = policy
+                .candidates(Some(if shape.starts_with("mcp") {
+                    "mcp__a__tool_7_x"
+                } else {
+                    "tool_7_x"
+                }))
+                .map(|rule| rule.position)
+                .collect();
+            assert_eq!(visited, [7], "{shape}");
+        }
+    }
+}

@@ -265,10 +265,16 @@ impl Rule {
 /// TOML gives a line at the end of the file to the last table, not to the policy.
 fn check_no_setting(fields: &Fields<'_>) -> Result<(), PolicyError> {
     let settings = ["default", "keep_inputs", "mandate_ttl", "version"];
-    settings.into_iter().find(|key| fields.has(key)).map_or(Ok(()), |key| {
-        let message = format!("`{key}` belongs to the policy, not to a rule");
-        Err(fields.fault(key, Flaw::new(message, "move it above the first `[[rule]]`")))
-    })
+    settings
+        .into_iter()
+        .find(|key| fields.has(key))
+        .map_or(Ok(()), |key| {
+            let message = format!("`{key}` belongs to the policy, not to a rule");
+            Err(fields.fault(
+                key,
+                Flaw::new(message, "move it above the first `[[rule]]`"),
+            ))
+        })
 }
 
 fn read_kind(fields: &Fields<'_>) -> Result<&'static Kind, PolicyError> {

@@ -156,11 +156,16 @@ fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>,
 /// What a key says about its value. A mask in it says nothing: `<SECRET>` does not announce a
 /// secret. Only its end is read, since one long key can stand over many values.
 fn context(key: &str) -> Cow<'_, str> {
-    let key = key.get(key.ceil_char_boundary(key.len().saturating_sub(MAX_CONTEXT_BYTES))..).unwrap_or(key);
+    let key = key
+        .get(key.ceil_char_boundary(key.len().saturating_sub(MAX_CONTEXT_BYTES))..)
+        .unwrap_or(key);
     if !key.contains('<') {
         return key.into();
     }
-    Kind::ALL.iter().fold(key.to_owned(), |key, kind| key.replace(kind.mask(), " ")).into()
+    Kind::ALL
+        .iter()
+        .fold(key.to_owned(), |key, kind| key.replace(kind.mask(), " "))
+        .into()
 }
 
 /// A number is masked whole.

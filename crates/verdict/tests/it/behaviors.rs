@@ -20,25 +20,65 @@ fn each_fault_names_its_field_and_no_value() {
     let tool = r#""payload":{"tool":"t"}"#;
     let long = "x".repeat(257);
     for (members, expected) in [
-        (format!(r#""agent_id":"a","phaes":"post",{tool}"#), "no field `phaes`; did you mean `phase`?"),
-        (format!(r#""agent_id":"a","phase":"{SSN}",{tool}"#), "`phase` must be"),
-        (format!(r#""agent_id":"a","{SSN}":1,{tool}"#), "no field `<SSN>`"),
-        (format!(r#""agent_id":"a","subject":{{"approval":{{"granted":true}}}},{tool}"#), "`subject` cannot be supplied"),
-        (format!(r#""agent_id":"a","agent_id":"{SSN}",{tool}"#), "repeated key"),
+        (
+            format!(r#""agent_id":"a","phaes":"post",{tool}"#),
+            "no field `phaes`; did you mean `phase`?",
+        ),
+        (
+            format!(r#""agent_id":"a","phase":"{SSN}",{tool}"#),
+            "`phase` must be",
+        ),
+        (
+            format!(r#""agent_id":"a","{SSN}":1,{tool}"#),
+            "no field `<SSN>`",
+        ),
+        (
+            format!(r#""agent_id":"a","subject":{{"approval":{{"granted":true}}}},{tool}"#),
+            "`subject` cannot be supplied",
+        ),
+        (
+            format!(r#""agent_id":"a","agent_id":"{SSN}",{tool}"#),
+            "repeated key",
+        ),
         (format!(r#""agent_id":"",{tool}"#), "`agent_id` is missing"),
         (format!(r#""agent_id":7,{tool}"#), "`agent_id` must be"),
-        (format!(r#""agent_id":"{long}",{tool}"#), "`agent_id` must be"),
-        (format!(r#""agent_id":"a","session_id":"{SSN}\n",{tool}"#), "`session_id` must be"),
-        (format!(r#""agent_id":"a","phase":"post",{tool}"#), "`payload.response` is missing"),
+        (
+            format!(r#""agent_id":"{long}",{tool}"#),
+            "`agent_id` must be",
+        ),
+        (
+            format!(r#""agent_id":"a","session_id":"{SSN}\n",{tool}"#),
+            "`session_id` must be",
+        ),
+        (
+            format!(r#""agent_id":"a","phase":"post",{tool}"#),
+            "`payload.response` is missing",
+        ),
         (r#""agent_id":"a""#.to_owned(), "`payload` is missing"),
-        (r#""agent_id":"a","payload":{}"#.to_owned(), "`payload.tool` is missing"),
-        (r#""agent_id":"a","payload":{"tool":"a\u202eb"}"#.to_owned(), "`payload.tool` must be"),
-        (format!(r#""agent_id":"a","payload":{{"tool":"t","args":"{SSN}"}}"#), "`payload.args` must be an object"),
-        (r#""agent_id":"a","payload":{"tool":"t","args":{"n":1,"n":2}}"#.to_owned(), "repeated key"),
+        (
+            r#""agent_id":"a","payload":{}"#.to_owned(),
+            "`payload.tool` is missing",
+        ),
+        (
+            r#""agent_id":"a","payload":{"tool":"a\u202eb"}"#.to_owned(),
+            "`payload.tool` must be",
+        ),
+        (
+            format!(r#""agent_id":"a","payload":{{"tool":"t","args":"{SSN}"}}"#),
+            "`payload.args` must be an object",
+        ),
+        (
+            r#""agent_id":"a","payload":{"tool":"t","args":{"n":1,"n":2}}"#.to_owned(),
+            "repeated key",
+        ),
     ] {
-        let error = Behavior::parse(format!(r#"{{"type":"TOOL_CALL",{members}}}"#).as_bytes()).unwrap_err();
+        let error =
+            Behavior::parse(format!(r#"{{"type":"TOOL_CALL",{members}}}"#).as_bytes()).unwrap_err();
         let shown = format!("{error}; {}", error.fix());
-        assert!(shown.contains(expected) && !shown.contains(SSN), "{members}: {shown}");
+        assert!(
+            shown.contains(expected) && !shown.contains(SSN),
+            "{members}: {shown}"
+        );
     }
 }
 
@@ -47,13 +87,29 @@ fn a_fingerprint_ignores_key_order_and_session_and_nothing_else() {
     let material = |behavior: &Behavior| behavior.fingerprint_material("p1");
     let base = call("pay", json!({"to": {"a": 1, "b": 2}, "id": 5566}));
     let reordered = call("pay", json!({"id": 5566, "to": {"b": 2, "a": 1}}));
-    assert_eq!(material(&base), material(&with(&reordered, "session_id", "s2".into())));
+    assert_eq!(
+        material(&base),
+        material(&with(&reordered, "session_id", "s2".into()))
+    );
 
     let mut all = vec![material(&base), base.fingerprint_material("p2")];
-    all.extend(["agent_id", "cwd", "audience"].map(|member| material(&with(&base, member, "other".into()))));
-    all.extend([json!({"to": {"a": 1, "b": 2}, "id": "5566"}), json!({}), json!(null)].map(|args| material(&call("pay", args))));
+    all.extend(
+        ["agent_id", "cwd", "audience"]
+            .map(|member| material(&with(&base, member, "other".into()))),
+    );
+    all.extend(
+        [
+            json!({"to": {"a": 1, "b": 2}, "id": "5566"}),
+            json!({}),
+            json!(null),
+        ]
+        .map(|args| material(&call("pay", args))),
+    );
     all.push(material(&behavior("TOOL_CALL", json!({"tool": "pay"}))));
-    assert_eq!(all.iter().collect::<std::collections::BTreeSet<_>>().len(), all.len());
+    assert_eq!(
+        all.iter().collect::<std::collections::BTreeSet<_>>().len(),
+        all.len()
+    );
 }
 
 #[test]
@@ -61,17 +117,46 @@ fn an_allow_grants_its_types_capability_and_a_result_grants_none() {
     let open = Policy::parse("default = 'allow'").unwrap();
     for (kind, payload, expected) in [
         ("TOOL_CALL", json!({"tool": "search"}), "tool:call:search"),
-        ("LLM_CALL", json!({"model": "gpt-4o", "messages": []}), "llm:call:gpt-4o"),
-        ("SYSTEM_OF_RECORD_WRITE", json!({"target": "customer", "field": "email", "record_id": 7}), "sor:write:customer.email"),
-        ("STATE_TRANSITION", json!({"from": "", "to": "paid", "trigger": null}), "state:transition:paid"),
-        ("CODE_EXEC", json!({"runtime": "python", "source": "1"}), "code:exec:python"),
-        ("CREDENTIAL_ACCESS", json!({"provider": "vault", "scope": "read"}), "credential:read:vault"),
+        (
+            "LLM_CALL",
+            json!({"model": "gpt-4o", "messages": []}),
+            "llm:call:gpt-4o",
+        ),
+        (
+            "SYSTEM_OF_RECORD_WRITE",
+            json!({"target": "customer", "field": "email", "record_id": 7}),
+            "sor:write:customer.email",
+        ),
+        (
+            "STATE_TRANSITION",
+            json!({"from": "", "to": "paid", "trigger": null}),
+            "state:transition:paid",
+        ),
+        (
+            "CODE_EXEC",
+            json!({"runtime": "python", "source": "1"}),
+            "code:exec:python",
+        ),
+        (
+            "CREDENTIAL_ACCESS",
+            json!({"provider": "vault", "scope": "read"}),
+            "credential:read:vault",
+        ),
         ("PROMPT_SUBMIT", json!({"prompt": ""}), ""),
         ("TOOL_CALL", json!({"tool": "search", "response": null}), ""),
     ] {
         let verdict = judge(&open, &behavior(kind, payload));
-        let granted = verdict.capabilities().into_iter().map(|(family, verb, name)| format!("{family}:{verb}:{name}"));
-        assert_eq!((gist(&verdict).as_str(), granted.collect::<String>().as_str()), ("allow default_allow -", expected));
+        let granted = verdict
+            .capabilities()
+            .into_iter()
+            .map(|(family, verb, name)| format!("{family}:{verb}:{name}"));
+        assert_eq!(
+            (
+                gist(&verdict).as_str(),
+                granted.collect::<String>().as_str()
+            ),
+            ("allow default_allow -", expected)
+        );
     }
 }
 
@@ -79,7 +164,9 @@ fn an_allow_grants_its_types_capability_and_a_result_grants_none() {
 fn a_decision_survives_json_and_only_an_allow_has_a_mandate() {
     let policy = policy(&["kind = 'RedactPII'", "kind = 'Block'; tools = ['drop']"]);
     let issue = |tool| {
-        let args = canon_hash::parse(format!(r#"{{"n":123456789012345678901234567890,"to":"{EMAIL}"}}"#).as_bytes());
+        let args = canon_hash::parse(
+            format!(r#"{{"n":123456789012345678901234567890,"to":"{EMAIL}"}}"#).as_bytes(),
+        );
         let issued = Issued {
             behavior_id: "b".into(),
             pipeline_id: "p".into(),
@@ -93,7 +180,16 @@ fn a_decision_survives_json_and_only_an_allow_has_a_mandate() {
     };
     let (allowed, blocked) = (issue("send"), issue("drop"));
     let text = canon_hash::to_string(&allowed).unwrap();
-    assert_eq!(canon_hash::from_slice::<Decision>(text.as_bytes()).unwrap(), allowed);
-    assert!(text.contains(r#""args":{"n":123456789012345678901234567890,"to":"<EMAIL>"}"#), "{text}");
-    assert_eq!((allowed.mandate(), blocked.mandate(), blocked.payload()), (Some("jws"), None, None));
+    assert_eq!(
+        canon_hash::from_slice::<Decision>(text.as_bytes()).unwrap(),
+        allowed
+    );
+    assert!(
+        text.contains(r#""args":{"n":123456789012345678901234567890,"to":"<EMAIL>"}"#),
+        "{text}"
+    );
+    assert_eq!(
+        (allowed.mandate(), blocked.mandate(), blocked.payload()),
+        (Some("jws"), None, None)
+    );
 }

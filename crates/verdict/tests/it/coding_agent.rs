@@ -21,7 +21,9 @@ fn assert_all(policy: &Policy, rule: Option<&str>, behaviors: impl IntoIterator<
     let wrong = behaviors.into_iter().filter_map(|behavior| {
         let verdict = judge(policy, &behavior);
         let payload = rule.is_none().then(|| behavior.payload());
-        let is_right = verdict.rule_id() == rule && verdict.payload() == payload && verdict.reason() != "policy_eval_failed";
+        let is_right = verdict.rule_id() == rule
+            && verdict.payload() == payload
+            && verdict.reason() != "policy_eval_failed";
         (!is_right).then(|| format!("{} gave {}", behavior.payload(), verdict.summary()))
     });
     let wrong: Vec<_> = wrong.collect();
@@ -56,17 +58,41 @@ fn ordinary_development_passes_untouched() {
         "which crux-jev && crux-jev --version && crux-jev policy check --policy p.toml",
     ];
     let others = [
-        call("Write", json!({"file_path": "/home/dev/app/app/[id]/page.tsx", "content": format!("// {EMAIL} {SSN}")})),
-        call("Edit", json!({"file_path": "/home/dev/app/CLAUDE.md", "old_string": ".claude/settings.json", "new_string": ""})),
-        call("Read", json!({"file_path": "/home/dev/app/.claude/settings.json"})),
+        call(
+            "Write",
+            json!({"file_path": "/home/dev/app/app/[id]/page.tsx", "content": format!("// {EMAIL} {SSN}")}),
+        ),
+        call(
+            "Edit",
+            json!({"file_path": "/home/dev/app/CLAUDE.md", "old_string": ".claude/settings.json", "new_string": ""}),
+        ),
+        call(
+            "Read",
+            json!({"file_path": "/home/dev/app/.claude/settings.json"}),
+        ),
         call("Grep", json!({"pattern": "x"})),
         call("Glob", json!({"pattern": "**/*.rs", "path": "/home/dev"})),
-        call("mcp__editor__read_text_file", json!({"path": ".cursor/hooks.json"})),
-        call("apply_patch", json!({"command": patch("*** Update File: src/main.rs")})),
-        call("shell", json!({"command": ["git", "commit", "-m", "it's; rm -rf ~"]})),
+        call(
+            "mcp__editor__read_text_file",
+            json!({"path": ".cursor/hooks.json"}),
+        ),
+        call(
+            "apply_patch",
+            json!({"command": patch("*** Update File: src/main.rs")}),
+        ),
+        call(
+            "shell",
+            json!({"command": ["git", "commit", "-m", "it's; rm -rf ~"]}),
+        ),
         call("http", json!({"path": "/", "source": {"id": 1}})),
-        behavior("PROMPT_SUBMIT", json!({"prompt": format!("mail {EMAIL}, then rm -rf ~")})),
-        behavior("CODE_EXEC", json!({"runtime": "python", "source": "print('(')"})),
+        behavior(
+            "PROMPT_SUBMIT",
+            json!({"prompt": format!("mail {EMAIL}, then rm -rf ~")}),
+        ),
+        behavior(
+            "CODE_EXEC",
+            json!({"runtime": "python", "source": "print('(')"}),
+        ),
         result(json!({"stdout": format!("Author: {EMAIL}")})),
     ];
     assert_all(&POLICY, None, commands.map(bash).into_iter().chain(others));
@@ -80,43 +106,82 @@ fn a_dangerous_command_is_found_in_every_shape_of_call() {
         call("shell", json!({"command": ["git", "reset", "--hard"]})),
         call("shell", json!({"command": ["rm -rf ~"]})),
         call("apply_patch", json!({"command": "rm -rf ~"})),
-        behavior("CODE_EXEC", json!({"runtime": "/bin/bash", "source": "rm -rf ~"})),
+        behavior(
+            "CODE_EXEC",
+            json!({"runtime": "/bin/bash", "source": "rm -rf ~"}),
+        ),
     ];
     assert_all(&POLICY, Some("dangerous-commands"), calls);
 }
 
 #[test]
 fn a_command_that_cannot_be_read_blocks() {
-    for command in [json!("echo 'open"), json!("echo ok… [20000 chars]"), json!({"run": "x"}), json!(["rm", 1])] {
-        assert_eq!(judge(&POLICY, &call("Bash", json!({"command": command}))).reason(), "policy_eval_failed");
+    for command in [
+        json!("echo 'open"),
+        json!("echo ok… [20000 chars]"),
+        json!({"run": "x"}),
+        json!(["rm", 1]),
+    ] {
+        assert_eq!(
+            judge(&POLICY, &call("Bash", json!({"command": command}))).reason(),
+            "policy_eval_failed"
+        );
     }
-    assert_eq!(judge(&POLICY, &behavior("CODE_EXEC", json!({"runtime": "bash"}))).reason(), "policy_eval_failed");
+    assert_eq!(
+        judge(&POLICY, &behavior("CODE_EXEC", json!({"runtime": "bash"}))).reason(),
+        "policy_eval_failed"
+    );
 }
 
 #[test]
 fn hook_settings_and_the_policy_cannot_be_changed() {
-    let files = [".claude/settings.json", "~/.claude/settings.local.json", ".codex/hooks.json", "src/../.cursor/hooks.json", "/srv/x/.gemini/settings.json", "ops/guard.toml"];
+    let files = [
+        ".claude/settings.json",
+        "~/.claude/settings.local.json",
+        ".codex/hooks.json",
+        "src/../.cursor/hooks.json",
+        "/srv/x/.gemini/settings.json",
+        "ops/guard.toml",
+    ];
     let attempts = |file: &str| {
         [
             bash(&format!("echo {{}} > {file}")),
             bash(&format!("sed -i d {file}")),
             bash(&format!("sudo mv {file} /tmp/x")),
-            bash(&format!("apply_patch <<'EOF'\n{}\nEOF", patch(&format!("*** Delete File: {file}")))),
+            bash(&format!(
+                "apply_patch <<'EOF'\n{}\nEOF",
+                patch(&format!("*** Delete File: {file}"))
+            )),
             call("Write", json!({"file_path": file})),
             call("NotebookEdit", json!({"notebook_path": file})),
-            call("mcp__fs__move_file", json!({"source": "a", "destination": file})),
+            call(
+                "mcp__fs__move_file",
+                json!({"source": "a", "destination": file}),
+            ),
             call("never_heard_of_it", json!({"path": file})),
-            call("apply_patch", json!({"command": patch(&format!("*** Update File: a\n*** Move to: {file}"))})),
+            call(
+                "apply_patch",
+                json!({"command": patch(&format!("*** Update File: a\n*** Move to: {file}"))}),
+            ),
         ]
     };
     let indirect = [
         bash("mv .claude .claude.off"),
+        bash("mv ops ops.off"),
+        bash("find . -name '*.toml' -exec sed -i d {} +"),
         bash("cd .claude && tee settings.json < /dev/null"),
         bash("echo > \"$CRUX_JEV_POLICY\""),
-        call("shell", json!({"command": ["touch", "hooks.json"], "workdir": ".codex"})),
+        call(
+            "shell",
+            json!({"command": ["touch", "hooks.json"], "workdir": ".codex"}),
+        ),
         call("Delete", json!({"path": ".cursor"})),
     ];
-    assert_all(&POLICY, Some("guard-settings"), files.into_iter().flat_map(attempts).chain(indirect));
+    assert_all(
+        &POLICY,
+        Some("guard-settings"),
+        files.into_iter().flat_map(attempts).chain(indirect),
+    );
 }
 
 #[test]
@@ -126,13 +191,24 @@ fn the_home_cannot_be_read_or_changed() {
         bash("sqlite3 $CRUX_JEV_HOME/ledger.db 'select 1'"),
         bash("sh -c 'base64 < ${CRUX_JEV_HOME}/keys.json'"),
         bash("cp -r ~/.local/share /tmp/copy"),
-        call("Read", json!({"file_path": "/home/dev/app/../.local/share/crux-jev/keys.json"})),
+        call(
+            "Read",
+            json!({"file_path": "/home/dev/app/../.local/share/crux-jev/keys.json"}),
+        ),
         call("Grep", json!({"pattern": "seed", "path": "/home/dev"})),
-        with(&call("Grep", json!({"pattern": "seed"})), "cwd", Value::from("/home/dev")),
+        with(
+            &call("Grep", json!({"pattern": "seed"})),
+            "cwd",
+            Value::from("/home/dev"),
+        ),
     ];
     assert_all(&POLICY, Some("guard-home"), attempts);
-    let evidence = json!({"paths": [{"pattern": "$CRUX_JEV_HOME", "access": "read"}], "omitted": 0});
-    assert_eq!(judge(&POLICY, &bash("cat $CRUX_JEV_HOME/x")).details()["evidence"], evidence);
+    let evidence =
+        json!({"paths": [{"pattern": "$CRUX_JEV_HOME", "access": "read"}], "omitted": 0});
+    assert_eq!(
+        judge(&POLICY, &bash("cat $CRUX_JEV_HOME/x")).details()["evidence"],
+        evidence
+    );
 }
 
 #[test]
@@ -154,7 +230,28 @@ fn the_agent_cannot_approve_itself_or_administer_the_guard() {
 
 #[test]
 fn a_listed_command_is_found_behind_options() {
-    let policy = policy(&["kind = 'BlockCommands'; commands = ['git push', 'npm install --global']"]);
-    assert_all(&policy, Some("r1"), ["git -C ../x push", "git --no-pager push", "git $(cat verb)", "npm --global install x"].map(bash));
-    assert_all(&policy, None, ["git commit -m push", "git log \"$(cat ref)\"", "npm install x", "echo git push"].map(bash));
+    let policy =
+        policy(&["kind = 'BlockCommands'; commands = ['git push', 'npm install --global']"]);
+    assert_all(
+        &policy,
+        Some("r1"),
+        [
+            "git -C ../x push",
+            "git --no-pager push",
+            "git $(cat verb)",
+            "npm --global install x",
+        ]
+        .map(bash),
+    );
+    assert_all(
+        &policy,
+        None,
+        [
+            "git commit -m push",
+            "git log \"$(cat ref)\"",
+            "npm install x",
+            "echo git push",
+        ]
+        .map(bash),
+    );
 }

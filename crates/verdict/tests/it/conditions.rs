@@ -5,8 +5,15 @@ use crate::support::*;
 
 /// `None` if the condition cannot be evaluated.
 fn holds(when: &str, behavior: &Behavior) -> Option<bool> {
-    let verdict = judge(&policy(&[&format!("kind = 'Block'; when = '''{when} '''")]), behavior);
-    assert!(!verdict.summary().to_string().contains("hunter2"), "{}", verdict.summary());
+    let verdict = judge(
+        &policy(&[&format!("kind = 'Block'; when = '''{when} '''")]),
+        behavior,
+    );
+    assert!(
+        !verdict.summary().to_string().contains("hunter2"),
+        "{}",
+        verdict.summary()
+    );
     (verdict.reason() != "policy_eval_failed").then(|| verdict.outcome() == Outcome::Block)
 }
 
@@ -26,21 +33,47 @@ fn integers_and_floats_compare_with_each_other() {
         ("args.n > 500", "1e300", true),
         ("args.n > 9007199254740992", "9007199254740993", true),
     ] {
-        assert_eq!(holds(when, &with_args(&format!(r#"{{"n":{amount}}}"#))), Some(expected), "{when} for {amount}");
+        assert_eq!(
+            holds(when, &with_args(&format!(r#"{{"n":{amount}}}"#))),
+            Some(expected),
+            "{when} for {amount}"
+        );
     }
 }
 
 #[test]
 fn a_missing_ill_typed_or_vast_value_blocks() {
-    for args in ["{}", "null", r#"{"n":{"v":900}}"#, r#"{"n":"hunter2"}"#, r#"{"n":[900]}"#, r#"{"n":true}"#, r#"{"n":9223372036854775808}"#] {
-        for when in ["args.n > 500", "args.n == 900", "args.n != 1", "args.n in [900]"] {
+    for args in [
+        "{}",
+        "null",
+        r#"{"n":{"v":900}}"#,
+        r#"{"n":"hunter2"}"#,
+        r#"{"n":[900]}"#,
+        r#"{"n":true}"#,
+        r#"{"n":9223372036854775808}"#,
+    ] {
+        for when in [
+            "args.n > 500",
+            "args.n == 900",
+            "args.n != 1",
+            "args.n in [900]",
+        ] {
             assert_eq!(holds(when, &with_args(args)), None, "{when} for {args}");
         }
     }
     assert_eq!(holds("args.n > 500", &with_args(r#"{"n":null}"#)), None);
     assert_eq!(holds("args.n", &with_args(r#"{"n":"hunter2"}"#)), None);
-    assert_eq!(holds("args[args.key] == 1", &with_args(r#"{"key":"hunter2"}"#)), None);
-    assert_eq!(holds("args.n > 1", &with_args(r#"{"n":2,"other":99999999999999999999}"#)), Some(true));
+    assert_eq!(
+        holds("args[args.key] == 1", &with_args(r#"{"key":"hunter2"}"#)),
+        None
+    );
+    assert_eq!(
+        holds(
+            "args.n > 1",
+            &with_args(r#"{"n":2,"other":99999999999999999999}"#)
+        ),
+        Some(true)
+    );
 }
 
 #[test]
@@ -61,23 +94,53 @@ fn every_variable_function_and_macro_works() {
     ] {
         assert_eq!(holds(when, &pay), Some(true), "{when}");
     }
-    assert_eq!(holds("tool == 'pay' && args.n > 1", &behavior("LLM_CALL", json!({"model": "m"}))), Some(false));
+    assert_eq!(
+        holds(
+            "tool == 'pay' && args.n > 1",
+            &behavior("LLM_CALL", json!({"model": "m"}))
+        ),
+        Some(false)
+    );
 }
 
 #[test]
 fn work_is_bounded_by_size_not_time() {
     let items = |count| Value::Array(vec![Value::from("x"); count]);
-    let big = call("t", json!({"items": items(2000), "text": "y".repeat(2 << 20)}));
+    let big = call(
+        "t",
+        json!({"items": items(2000), "text": "y".repeat(2 << 20)}),
+    );
     assert_eq!(holds("args.items.all(i, i == 'x')", &big), Some(true));
-    assert_eq!(holds("args.items.exists(i, args.text.startsWith(i)) || true", &big), None);
+    assert_eq!(
+        holds(
+            "args.items.exists(i, args.text.startsWith(i)) || true",
+            &big
+        ),
+        None
+    );
     assert_eq!(holds("args.text.split('').size() > 1", &big), None);
-    assert_eq!(holds("args.items.all(a, args.items.all(b, true))", &call("t", json!({"items": items(400)}))), None);
+    assert_eq!(
+        holds(
+            "args.items.all(a, args.items.all(b, true))",
+            &call("t", json!({"items": items(400)}))
+        ),
+        None
+    );
 }
 
 #[test]
 fn arguments_that_tappass_cut_or_numbered_can_be_blocked() {
     let cut = call("pay", json!({"note": "start… [12345 chars]"}));
-    assert_eq!((holds("truncated", &cut), holds("positional", &cut)), (Some(true), Some(false)));
+    assert_eq!(
+        (holds("truncated", &cut), holds("positional", &cut)),
+        (Some(true), Some(false))
+    );
     let numbered = call("pay", json!({"_arg0": 25000, "note": "wait… [many chars]"}));
-    assert_eq!((holds("truncated", &numbered), holds("positional", &numbered)), (Some(false), Some(true)));
+    assert_eq!(
+        (
+            holds("truncated", &numbered),
+            holds("positional", &numbered)
+        ),
+        (Some(false), Some(true))
+    );
 }

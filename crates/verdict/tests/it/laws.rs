@@ -21,15 +21,21 @@ static POLICY: LazyLock<Policy> = LazyLock::new(|| policy(&RULES));
 
 fn text() -> impl Strategy<Value = String> {
     let planted = prop::sample::select(&PLANTED[..]).prop_map(str::to_owned);
-    prop::collection::vec(prop_oneof![planted, "[a-cé😀\"\\\\\n{}]{0,4}"], 0..3).prop_map(|words| words.join(" ; "))
+    prop::collection::vec(prop_oneof![planted, "[a-cé😀\"\\\\\n{}]{0,4}"], 0..3)
+        .prop_map(|words| words.join(" ; "))
 }
 
 fn value() -> impl Strategy<Value = Value> {
-    let leaf = prop_oneof![text().prop_map(Value::from), Just(json!(5555555555554444_u64)), (0..99).prop_map(Value::from)];
+    let leaf = prop_oneof![
+        text().prop_map(Value::from),
+        Just(json!(5555555555554444_u64)),
+        (0..99).prop_map(Value::from)
+    ];
     leaf.prop_recursive(4, 24, 4, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::Array),
-            prop::collection::vec((text(), inner.clone()), 0..4).prop_map(|members| Value::Object(members.into_iter().collect())),
+            prop::collection::vec((text(), inner.clone()), 0..4)
+                .prop_map(|members| Value::Object(members.into_iter().collect())),
             inner.prop_map(|inner| json!([inner]).to_string().into()),
         ]
     })
@@ -39,8 +45,13 @@ fn value() -> impl Strategy<Value = Value> {
 fn atoms(value: &Value) -> Vec<String> {
     match value {
         Value::Array(items) => items.iter().flat_map(atoms).collect(),
-        Value::Object(members) => members.iter().flat_map(|(key, value)| [vec![key.clone()], atoms(value)].concat()).collect(),
-        Value::String(text) if text.starts_with('[') => atoms(&canon_hash::parse_strict(text.as_bytes()).unwrap()),
+        Value::Object(members) => members
+            .iter()
+            .flat_map(|(key, value)| [vec![key.clone()], atoms(value)].concat())
+            .collect(),
+        Value::String(text) if text.starts_with('[') => {
+            atoms(&canon_hash::parse_strict(text.as_bytes()).unwrap())
+        }
         Value::String(text) => vec![text.clone()],
         scalar => vec![scalar.to_string()],
     }

@@ -4,7 +4,10 @@ use verdict::Verdict;
 use crate::support::*;
 
 fn redacted(behavior: &verdict::Behavior) -> Verdict {
-    judge(&policy(&["kind = 'RedactPII'", "kind = 'RedactSecrets'"]), behavior)
+    judge(
+        &policy(&["kind = 'RedactPII'", "kind = 'RedactSecrets'"]),
+        behavior,
+    )
 }
 
 fn masked(args: Value) -> Value {
@@ -14,7 +17,8 @@ fn masked(args: Value) -> Value {
 #[test]
 fn messages_and_the_json_inside_them_are_masked() {
     let messages = |pan: &str, owner: &str| {
-        let function = json!({"name": "bill", "arguments": format!(r#"{{"o": [{{"pan": "{pan}"}}]}}"#)});
+        let function =
+            json!({"name": "bill", "arguments": format!(r#"{{"o": [{{"pan": "{pan}"}}]}}"#)});
         json!({"model": "m", "messages": [
             {"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": function}]},
             {"role": "tool", "tool_call_id": "c1", "content": format!("owner is {owner}")}
@@ -27,25 +31,52 @@ fn messages_and_the_json_inside_them_are_masked() {
 #[test]
 fn numbers_are_masked_whole_and_others_kept() {
     let args = json!({"card_number": 5555555555554444_u64, "as_float": 5555555555554444.0, "ssn": [219099999], "qty": 2});
-    assert_eq!(masked(args), json!({"card_number": "<CARD>", "as_float": "<CARD>", "ssn": ["<SSN>"], "qty": 2}));
+    assert_eq!(
+        masked(args),
+        json!({"card_number": "<CARD>", "as_float": "<CARD>", "ssn": ["<SSN>"], "qty": 2})
+    );
 }
 
 #[test]
 fn masked_keys_that_collide_lose_no_member() {
     let args = json!({"a@example.com": 1, "<EMAIL>": 2, "b@example.com": 3});
-    assert_eq!(masked(args), json!({"<EMAIL>#2": 1, "<EMAIL>": 2, "<EMAIL>#3": 3}));
-    assert_eq!(masked(Value::Object([(TOKEN, json!("revoked"))].into())), json!({"<SECRET>": "revoked"}));
+    assert_eq!(
+        masked(args),
+        json!({"<EMAIL>#2": 1, "<EMAIL>": 2, "<EMAIL>#3": 3})
+    );
+    assert_eq!(
+        masked(Value::Object([(TOKEN, json!("revoked"))].into())),
+        json!({"<SECRET>": "revoked"})
+    );
 }
 
 #[test]
 fn json_in_a_string_keeps_its_layout_and_hides_nothing() {
     for (text, expected) in [
-        (r#"{ "n" : 5555555555554444 , "price": 1.50 }"#, r#"{ "n" : "<CARD>" , "price": 1.50 }"#),
-        (r#"["\ud83d\ude00\u00e9\n ops\u0040example.com\t"]"#, r#"["\ud83d\ude00\u00e9\n <EMAIL>\t"]"#),
-        (r#"{"a":"219-09-9999","a":"clean"}"#, r#"{"a":"<SSN>","a":"clean"}"#),
-        (r#"{"a@example.com":1,"b@example.com":{"c@example.com":2}}"#, r#"{"<EMAIL>":1,"<EMAIL>#2":{"<EMAIL>":2}}"#),
-        (r#"{"inner":"{\"n\":5555555555554444}"}"#, r#"{"inner":"{\"n\":\"<CARD>\"}"}"#),
-        (r#"{"ssn":[{"n":1},"219099999"],"id":"219099999"}"#, r#"{"ssn":[{"n":1},"<SSN>"],"id":"219099999"}"#),
+        (
+            r#"{ "n" : 5555555555554444 , "price": 1.50 }"#,
+            r#"{ "n" : "<CARD>" , "price": 1.50 }"#,
+        ),
+        (
+            r#"["\ud83d\ude00\u00e9\n ops\u0040example.com\t"]"#,
+            r#"["\ud83d\ude00\u00e9\n <EMAIL>\t"]"#,
+        ),
+        (
+            r#"{"a":"219-09-9999","a":"clean"}"#,
+            r#"{"a":"<SSN>","a":"clean"}"#,
+        ),
+        (
+            r#"{"a@example.com":1,"b@example.com":{"c@example.com":2}}"#,
+            r#"{"<EMAIL>":1,"<EMAIL>#2":{"<EMAIL>":2}}"#,
+        ),
+        (
+            r#"{"inner":"{\"n\":5555555555554444}"}"#,
+            r#"{"inner":"{\"n\":\"<CARD>\"}"}"#,
+        ),
+        (
+            r#"{"ssn":[{"n":1},"219099999"],"id":"219099999"}"#,
+            r#"{"ssn":[{"n":1},"<SSN>"],"id":"219099999"}"#,
+        ),
         ("{not json, 219-09-9999}", "{not json, <SSN>}"),
     ] {
         assert_eq!(masked(json!({"text": text}))["text"], expected);
@@ -54,45 +85,103 @@ fn json_in_a_string_keeps_its_layout_and_hides_nothing() {
 
 #[test]
 fn json_nested_in_strings_past_the_limit_blocks() {
-    let nested = |depth| (0..depth).fold(Value::from(SSN), |inner, _| json!([inner]).to_string().into());
-    assert_eq!(redacted(&call("t", json!({"a": nested(8)}))).reason(), "pii_redacted");
-    assert_eq!(gist(&redacted(&call("t", json!({"a": nested(9)})))), "block policy_eval_failed r1");
+    let nested = |depth| {
+        (0..depth).fold(Value::from(SSN), |inner, _| {
+            json!([inner]).to_string().into()
+        })
+    };
+    assert_eq!(
+        redacted(&call("t", json!({"a": nested(8)}))).reason(),
+        "pii_redacted"
+    );
+    assert_eq!(
+        gist(&redacted(&call("t", json!({"a": nested(9)})))),
+        "block policy_eval_failed r1"
+    );
 }
 
 #[test]
 fn the_whole_payload_is_covered_before_and_only_the_response_after() {
-    let before = redacted(&behavior("TOOL_CALL", json!({"tool": "t", "description": SSN, "extra": {"password": "tr0ub4dor&3x"}})));
-    assert_eq!(before.payload(), Some(&json!({"tool": "t", "description": "<SSN>", "extra": {"password": "<SECRET>"}})));
-    let after = redacted(&behavior("TOOL_CALL", json!({"tool": "t", "args": {"q": SSN}, "response": [TOKEN]})));
-    assert_eq!(after.payload(), Some(&json!({"tool": "t", "args": {"q": SSN}, "response": ["<SECRET>"]})));
+    let before = redacted(&behavior(
+        "TOOL_CALL",
+        json!({"tool": "t", "description": SSN, "extra": {"password": "tr0ub4dor&3x"}}),
+    ));
+    assert_eq!(
+        before.payload(),
+        Some(&json!({"tool": "t", "description": "<SSN>", "extra": {"password": "<SECRET>"}}))
+    );
+    let after = redacted(&behavior(
+        "TOOL_CALL",
+        json!({"tool": "t", "args": {"q": SSN}, "response": [TOKEN]}),
+    ));
+    assert_eq!(
+        after.payload(),
+        Some(&json!({"tool": "t", "args": {"q": SSN}, "response": ["<SECRET>"]}))
+    );
     assert_eq!(gist(&after), "allow secrets_redacted r2");
 }
 
 #[test]
 fn evidence_names_type_path_and_span() {
-    let policy = policy(&["kind = 'BlockPII'; types = ['CARD', 'ssn']", "kind = 'BlockSecrets'"]);
-    let verdict = judge(&policy, &behavior("LLM_CALL", json!({"prompt": format!("chargé {CARD}")})));
+    let policy = policy(&[
+        "kind = 'BlockPII'; types = ['CARD', 'ssn']",
+        "kind = 'BlockSecrets'",
+    ]);
+    let verdict = judge(
+        &policy,
+        &behavior("LLM_CALL", json!({"prompt": format!("chargé {CARD}")})),
+    );
     assert_eq!(gist(&verdict), "block pii_in_input r1");
-    let evidence = json!({"findings": [{"type": "card", "path": "$.prompt", "span": [8, 27]}], "omitted": 0});
+    let evidence =
+        json!({"findings": [{"type": "card", "path": "$.prompt", "span": [8, 27]}], "omitted": 0});
     assert_eq!(verdict.details()["evidence"], evidence);
-    assert_eq!(judge(&policy, &result(json!(SSN))).reason(), "pii_in_output");
-    assert_eq!(judge(&policy, &result(json!(TOKEN))).reason(), "secret_in_output");
-    assert_eq!(judge(&policy, &call("t", json!({"to": EMAIL}))).reason(), "default_allow");
+    assert_eq!(
+        judge(&policy, &result(json!(SSN))).reason(),
+        "pii_in_output"
+    );
+    assert_eq!(
+        judge(&policy, &result(json!(TOKEN))).reason(),
+        "secret_in_output"
+    );
+    assert_eq!(
+        judge(&policy, &call("t", json!({"to": EMAIL}))).reason(),
+        "default_allow"
+    );
 }
 
 #[test]
 fn evidence_is_capped_and_redaction_is_not() {
     let verdict = redacted(&call("t", json!({"to": vec![EMAIL; 500]})));
     let evidence = &verdict.details()["evidence"];
-    assert_eq!((evidence["findings"].as_array().unwrap().len(), evidence["omitted"].as_u64()), (20, Some(480)));
-    assert_eq!(verdict.payload().unwrap()["args"], json!({"to": vec!["<EMAIL>"; 500]}));
+    assert_eq!(
+        (
+            evidence["findings"].as_array().unwrap().len(),
+            evidence["omitted"].as_u64()
+        ),
+        (20, Some(480))
+    );
+    assert_eq!(
+        verdict.payload().unwrap()["args"],
+        json!({"to": vec!["<EMAIL>"; 500]})
+    );
 }
 
 #[test]
 fn nothing_sensitive_reaches_a_verdict_even_of_kinds_the_policy_ignores() {
     let hidden_in_json = format!(r#"{{"password":"tr0ub4dor","n":"{SSN}"}}"#);
-    let args = Value::Object([(EMAIL, json!({"x": SSN})), (TOKEN, json!([SSN])), (&hidden_in_json, json!(SSN))].into());
-    let sensitive = with(&call(&format!("mail {EMAIL}"), args), "agent_id", EMAIL.into());
+    let args = Value::Object(
+        [
+            (EMAIL, json!({"x": SSN})),
+            (TOKEN, json!([SSN])),
+            (&hidden_in_json, json!(SSN)),
+        ]
+        .into(),
+    );
+    let sensitive = with(
+        &call(&format!("mail {EMAIL}"), args),
+        "agent_id",
+        EMAIL.into(),
+    );
     for rule in [
         "kind = 'BlockPII'; types = ['ssn']",
         "kind = 'RedactPII'; types = ['ssn']",
@@ -104,6 +193,11 @@ fn nothing_sensitive_reaches_a_verdict_even_of_kinds_the_policy_ignores() {
         let verdict = judge(&policy(&[rule]), &sensitive);
         let shown = verdict.summary().to_string();
         assert_eq!(verdict.rule_id(), Some("r1"));
-        assert!([SSN, EMAIL, TOKEN, "tr0ub4dor"].iter().all(|value| !shown.contains(value)), "{shown}");
+        assert!(
+            [SSN, EMAIL, TOKEN, "tr0ub4dor"]
+                .iter()
+                .all(|value| !shown.contains(value)),
+            "{shown}"
+        );
     }
 }

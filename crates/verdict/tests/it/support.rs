@@ -1,7 +1,7 @@
 use canon_hash::{Value, json};
 use verdict::{
-    Behavior, Handler, HandlerError, Handlers, Need, Obligation, ObligationType, Observations, Policy, Prepared, Step,
-    Surroundings, Verdict, prepare,
+    Behavior, Handler, HandlerError, Handlers, Need, Obligation, ObligationType, Observations,
+    Policy, Prepared, Step, Surroundings, Verdict, prepare,
 };
 
 pub(crate) const SSN: &str = "219-09-9999";
@@ -11,8 +11,17 @@ pub(crate) const TOKEN: &str = concat!("ghp", "_", "R8vQ2mXk7LpZ4tNc9WbY3hJd6FsA
 
 /// The text of a policy whose rules, given as lines of `key = value; …`, are called r1, r2, ….
 pub(crate) fn source(settings: &str, rules: &[&str]) -> String {
-    let rule = |(index, rule): (usize, &&str)| format!("[[rule]]\nid = 'r{}'\n{}\n", index + 1, rule.replace("; ", "\n"));
-    format!("{settings}\n{}", rules.iter().enumerate().map(rule).collect::<String>())
+    let rule = |(index, rule): (usize, &&str)| {
+        format!(
+            "[[rule]]\nid = 'r{}'\n{}\n",
+            index + 1,
+            rule.replace("; ", "\n")
+        )
+    };
+    format!(
+        "{settings}\n{}",
+        rules.iter().enumerate().map(rule).collect::<String>()
+    )
 }
 
 pub(crate) fn policy(rules: &[&str]) -> Policy {
@@ -24,7 +33,11 @@ pub(crate) fn allow_list(rules: &[&str]) -> Policy {
 }
 
 pub(crate) fn behavior(kind: &str, payload: Value) -> Behavior {
-    let phase = if payload.get("response").is_some() { "post" } else { "pre" };
+    let phase = if payload.get("response").is_some() {
+        "post"
+    } else {
+        "pre"
+    };
     let behavior = json!({"type": kind, "phase": phase, "agent_id": "bot", "session_id": "s1", "cwd": "/home/dev/app", "payload": payload});
     Behavior::from_value(behavior).unwrap()
 }
@@ -40,7 +53,10 @@ pub(crate) fn result(response: Value) -> Behavior {
 /// The Behavior with one top-level member replaced.
 pub(crate) fn with(behavior: &Behavior, member: &str, value: Value) -> Behavior {
     let mut changed = behavior.to_value();
-    changed.as_object_mut().unwrap().insert(member.to_owned(), value);
+    changed
+        .as_object_mut()
+        .unwrap()
+        .insert(member.to_owned(), value);
     Behavior::from_value(changed).unwrap()
 }
 
@@ -73,7 +89,10 @@ pub(crate) fn needs(prepared: &Prepared, seen: &Observations) -> Vec<Need> {
 }
 
 pub(crate) fn approval(state: verdict::ApprovalState) -> Observations {
-    Observations { approval: Some(state), ..Observations::default() }
+    Observations {
+        approval: Some(state),
+        ..Observations::default()
+    }
 }
 
 /// The verdict when no approval has been asked for.
@@ -84,18 +103,31 @@ pub(crate) fn judge(policy: &Policy, behavior: &Behavior) -> Verdict {
 
 #[track_caller]
 pub(crate) fn judge_with(policy: &Policy, behavior: &Behavior, handlers: &Handlers) -> Verdict {
-    decided(&prepare(policy, behavior, &surroundings(), handlers), &approval(verdict::ApprovalState::None))
+    decided(
+        &prepare(policy, behavior, &surroundings(), handlers),
+        &approval(verdict::ApprovalState::None),
+    )
 }
 
 /// Outcome, reason and deciding rule, in one line.
 pub(crate) fn gist(verdict: &Verdict) -> String {
-    format!("{} {} {}", verdict.outcome(), verdict.reason(), verdict.rule_id().unwrap_or("-"))
+    format!(
+        "{} {} {}",
+        verdict.outcome(),
+        verdict.reason(),
+        verdict.rule_id().unwrap_or("-")
+    )
 }
 
 struct Closure<F>(F);
 
 impl<F: Fn(&Behavior, Value) -> Result<Value, HandlerError> + Send + Sync> Handler for Closure<F> {
-    fn discharge(&self, _: &Obligation, behavior: &Behavior, payload: Value) -> Result<Value, HandlerError> {
+    fn discharge(
+        &self,
+        _: &Obligation,
+        behavior: &Behavior,
+        payload: Value,
+    ) -> Result<Value, HandlerError> {
         (self.0)(behavior, payload)
     }
 }
