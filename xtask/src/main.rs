@@ -2,7 +2,9 @@
 
 mod deps;
 mod differential;
+mod interop;
 mod process;
+mod vectors;
 
 use clap::Parser;
 
@@ -14,11 +16,17 @@ enum Task {
     Deps,
     /// Compare canon-hash with CPython on generated JSON texts
     Differential(differential::Options),
+    /// Regenerate the golden vectors under fixtures/
+    Vectors(vectors::Options),
+    /// Check our output with other languages' tools, installing them as needed
+    Interop(interop::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Deps => deps::run(),
         Task::Differential(options) => differential::run(&options),
+        Task::Vectors(options) => vectors::run(&options),
+        Task::Interop(options) => interop::run(&options),
     }
 }

@@ -53,6 +53,9 @@ pub mod unverified;
 mod verified;
 mod verify;
 
+/// The JSON values of this API, so that a verifier needs no second dependency.
+pub use canon_hash;
+
 pub use body::{ModelInvocation, OwnBody};
 pub use checks::{Checks, Rejection};
 pub use error::Error;

@@ -6,3 +6,4 @@ mod limits;
 mod rust_values;
 mod text;
 mod typed;
+mod vectors;

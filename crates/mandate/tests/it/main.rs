@@ -4,6 +4,7 @@
 mod foreign;
 mod issued;
 mod keys;
+mod vectors;
 
 use mandate::{Capability, Expected, Jwks, SigningKey};
 

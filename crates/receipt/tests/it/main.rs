@@ -4,8 +4,11 @@
 mod bodies;
 #[cfg(feature = "cose")]
 mod cose;
+#[path = "../../../../fixtures/harness.rs"]
+mod harness;
 mod keys;
 mod records;
+mod vectors;
 
 use canon_hash::{Value, json};
 use receipt::{
@@ -13,13 +16,11 @@ use receipt::{
     UnverifiedReceipt,
 };
 
+use self::harness::text;
+
 /// Values that Crux published, or that were computed from its source.
 fn reference() -> Value {
     canon_hash::parse(include_bytes!("../../../../fixtures/crux-reference.json")).unwrap()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
 }
 
 fn key() -> SigningKey {

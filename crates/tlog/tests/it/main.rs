@@ -3,3 +3,4 @@
 
 mod checkpoint;
 mod tree;
+mod vectors;

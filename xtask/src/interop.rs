@@ -1,0 +1,50 @@
+//! Checks that need more than Rust: other people's tools, run against what we build.
+//!
+//! To add one, write `interop/NAME.rs` with a `run` function and list it in [`STEPS`]. Its scripts
+//! go in `interop/NAME/`. [`tools`] installs things, and [`home`] runs the command line.
+
+mod cose;
+mod go;
+mod home;
+mod lint;
+mod openssl;
+mod standalone;
+pub(crate) mod tools;
+mod verifiers;
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+
+type Step = (&'static str, fn() -> Result<()>);
+
+const STEPS: &[Step] = &[
+    ("lint", lint::run),
+    ("verifiers", verifiers::run),
+    ("openssl", openssl::run),
+    ("go", go::run),
+    ("cose", cose::run),
+    ("standalone", standalone::run),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The steps to run [default: all]
+    #[arg(value_name = "STEP", value_parser = PossibleValuesParser::new(STEPS.iter().map(|(name, _)| *name)))]
+    steps: Vec<String>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let mut failed = Vec::new();
+    for (name, step) in STEPS {
+        if !options.steps.is_empty() && !options.steps.iter().any(|wanted| wanted == name) {
+            continue;
+        }
+        println!("== {name}");
+        if let Err(error) = step() {
+            eprintln!("error: {error:#}");
+            failed.push(*name);
+        }
+    }
+    ensure!(failed.is_empty(), "failed steps: {}", failed.join(", "));
+    Ok(())
+}
