@@ -68,7 +68,9 @@ pub(crate) fn find(scan: &mut Scan<'_>) {
             next = joint_at(text, from);
         }
         // Nothing that we look for is shorter than `1.1.1.1`.
-        if from - start >= 7 {
+        if from - start >= 7
+            && (groups.len() >= 4 || groups.iter().map(Group::len).sum::<usize>() >= 7)
+        {
             let run = Number {
                 text,
                 key: scan.key,

@@ -16,6 +16,9 @@ pub(super) fn starting_at(run: &Number<'_>, first: usize) -> Option<Range<usize>
 
 /// Where the phone number lies, with its plus sign, bracket and extension, if it is one.
 fn extent(number: &Number<'_>) -> Option<Range<usize>> {
+    if number.after.first().is_some_and(Group::is_attached) {
+        return None;
+    }
     let (text, Range { start, end }) = (number.text, number.range());
     let plus = [" ", "(", ""].iter().find_map(|gap| {
         let at = start.checked_sub(gap.len() + 1)?;
@@ -28,7 +31,7 @@ fn extent(number: &Number<'_>) -> Option<Range<usize>> {
     let brackets = |bracket| written.iter().filter(|&&byte| byte == bracket).count();
     let is_plausible =
         number.before.is_empty() && plus.is_some() || number.is_alone() || number.groups.len() <= 5;
-    if !is_plausible || number.after.first().is_some_and(Group::is_attached) {
+    if !is_plausible {
         return None;
     }
     let has_area_bracket = number.joints().any(|joint| joint == Joint::Bracket);

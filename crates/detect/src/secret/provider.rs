@@ -102,19 +102,22 @@ impl Alphabet {
     }
 }
 
+/// Where a prefix may start, and for each first byte a bit for every format that it may belong to.
 #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
-static ANCHORS: Anchors = {
+static INDEX: (Anchors, [u64; 128]) = {
+    let mut formats = [0; 128];
     let mut anchors = Anchors::of(&[":AA", "8Q~", "7Q~", ".atlasv1."]);
     let mut format = 0;
     while format < FORMATS.len() {
         let mut prefix = 0;
         while prefix < FORMATS[format].0.len() {
             anchors.add(FORMATS[format].0[prefix]);
+            formats[FORMATS[format].0[prefix].as_bytes()[0] as usize] |= 1 << format;
             prefix += 1;
         }
         format += 1;
     }
-    anchors
+    (anchors, formats)
 };
 
 /// How much of a candidate is read before it is judged.
@@ -126,7 +129,7 @@ pub(super) fn find(scan: &mut Scan<'_>) {
     while let Some(word) = next_long_word(text, from) {
         let up_to_word_end = Text(&text.0[..word.end]);
         from = word.start;
-        while let Some(at) = ANCHORS.next(up_to_word_end, from) {
+        while let Some(at) = INDEX.0.next(up_to_word_end, from) {
             let key = prefixed(text, at).or_else(|| marked_inside(text, at));
             from = key.as_ref().map_or(at + 1, |key| key.end);
             scan.report(Kind::Secret, key.unwrap_or_default());
@@ -159,7 +162,13 @@ fn prefixed(text: Text<'_>, start: usize) -> Option<Range<usize>> {
         return None;
     }
     let first = text.at(start);
-    FORMATS.iter().find_map(|&(prefixes, alphabet, least)| {
+    let mut candidates = *INDEX.1.get(usize::from(first))?;
+    let mut formats = std::iter::from_fn(|| {
+        let format = FORMATS.get(candidates.trailing_zeros() as usize)?;
+        candidates &= candidates - 1;
+        Some(format)
+    });
+    formats.find_map(|&(prefixes, alphabet, least)| {
         let prefix = prefixes.iter().find(|prefix| {
             prefix.as_bytes().first() == Some(&first)
                 && text.tail(start).starts_with(prefix.as_bytes())
