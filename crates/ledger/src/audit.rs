@@ -6,6 +6,7 @@
 use std::sync::mpsc;
 use std::thread;
 
+use rayon::prelude::*;
 use receipt::{Expected, Keyring};
 use tlog::Frontier;
 
@@ -76,7 +77,9 @@ impl Reader<'_> {
             }
             drop(pages);
             // The hasher only sees rows before the one at which reading stopped, so it speaks first.
-            let frontier = joined(hasher)?;
+            let frontier = hasher
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             read?;
             self.check_nothing_outside(size)?;
             Ok(frontier)
@@ -215,24 +218,7 @@ fn hash_pages(
 }
 
 fn check_signatures(page: &[Read], keyring: &Keyring) -> Result<(), Fault> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        let workers: Vec<_> = page
-            .chunks(page.len().div_ceil(cores).max(1))
-            .map(|share| {
-                scope.spawn(move || {
-                    share
-                        .iter()
-                        .try_for_each(|read| read.check_signatures(keyring))
-                })
-            })
-            .collect();
-        workers.into_iter().try_for_each(joined)
-    })
-}
-
-fn joined<T>(worker: thread::ScopedJoinHandle<'_, T>) -> T {
-    worker
-        .join()
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    page.par_iter()
+        .find_map_first(|read| read.check_signatures(keyring).err())
+        .map_or(Ok(()), Err)
 }

@@ -142,8 +142,8 @@ impl Queue {
         })
     }
 
-    pub(crate) fn discarded_torn_write(&self) -> bool {
-        self.torn.load(Ordering::Relaxed)
+    pub(crate) fn take_torn_write(&self) -> bool {
+        self.torn.swap(false, Ordering::Relaxed)
     }
 }
 

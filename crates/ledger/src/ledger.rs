@@ -122,8 +122,9 @@ impl Ledger {
     }
 
     /// Whether a write found half of an earlier one, never acknowledged, and discarded it.
-    pub fn discarded_torn_write(&self) -> bool {
-        self.queue.discarded_torn_write()
+    /// It is true once for each find.
+    pub fn take_torn_write(&self) -> bool {
+        self.queue.take_torn_write()
     }
 
     fn at(location: Location) -> Self {

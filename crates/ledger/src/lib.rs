@@ -32,6 +32,7 @@
 mod audit;
 mod batch;
 mod context;
+mod credentials;
 mod error;
 mod facts;
 mod fault;

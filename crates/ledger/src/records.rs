@@ -271,16 +271,18 @@ impl Reader<'_> {
         Ok(self.select("idempotency = ?1", &[key.into()])?.pop())
     }
 
-    /// When the newest record was written.
+    /// Whether any record after the one at `index` is dated `time` or later.
     ///
     /// # Errors
     /// The store cannot be read.
-    pub fn last_written(&mut self) -> Result<Option<Timestamp>, Error> {
-        self.db.one(
-            "SELECT at FROM records ORDER BY seq DESC LIMIT 1",
-            &[],
-            |mut row| Timestamp::from_millisecond(row.int()?).map_err(Error::unreadable),
-        )
+    pub fn has_reached(&mut self, time: Timestamp, index: u64) -> Result<bool, Error> {
+        let sql = "SELECT seq FROM records WHERE at >= ?1 AND seq + 0 > ?2 LIMIT 1";
+        Ok(self
+            .db
+            .one(sql, &[time.as_millisecond().into(), index.into()], |_| {
+                Ok(())
+            })?
+            .is_some())
     }
 
     fn select(&mut self, condition: &str, params: &[Cell<'_>]) -> Result<Vec<Record>, Error> {

@@ -79,3 +79,12 @@ CREATE TABLE policies (
   hash TEXT PRIMARY KEY,
   source TEXT NOT NULL
 );
+
+-- What servers share about who may sign in. Encrypted, so plain SQL can neither read nor forge it.
+CREATE TABLE credentials (
+  kind TEXT NOT NULL,
+  id TEXT NOT NULL,
+  expires BIGINT NOT NULL,
+  ciphertext BLOB NOT NULL,
+  PRIMARY KEY (kind, id)
+);

@@ -242,3 +242,34 @@ fn a_newer_format_is_refused() {
         Err(Error::Newer(2))
     ));
 }
+
+#[test]
+fn a_credential_lasts_until_it_expires_and_sql_cannot_extend_it() {
+    let store = Store::new();
+    store.write(|writer| writer.put_credential("token", "a", b"one", at(10), at(0)));
+    store.write(|writer| writer.put_credential("token", "a", b"two", at(10), at(0)));
+    assert_eq!(
+        store.read(|reader| reader.credentials("token", at(9))),
+        [("a".into(), b"two".into())]
+    );
+    assert_eq!(
+        store.read(|reader| reader.credential("token", "a", at(10))),
+        None
+    );
+
+    store.sql("UPDATE credentials SET expires = expires + 9000");
+    assert!(
+        store
+            .ledger
+            .read(&store.keys, |reader| reader.credential(
+                "token",
+                "a",
+                at(10)
+            ))
+            .is_err()
+    );
+    assert_eq!(
+        [(); 2].map(|()| store.write(|writer| writer.remove_credential("token", "a"))),
+        [true, false]
+    );
+}
