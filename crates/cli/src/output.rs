@@ -11,8 +11,6 @@ use serde::Serialize;
 
 use crate::exit::Exit;
 
-const CLOSED_PIPE: &str = "closed_pipe";
-
 pub(crate) struct Output {
     json: bool,
 }
@@ -56,7 +54,7 @@ impl Output {
     /// Reports the error that ended a command. `flag` is the member that says a result succeeded;
     /// a command without one prints text, and gets no JSON on failure either.
     pub(crate) fn failure(&self, flag: Option<&str>, error: &Error) -> Exit {
-        if error.code() == CLOSED_PIPE {
+        if error.code() == "closed_pipe" {
             return Exit::ClosedPipe;
         }
         report(error);
@@ -89,17 +87,7 @@ pub(crate) fn write(bytes: &[u8]) -> Result<(), Error> {
     stdout
         .write_all(bytes)
         .and_then(|()| stdout.flush())
-        .map_err(write_failed)
-}
-
-/// The error for a failed write to stdout.
-pub(crate) fn write_failed(error: io::Error) -> Error {
-    let code = if error.kind() == io::ErrorKind::BrokenPipe {
-        CLOSED_PIPE
-    } else {
-        "cannot_write"
-    };
-    Error::unavailable(code, format!("cannot write the output: {error}"))
+        .map_err(Error::cannot_output)
 }
 
 /// Prints an error and its fix on stderr.
@@ -139,6 +127,12 @@ impl View {
     /// A label and its value, in two columns.
     pub(crate) fn field(self, label: &str, value: impl Display) -> Self {
         self.line(format!("{label:<16} {value}"))
+    }
+
+    pub(crate) fn field_if(self, label: &str, value: Option<impl Display>) -> Self {
+        value
+            .into_iter()
+            .fold(self, |view, value| view.field(label, value))
     }
 
     /// A field for each member of an object that is not null.

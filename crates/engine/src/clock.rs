@@ -28,6 +28,11 @@ impl Clock for SystemClock {
     }
 }
 
+/// `time` at the precision that records keep.
+pub(crate) fn to_millisecond(time: Timestamp) -> Timestamp {
+    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
+}
+
 /// Such as `2026-09-22T20:42:51.764Z`.
 pub fn milliseconds(time: Timestamp) -> String {
     format!("{time:.3}")

@@ -1,11 +1,14 @@
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use jiff::Timestamp;
 use ledger::{Ledger, Location, Reader, Writer};
+use verdict::{Handler, Handlers, ObligationType};
 
 use crate::clock::{Clock, SystemClock};
+use crate::decide::Caller;
+use crate::decide::settings::JevSettings;
 use crate::keys::{self, Keychain};
-use crate::{Env, Error, Home};
+use crate::{Env, Error, Home, govern};
 
 /// One home, opened: its keys and its ledger. Share it between threads.
 pub struct Engine {
@@ -14,6 +17,9 @@ pub struct Engine {
     pub(crate) ledger: Ledger,
     keychain: RwLock<Arc<Keychain>>,
     clock: Box<dyn Clock>,
+    pub(crate) handlers: Handlers,
+    jev: OnceLock<Box<dyn Caller + Send + Sync>>,
+    notices: Box<dyn Fn(&Error) + Send + Sync>,
 }
 
 impl Engine {
@@ -34,6 +40,9 @@ impl Engine {
             env: env.clone(),
             home,
             clock: Box::new(SystemClock),
+            handlers: govern::handlers_from(env),
+            jev: OnceLock::new(),
+            notices: Box::new(|error| tracing::warn!(code = error.code(), "{error}")),
         })
     }
 
@@ -44,6 +53,44 @@ impl Engine {
             clock: Box::new(clock),
             ..self
         }
+    }
+
+    /// Discharges one type of obligation with `handler`.
+    #[must_use]
+    pub fn with_handler(mut self, kind: ObligationType, handler: impl Handler + 'static) -> Self {
+        self.handlers.register(kind, handler);
+        self
+    }
+
+    /// Puts `caller` in Jev's place.
+    #[must_use]
+    pub fn with_jev(self, caller: impl Caller + Send + Sync + 'static) -> Self {
+        Self {
+            jev: OnceLock::from(Box::new(caller) as Box<_>),
+            ..self
+        }
+    }
+
+    /// Tells `listener` of trouble that is not an operation's result, such as why an `AskJev` rule
+    /// got no answer. By default it is a `tracing` warning.
+    #[must_use]
+    pub fn with_notices(self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self {
+            notices: Box::new(listener),
+            ..self
+        }
+    }
+
+    /// Jev, as the environment configures it, or the caller put in its place.
+    ///
+    /// # Errors
+    /// Jev's key or address is missing or malformed.
+    pub fn jev(&self) -> Result<&(dyn Caller + Send + Sync), Error> {
+        if let Some(caller) = self.jev.get() {
+            return Ok(caller.as_ref());
+        }
+        let client = JevSettings::find(&self.env)?.client()?;
+        Ok(self.jev.get_or_init(|| Box::new(client)).as_ref())
     }
 
     /// The environment that it was opened with.
@@ -61,9 +108,8 @@ impl Engine {
         self.clock.now()
     }
 
-    /// Whether a write found half of an earlier one, never acknowledged, and discarded it.
-    pub fn discarded_torn_write(&self) -> bool {
-        self.ledger.discarded_torn_write()
+    pub(crate) fn notify(&self, trouble: &Error) {
+        (self.notices)(trouble);
     }
 
     /// The current keys. A long-running process picks up another's rotation here.
@@ -105,6 +151,9 @@ impl Engine {
             let result = self.ledger.write(&keychain.ledger, |writer| {
                 work.take().ok_or(ledger::Error::Undone)?(writer, keychain)
             });
+            if self.ledger.take_torn_write() {
+                self.notify(&Error::unavailable("torn_write", "the ledger ended in half of a write; it was never acknowledged, and is discarded"));
+            }
             (result, work.is_some())
         };
         let keychain = self.keychain()?;

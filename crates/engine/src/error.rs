@@ -63,6 +63,17 @@ impl Error {
         .with_source(source)
     }
 
+    /// A result could not be handed over. The code is `closed_pipe` if its reader went away.
+    pub fn cannot_output(source: std::io::Error) -> Self {
+        let closed = source.kind() == std::io::ErrorKind::BrokenPipe;
+        let code = if closed {
+            "closed_pipe"
+        } else {
+            "cannot_write"
+        };
+        Self::unavailable(code, format!("cannot write the output: {source}")).with_source(source)
+    }
+
     /// Adds the next step to take.
     #[must_use]
     pub fn with_fix(self, fix: impl ToString) -> Self {

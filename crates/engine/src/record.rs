@@ -43,6 +43,14 @@ impl Draft {
         self
     }
 
+    /// Adds each member of an object.
+    pub(crate) fn with_members(mut self, object: Value) -> Self {
+        if let Value::Object(members) = object {
+            self.fields.extend(members);
+        }
+        self
+    }
+
     pub(crate) fn append(self, writer: &mut Writer<'_>, now: Timestamp) -> Result<Record, Error> {
         let body = OwnBody {
             kind: self.kind,
@@ -93,7 +101,14 @@ impl Keychain {
         if masked == id {
             return id.into();
         }
-        let hash = const_hex::encode(self.ledger.sealing.mac("label", &[id.as_bytes()]));
-        format!("{masked}#{hash:.24}")
+        format!(
+            "{masked}#{:.24}",
+            self.keyed_hash("label", &[id.as_bytes()])
+        )
+    }
+
+    /// A hash, in hex, that only this home can compute.
+    pub(crate) fn keyed_hash(&self, purpose: &str, parts: &[&[u8]]) -> String {
+        const_hex::encode(self.ledger.sealing.mac(purpose, parts))
     }
 }

@@ -1,7 +1,7 @@
 //! Reading what people save, writing files whole, and showing untrusted text safely.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use canon_hash::MAX_DOCUMENT_BYTES;
@@ -73,18 +73,37 @@ pub fn lines<'a>(
 /// # Errors
 /// The file's folder cannot be written.
 pub fn write_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(contents)?;
+    write_file_with(path, |file| {
+        file.write_all(contents)
+            .map_err(|error| Error::cannot_write(path, error))
+    })
+}
+
+/// [`write_file`] for contents that `fill` streams. If that fails, the file is left as it was.
+///
+/// # Errors
+/// Those of `fill` too.
+pub fn write_file_with<T>(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let failed = |error| Error::cannot_write(path, error);
+    let mut file =
+        BufWriter::new(tempfile::NamedTempFile::new_in(folder_of(path)).map_err(failed)?);
+    let value = fill(&mut file)?;
+    let finish = || {
+        let file = file.into_inner()?;
         file.as_file().sync_all()?;
         file.persist(path)?;
-        sync_folder(folder)
+        sync_folder(folder_of(path))
     };
-    write().map_err(|error| Error::cannot_write(path, error))
+    finish().map(|()| value).map_err(failed)
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// Makes a rename in `folder` survive a power cut. Windows does so by itself.

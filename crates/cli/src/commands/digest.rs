@@ -5,7 +5,6 @@ use engine::{Error, text};
 
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::output::write_failed;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  echo '{\"b\": 1.0, \"a\": 2}' | crux-jev digest")]
@@ -31,15 +30,15 @@ impl Args {
                 let line = self
                     .line_for(&json)
                     .map_err(|error| error.at(format!("{name}, line {number}")))?;
-                stdout.write_all(&line).map_err(write_failed)?;
+                stdout.write_all(&line).map_err(Error::cannot_output)?;
             }
         } else {
             let line = self
                 .line_for(&input.read()?)
                 .map_err(|error| error.at(name))?;
-            stdout.write_all(&line).map_err(write_failed)?;
+            stdout.write_all(&line).map_err(Error::cannot_output)?;
         }
-        stdout.flush().map_err(write_failed)?;
+        stdout.flush().map_err(Error::cannot_output)?;
         Ok(Exit::Success)
     }
 

@@ -1,8 +1,11 @@
 //! One module for each command. Each translates its arguments, calls the engine and prints.
 
+mod approvals;
+mod audit;
 pub(crate) mod decide;
 mod digest;
 mod fact;
+mod govern;
 mod history;
 mod key;
 mod mandate;
@@ -35,6 +38,14 @@ pub(crate) enum Command {
     Receipt(receipt::Command),
     /// Trust a Crux daemon's signing key
     PinKey(pin_key::Args),
+    /// Judge an action by the policy, and record the Decision
+    Govern(govern::Args),
+    /// Review the actions that wait for a person
+    #[command(subcommand)]
+    Approvals(approvals::Command),
+    /// Read, prove, replay and export the log
+    #[command(subcommand)]
+    Audit(audit::Command),
     /// Check a mandate before running the action that it names
     #[command(subcommand)]
     Mandate(mandate::Command),
@@ -55,6 +66,9 @@ impl Command {
             Self::History(args) => args.run(context),
             Self::Receipt(command) => command.run(context),
             Self::PinKey(args) => args.run(context),
+            Self::Govern(args) => args.run(context),
+            Self::Approvals(command) => command.run(context),
+            Self::Audit(command) => command.run(context),
             Self::Mandate(command) => command.run(context),
             Self::Key(command) => command.run(context),
             Self::Digest(args) => args.run(),
@@ -69,6 +83,9 @@ impl Command {
             Self::Replay(_) => Some("replayed"),
             Self::Fact(_) | Self::History(_) | Self::Receipt(_) => Some("ok"),
             Self::PinKey(_) => Some("pinned"),
+            Self::Govern(_) => Some("recorded"),
+            Self::Approvals(_) => Some("ok"),
+            Self::Audit(command) => command.success_flag(),
             Self::Mandate(_) => Some("valid"),
             Self::Key(_) => Some("ok"),
             Self::Digest(_) => None,

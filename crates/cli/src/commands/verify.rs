@@ -11,7 +11,7 @@ use super::decide::StoreChoice;
 use crate::Context;
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::output::{self, View, plain, write_failed};
+use crate::output::{self, View, plain};
 
 /// A terminal is shown every entry of a file this small, and otherwise this many failures.
 const SHOWN: usize = 20;
@@ -120,13 +120,14 @@ fn stream(summary: &Value, report: FileReport) -> Result<(), Error> {
         "{},\"receipts\":[",
         summary.to_string().trim_end_matches('}')
     )
-    .map_err(write_failed)?;
+    .map_err(Error::cannot_output)?;
     for (index, entry) in report.into_entries()?.enumerate() {
-        write!(stdout, "{}{}", if index == 0 { "" } else { "," }, entry?).map_err(write_failed)?;
+        write!(stdout, "{}{}", if index == 0 { "" } else { "," }, entry?)
+            .map_err(Error::cannot_output)?;
     }
     writeln!(stdout, "]}}")
         .and_then(|()| stdout.flush())
-        .map_err(write_failed)
+        .map_err(Error::cannot_output)
 }
 
 fn file_view(report: FileReport, failed: u64) -> Result<View, Error> {

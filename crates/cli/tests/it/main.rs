@@ -5,5 +5,8 @@
     reason = "a test fails by panicking"
 )]
 
+mod audit;
+mod crashes;
 mod digest;
+mod govern;
 mod sandbox;

@@ -1,0 +1,252 @@
+//! Making evidence for someone else, and checking it.
+
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+
+use canon_hash::{MAX_DOCUMENT_BYTES, json};
+use engine::audit::{Auditor, Verified};
+use engine::{Error, Home, text};
+
+use super::filter::Filter;
+use super::{open, with_progress};
+use crate::Context;
+use crate::input::Input;
+use crate::output::{self, View};
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("evidence"),
+    after_help = "Examples:\n  crux-jev audit verify --checkpoint checkpoint.txt\n  crux-jev audit verify --bundle bundle.jsonl --keyring keyring.json"
+)]
+pub(crate) struct Verify {
+    /// Also prove that the log has only grown since this checkpoint
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["proof", "cose"])]
+    checkpoint: Option<PathBuf>,
+    /// Also check each record's own signatures, on all cores; always done for a file
+    #[arg(long)]
+    signatures: bool,
+    /// Check a file from `audit export` instead of the ledger
+    #[arg(long, value_name = "FILE", group = "evidence")]
+    bundle: Option<PathBuf>,
+    /// Check a file from `audit prove` instead of the ledger
+    #[arg(long, value_name = "FILE", group = "evidence")]
+    proof: Option<PathBuf>,
+    /// Check a file from `audit prove --cose` instead of the ledger
+    #[arg(long, value_name = "FILE", group = "evidence")]
+    cose: Option<PathBuf>,
+    /// The keys to trust for a file, from `key show --keyring` [default: CRUX_RECEIPT_KEYRING, else this home's]
+    #[arg(long, value_name = "FILE", requires = "evidence")]
+    keyring: Option<PathBuf>,
+}
+
+impl Verify {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        let earlier = self
+            .checkpoint
+            .as_deref()
+            .map(text::read_file)
+            .transpose()?;
+        let auditor = || Auditor::new(&context.env, self.keyring.as_deref());
+        let entry = if self.proof.is_some() {
+            auditor()?.verify_proof(&Input::new(self.proof).read()?)?
+        } else if self.cose.is_some() {
+            auditor()?.verify_cose(&read_bytes(&Input::new(self.cose))?)?
+        } else {
+            let verified = if self.bundle.is_some() {
+                let (auditor, input) = (auditor()?, Input::new(self.bundle));
+                with_progress("verifying", |progress| {
+                    auditor.verify_bundle(
+                        input.open()?,
+                        &input.name(),
+                        earlier.as_deref(),
+                        progress,
+                    )
+                })?
+            } else {
+                require_log(context)?;
+                let engine = open(context)?;
+                with_progress("verifying", |progress| {
+                    engine.verify_log(earlier.as_deref(), self.signatures, progress)
+                })?
+            };
+            return context.output.result(&verified, || view(&verified));
+        };
+        context.output.fields(&canon_hash::to_value(&entry)?)
+    }
+}
+
+/// A mistyped home must not be made, found empty and called verified.
+fn require_log(context: &Context) -> Result<(), Error> {
+    let home = Home::locate(&context.env)?;
+    if home.is_set_up() || home.ledger().exists() {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "no_ledger",
+        format!("there is no ledger in {}", home.path().display()),
+    )
+    .with_fix("check CRUX_JEV_HOME, or name a file with --bundle"))
+}
+
+fn read_bytes(input: &Input) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    match input
+        .open()?
+        .take(MAX_DOCUMENT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+    {
+        Ok(..=MAX_DOCUMENT_BYTES) => Ok(bytes),
+        Ok(_) => Err(Error::invalid(
+            "too_large",
+            "the statement is larger than the limit of 32 MiB",
+        )
+        .at(input.name())),
+        Err(error) => Err(Error::invalid("cannot_read", error).at(input.name())),
+    }
+}
+
+fn view(verified: &Verified) -> View {
+    let extent = if verified.complete {
+        "the whole log".into()
+    } else {
+        format!("a selection from {}", verified.size)
+    };
+    View::default()
+        .line(format!("VERIFIED: {} records, {extent}", verified.records))
+        .field("log", &verified.origin)
+        .field("root", &verified.root)
+        .field(
+            "signatures",
+            if verified.signatures {
+                "the checkpoint's and each record's"
+            } else {
+                "the checkpoint's"
+            },
+        )
+        .field_if(
+            "extends",
+            verified
+                .extends
+                .map(|size| format!("the earlier checkpoint of {size} records")),
+        )
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  crux-jev audit prove r_… > decision.tlog-proof\n  crux-jev audit prove r_… --cose --output decision.cose"
+)]
+pub(crate) struct Prove {
+    /// The record's receipt id
+    #[arg(required_unless_present = "checkpoint")]
+    id: Option<String>,
+    /// Write a COSE_Sign1 statement with its receipt of inclusion
+    #[arg(long)]
+    cose: bool,
+    /// Instead, write the consistency proof from this checkpoint to now, as JSON
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["id", "cose"])]
+    checkpoint: Option<PathBuf>,
+    /// Write to this file [default: stdout]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Prove {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        if self.cose && self.output.is_none() && io::stdout().is_terminal() {
+            return Err(
+                Error::invalid("binary_output", "a COSE statement is not text")
+                    .with_fix("add --output FILE"),
+            );
+        }
+        let (engine, id) = (open(context)?, self.id.unwrap_or_default());
+        let proof = match &self.checkpoint {
+            Some(path) => {
+                format!("{}\n", engine.prove_growth(&text::read_file(path)?)?).into_bytes()
+            }
+            None if self.cose => engine.prove_cose(&id)?,
+            None => engine.prove(&id)?.into_bytes(),
+        };
+        deliver(self.output.as_deref(), |out| {
+            out.write_all(&proof).map_err(Error::cannot_output)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  crux-jev audit export > bundle.jsonl\n  crux-jev audit export --format csv --outcome block --output blocks.csv"
+)]
+pub(crate) struct Export {
+    /// A bundle can be verified; a table cannot
+    #[arg(long, value_enum, default_value_t = Format::Bundle)]
+    format: Format,
+    /// Write to this file [default: stdout]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Bundle,
+    Csv,
+}
+
+impl Export {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        let (engine, filter) = (open(context)?, self.filter.into());
+        let summary = deliver(self.output.as_deref(), |out| {
+            with_progress("exporting", |progress| {
+                match self.format {
+                Format::Bundle => engine
+                    .export_bundle(&filter, out, progress)
+                    .map(|header| json!({"records": &header["records"], "complete": &header["complete"]})),
+                Format::Csv => engine.export_csv(&filter, out, progress).map(|rows| json!({"records": rows})),
+            }
+            })
+        })?;
+        if self.output.is_some() {
+            context.output.fields(&summary)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Lets `write` fill stdout, or a file that appears only once it is whole.
+fn deliver<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
+) -> Result<T, Error> {
+    match path {
+        Some(path) => text::write_file_with(path, write),
+        None => {
+            let mut stdout = BufWriter::new(io::stdout().lock());
+            let value = write(&mut stdout)?;
+            stdout.flush().map_err(Error::cannot_output)?;
+            Ok(value)
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crux-jev audit backup ledger-copy.db")]
+pub(crate) struct Backup {
+    /// The new SQLite file
+    file: PathBuf,
+}
+
+impl Backup {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        let engine = open(context)?;
+        engine.backup(&self.file)?;
+        output::note(format!(
+            "The copy holds no keys. Back up the .json files in {} apart from it.",
+            engine.home().path().display()
+        ));
+        context
+            .output
+            .fields(&json!({"backup": self.file.display().to_string()}))
+    }
+}

@@ -1,0 +1,82 @@
+mod evidence;
+mod filter;
+mod replay;
+mod trail;
+
+use clap::Subcommand;
+use engine::{Engine, Error};
+
+use crate::exit::Exit;
+use crate::{Context, output};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List records, newest first
+    List(trail::List),
+    /// Show one record, after checking its signatures and its place in the log
+    Show(trail::Show),
+    /// Print a policy that has been used, by its hash
+    Policy(trail::Policy),
+    /// Judge past actions again under their own policies; exit 4 if any differs
+    Reproduce(replay::Reproduce),
+    /// Judge past actions under another policy, offline
+    WhatIf(replay::WhatIf),
+    /// Destroy kept inputs; records and proofs stay valid
+    Erase(trail::Erase),
+    /// Print the signed checkpoint, to be kept elsewhere
+    #[command(after_help = "Example:\n  crux-jev audit checkpoint > checkpoint.txt")]
+    Checkpoint,
+    /// Check the whole log, a bundle or a proof; exit 4 on any fault
+    Verify(evidence::Verify),
+    /// Prove that a record is in the log, or that the log has only grown
+    Prove(evidence::Prove),
+    /// Write records as a bundle for an auditor, or as CSV
+    Export(evidence::Export),
+    /// Copy the ledger while writers carry on
+    Backup(evidence::Backup),
+}
+
+impl Command {
+    pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
+        match self {
+            Self::List(args) => return args.run(context),
+            Self::Reproduce(args) => return args.run(context),
+            Self::Show(args) => args.run(context),
+            Self::Policy(args) => args.run(context),
+            Self::WhatIf(args) => args.run(context),
+            Self::Erase(args) => args.run(context),
+            Self::Checkpoint => output::write(open(context)?.checkpoint()?.as_bytes()),
+            Self::Verify(args) => args.run(context),
+            Self::Prove(args) => args.run(context),
+            Self::Export(args) => args.run(context),
+            Self::Backup(args) => args.run(context),
+        }?;
+        Ok(Exit::Success)
+    }
+
+    /// See [`super::Command::success_flag`].
+    pub(crate) fn success_flag(&self) -> Option<&'static str> {
+        match self {
+            Self::Checkpoint | Self::Policy(_) | Self::Prove(_) | Self::Export(_) => None,
+            Self::Verify(_) | Self::Show(_) => Some("verified"),
+            Self::List(_)
+            | Self::Reproduce(_)
+            | Self::WhatIf(_)
+            | Self::Erase(_)
+            | Self::Backup(_) => Some("ok"),
+        }
+    }
+}
+
+fn open(context: &Context) -> Result<Engine, Error> {
+    Engine::open(&context.env).map_err(Error::in_audit)
+}
+
+/// Runs `work` under a progress bar.
+fn with_progress<T>(what: &'static str, work: impl FnOnce(engine::audit::Progress<'_>) -> T) -> T {
+    let bar = output::progress(what);
+    work(&|done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    })
+}

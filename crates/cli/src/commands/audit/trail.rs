@@ -1,0 +1,156 @@
+//! Reading the trail, and erasing its inputs.
+
+use engine::audit::{self, Entry};
+use engine::{Engine, Error};
+
+use super::filter::Filter;
+use super::{open, with_progress};
+use crate::Context;
+use crate::exit::Exit;
+use crate::output::{self, View};
+
+const PAGE: u64 = 1000;
+const SCREEN: u64 = 40;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  crux-jev audit list --agent support-bot --outcome block --since 24h"
+)]
+pub(crate) struct List {
+    /// List at most this many [default: 40 on a terminal, all as JSON]
+    #[arg(long)]
+    limit: Option<u64>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+impl List {
+    pub(super) fn run(self, context: &Context) -> Result<Exit, Error> {
+        let (engine, filter) = (open(context)?, self.filter.into());
+        let verified = if context.output.is_json() {
+            stream(&engine, filter, self.limit.unwrap_or(u64::MAX))?
+        } else {
+            let limit = self.limit.unwrap_or(SCREEN);
+            let entries = engine.entries(&filter, limit)?;
+            context.output.result(&entries, || table(&entries))?;
+            if let Some(last) = entries
+                .last()
+                .filter(|last| entries.len() as u64 == limit && last.index > 0)
+            {
+                output::note(format!(
+                    "For older records, add --before-index {}.",
+                    last.index
+                ));
+            }
+            entries.iter().all(|entry| entry.verified)
+        };
+        Ok(if verified {
+            Exit::Success
+        } else {
+            Exit::Unverified
+        })
+    }
+}
+
+/// Prints `{"records":[…]}` a page at a time, and says whether all of them verified.
+fn stream(engine: &Engine, mut filter: audit::Filter, mut left: u64) -> Result<bool, Error> {
+    let mut page = engine.entries(&filter, left.min(PAGE))?;
+    let (mut json, mut separator, mut verified) = (String::from(r#"{"records":["#), "", true);
+    while let Some(last) = page.last() {
+        filter.before_index = Some(last.index);
+        left -= page.len() as u64;
+        for entry in &page {
+            verified &= entry.verified;
+            json.extend([
+                std::mem::replace(&mut separator, ","),
+                &canon_hash::to_string(entry)?,
+            ]);
+        }
+        output::write(std::mem::take(&mut json).as_bytes())?;
+        page = engine.entries(&filter, left.min(PAGE))?;
+    }
+    output::write((json + "]}\n").as_bytes())?;
+    Ok(verified)
+}
+
+fn table(entries: &[Entry]) -> View {
+    if entries.is_empty() {
+        return View::default().line("No records.");
+    }
+    let rows = entries.iter().map(|entry| {
+        let first = |fields: &[&str]| {
+            fields
+                .iter()
+                .map(|field| entry.text(field))
+                .find(|text| !text.is_empty())
+                .unwrap_or_default()
+                .to_owned()
+        };
+        [
+            entry.index.to_string(),
+            first(&["created_at"]),
+            first(&["receipt_id"]),
+            first(&["actor_passport"]),
+            first(&["outcome", "kind", "error"]),
+            first(&["tool", "behavior_type", "model_version", "approval_id"]),
+            first(&["reason"]),
+        ]
+    });
+    View::default().table(["#", "TIME", "RECEIPT", "BY", "WHAT", "ON", "REASON"], rows)
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crux-jev audit show r_…")]
+pub(crate) struct Show {
+    /// The record's receipt id
+    id: String,
+}
+
+impl Show {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        context
+            .output
+            .fields(&canon_hash::to_value(&open(context)?.entry(&self.id)?)?)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crux-jev audit policy sha256:… > old.toml")]
+pub(crate) struct Policy {
+    /// A Decision's `policy_hash`
+    hash: String,
+}
+
+impl Policy {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        output::write(open(context)?.policy_text(&self.hash)?.as_bytes())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crux-jev audit erase --until 90d")]
+pub(crate) struct Erase {
+    /// Erase every input, rather than those that match a filter
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+impl Erase {
+    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
+        let filter = self.filter.into();
+        if self.all != (filter == audit::Filter::default()) {
+            return Err(Error::invalid(
+                "erase_what",
+                "erasing cannot be undone, so it must be clear what is meant",
+            )
+            .with_fix("give either a receipt id or filters, such as --until 90d, or --all"));
+        }
+        let engine = open(context)?;
+        let erased = with_progress("erasing", |progress| {
+            engine.erase(&filter, &crate::commands::operator(context), progress)
+        })?;
+        context.output.fields(&canon_hash::to_value(&erased)?)
+    }
+}

@@ -1,0 +1,332 @@
+//! Requests for a person's approval. A request's state is read from its signed records alone: the
+//! Decision that opened it, the ruling on it, and the Decision that spent it.
+
+use canon_hash::{Value, json};
+use jiff::Timestamp;
+use ledger::{Reader, Slot};
+use receipt::{Kind, Receipt};
+use serde::Serialize;
+use verdict::{Approval, ApprovalState, Behavior, Tier};
+
+use crate::keys::Keychain;
+use crate::record::Draft;
+use crate::{Engine, Error};
+
+/// One request, as it stands now.
+#[derive(Debug, Clone, Serialize)]
+pub struct ApprovalRequest {
+    /// Its id, fingerprint, terms, and who ruled on it.
+    #[serde(flatten)]
+    pub approval: Approval,
+    /// Where it stands.
+    pub state: RequestState,
+    /// The agent that asked.
+    pub agent_id: String,
+    /// Why the policy held the action.
+    pub reason: String,
+    /// The evidence behind that.
+    pub details: Value,
+    /// When it was opened.
+    pub created_at: Timestamp,
+    /// The Decision that opened it.
+    pub receipt_id: String,
+    /// That Decision's position in the log.
+    pub index: u64,
+    /// The action's `type`, `cwd`, and the `payload` that would run. `None` once erased.
+    pub action: Option<Value>,
+}
+
+/// Where a request stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestState {
+    /// It waits for a person.
+    Pending,
+    /// Its action may run once.
+    Approved,
+    /// Its action has been allowed.
+    Spent,
+    /// Its action is blocked until the request's time is up.
+    Denied,
+    /// It was withdrawn before it was spent.
+    Cancelled,
+    /// Its time ran out before it was spent.
+    Expired,
+}
+
+/// What a person decides about a request.
+#[derive(Debug, Clone)]
+pub enum Ruling {
+    /// Lets the action run once. The `signed` tier needs an assertion.
+    Approve(Option<Assertion>),
+    /// Blocks the action until the request's time is up.
+    Deny,
+    /// Withdraws a request or an unspent grant. The agent may ask again.
+    Cancel,
+}
+
+/// A passkey's signature over one request, which the caller has verified.
+#[derive(Debug, Clone)]
+pub struct Assertion {
+    /// Names it in the Decision.
+    pub id: String,
+    /// All that is needed to verify it again. It goes into the grant's record.
+    pub evidence: Value,
+}
+
+impl Engine {
+    /// Up to `limit` requests, newest first, that were opened before `before_index` in the log.
+    ///
+    /// # Errors
+    /// The ledger cannot be read, or a record does not verify.
+    pub fn approvals(
+        &self,
+        only_pending: bool,
+        before_index: Option<u64>,
+        limit: u64,
+    ) -> Result<Vec<ApprovalRequest>, Error> {
+        self.read(|reader, keychain| {
+            let now = self.now();
+            let ids = reader.approvals(
+                only_pending.then_some(now),
+                before_index.unwrap_or(u64::MAX),
+                limit,
+            )?;
+            let mut requests = ids
+                .iter()
+                .map(|(_, id)| read(reader, keychain, id, now))
+                .collect::<Result<Vec<_>, _>>()?;
+            requests.retain(|request| !only_pending || request.state == RequestState::Pending);
+            Ok(requests)
+        })
+    }
+
+    /// One request.
+    ///
+    /// # Errors
+    /// There is none with this id (`approval_not_found`), or as [`Engine::approvals`].
+    pub fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error> {
+        self.read(|reader, keychain| read(reader, keychain, request_id, self.now()))
+    }
+
+    /// Records `operator`'s ruling, and returns the request as it then stands with that record's id.
+    ///
+    /// # Errors
+    /// The request is unknown or settled, `operator` is the agent that asked, a passkey is needed,
+    /// or the ruling could not be recorded.
+    pub fn rule_on(
+        &self,
+        request_id: &str,
+        ruling: Ruling,
+        operator: &str,
+    ) -> Result<(ApprovalRequest, String), Error> {
+        self.write(|writer, keychain| {
+            let now = self.now();
+            let request = read(writer, keychain, request_id, now)?;
+            let operator = keychain.label(operator);
+            request.admits(&ruling, &operator)?;
+
+            let (kind, assertion) = match ruling {
+                Ruling::Approve(assertion) => (Kind::ApprovalGrant, assertion),
+                Ruling::Deny => (Kind::ApprovalDenial, None),
+                Ruling::Cancel => (Kind::ApprovalCancellation, None),
+            };
+            let (assertion_id, evidence) = assertion
+                .map(|assertion| (assertion.id, assertion.evidence))
+                .unzip();
+            let draft = Draft::new(kind, operator)
+                .with("approval_id", request_id)
+                .with("fingerprint", &request.approval.fingerprint)
+                .with("request_receipt_id", &request.receipt_id)
+                .with("assertion_id", assertion_id)
+                .with("assertion", evidence);
+            let receipt_id = draft.receipt_id.clone();
+            draft.append(writer, now)?;
+            // Where the policy keeps no inputs, the action was held only for this moment.
+            if writer.attachment(request.index, Slot::Input)?.is_none() {
+                writer.detach(request.index, Slot::Action)?;
+            }
+            let ruled = read(writer, keychain, request_id, now)?;
+            Ok((
+                ApprovalRequest {
+                    action: request.action,
+                    ..ruled
+                },
+                receipt_id,
+            ))
+        })
+    }
+}
+
+impl ApprovalRequest {
+    fn admits(&self, ruling: &Ruling, operator: &str) -> Result<(), Error> {
+        let refuse = |code, why: &str, fix| Err(Error::invalid(code, why).with_fix(fix));
+        match (self.state, ruling) {
+            (RequestState::Pending | RequestState::Approved, Ruling::Cancel)
+            | (RequestState::Pending, Ruling::Deny) => Ok(()),
+            (RequestState::Pending, Ruling::Approve(_)) if operator == self.agent_id => refuse(
+                "self_approval",
+                "an agent cannot approve its own request",
+                "have someone else approve it",
+            ),
+            (RequestState::Pending, Ruling::Approve(None))
+                if self.approval.tier == Tier::Signed =>
+            {
+                refuse(
+                    "passkey_required",
+                    "this request needs a passkey",
+                    "approve it in the dashboard of `crux-jev serve`",
+                )
+            }
+            (RequestState::Pending, Ruling::Approve(_)) if self.action.is_none() => refuse(
+                "action_erased",
+                "the action was erased, so nobody can review it",
+                "have the agent send it again",
+            ),
+            (RequestState::Pending, Ruling::Approve(_)) => Ok(()),
+            (state, _) => refuse(
+                "approval_settled",
+                &format!("the request is already {}", state.as_str()),
+                "see what is pending with `crux-jev approvals list`",
+            ),
+        }
+    }
+
+    /// What the policy is told.
+    pub(crate) fn observed(&self) -> ApprovalState {
+        match self.state {
+            RequestState::Pending => ApprovalState::Pending,
+            RequestState::Approved => ApprovalState::Granted,
+            RequestState::Denied => ApprovalState::Denied,
+            RequestState::Spent | RequestState::Cancelled | RequestState::Expired => {
+                ApprovalState::None
+            }
+        }
+    }
+
+    fn opened_by(opening: &Receipt, index: u64) -> Option<Self> {
+        opening.text("opens_fingerprint")?;
+        Some(Self {
+            approval: canon_hash::from_value(opening.body().get("approval")?.clone()).ok()?,
+            state: RequestState::Pending,
+            agent_id: opening.text("actor_passport")?.into(),
+            reason: opening.text("reason")?.into(),
+            details: opening.body().get("details")?.clone(),
+            created_at: opening.text("created_at")?.parse().ok()?,
+            receipt_id: opening.receipt_id().into(),
+            index,
+            action: None,
+        })
+    }
+
+    /// Applies a later record. `None` if it cannot follow from this state.
+    fn after(mut self, event: &Receipt) -> Option<Self> {
+        self.state = match (self.state, event.kind()) {
+            (RequestState::Approved, Kind::GovernDecision) => {
+                return Some(Self {
+                    state: RequestState::Spent,
+                    ..self
+                });
+            }
+            (RequestState::Pending, Kind::ApprovalGrant) => RequestState::Approved,
+            (RequestState::Pending, Kind::ApprovalDenial) => RequestState::Denied,
+            (RequestState::Pending | RequestState::Approved, Kind::ApprovalCancellation) => {
+                RequestState::Cancelled
+            }
+            _ => return None,
+        };
+        self.approval.decided_by = Some(event.text("actor_passport")?.into());
+        self.approval.decided_at = Some(event.text("created_at")?.parse().ok()?);
+        self.approval.assertion_id = event.text("assertion_id").map(Into::into);
+        Some(self)
+    }
+}
+
+impl RequestState {
+    /// The spelling in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Spent => "spent",
+            Self::Denied => "denied",
+            Self::Cancelled => "cancelled",
+            Self::Expired => "expired",
+        }
+    }
+}
+
+/// What a person is shown: the payload after its obligations, since that is what would run.
+pub(crate) fn action(behavior: &Behavior, payload: &Value) -> Value {
+    json!({"type": behavior.kind().as_str(), "cwd": behavior.cwd(), "payload": payload})
+}
+
+/// The request that an action with this fingerprint would join, spend or be blocked by.
+pub(crate) fn live(
+    reader: &mut Reader<'_>,
+    keychain: &Keychain,
+    fingerprint: &str,
+    now: Timestamp,
+) -> Result<Option<ApprovalRequest>, Error> {
+    let Some(id) = reader.approval_for(fingerprint)? else {
+        return Ok(None);
+    };
+    let request = read(reader, keychain, &id, now)?;
+    if request.approval.fingerprint != fingerprint {
+        return Err(inconsistent());
+    }
+    let is_live = match request.state {
+        RequestState::Pending => request.action.is_some(),
+        RequestState::Approved => true,
+        RequestState::Denied => now < request.approval.expires_at,
+        RequestState::Spent | RequestState::Cancelled | RequestState::Expired => false,
+    };
+    Ok(is_live.then_some(request))
+}
+
+fn read(
+    reader: &mut Reader<'_>,
+    keychain: &Keychain,
+    request_id: &str,
+    now: Timestamp,
+) -> Result<ApprovalRequest, Error> {
+    let mut request: Option<ApprovalRequest> = None;
+    for record in reader.approval_records(request_id)? {
+        let signed = keychain.verify(&record)?;
+        let next = match request {
+            _ if signed.text("approval_id") != Some(request_id) => None,
+            None => ApprovalRequest::opened_by(&signed, record.index),
+            Some(request) => request.after(&signed),
+        };
+        request = Some(next.ok_or_else(inconsistent)?);
+    }
+    let mut request = request.ok_or_else(|| {
+        Error::invalid(
+            "approval_not_found",
+            "there is no approval request with this id",
+        )
+        .with_fix("see `crux-jev approvals list --all`")
+    })?;
+    // The log is asked as well as the clock, so that a clock which steps back revives no grant.
+    let until = request.approval.expires_at;
+    if matches!(
+        request.state,
+        RequestState::Pending | RequestState::Approved
+    ) && (now >= until || reader.has_reached(until, request.index)?)
+    {
+        request.state = RequestState::Expired;
+    }
+    request.action = reader
+        .attachment(request.index, Slot::Action)?
+        .map(|json| canon_hash::parse(&json))
+        .transpose()?;
+    Ok(request)
+}
+
+fn inconsistent() -> Error {
+    Error::unverified(
+        "approval_inconsistent",
+        "the records of an approval request do not fit together",
+    )
+    .with_fix("run `crux-jev audit verify`")
+}

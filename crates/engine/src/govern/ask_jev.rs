@@ -1,0 +1,39 @@
+//! `AskJev`: the question goes through `decide`, so its answer has a receipt of its own.
+
+use verdict::{JevAnswer, JevQuestion};
+
+use crate::decide::{self, Decided, Failure, Layout, Request};
+use crate::{Engine, Error};
+
+impl Engine {
+    /// An answer that was not recorded counts as no answer, which the policy turns into a block.
+    pub(super) fn ask_jev(&self, question: JevQuestion, agent: &str) -> JevAnswer {
+        let rule_id = question.rule_id.clone();
+        match self.decide_for_rule(question, agent) {
+            Ok(decided) => JevAnswer {
+                probability: decided.answers().noul(&rule_id),
+                receipt_id: Some(decided.receipt_id().into()),
+            },
+            Err(error) => {
+                self.notify(&error.at(format!("rule {rule_id}")));
+                JevAnswer::default()
+            }
+        }
+    }
+
+    fn decide_for_rule(&self, question: JevQuestion, agent: &str) -> Result<Decided, Error> {
+        let mut request = Request {
+            questions: canon_hash::from_value(question.questions)?,
+            untrusted: question.untrusted,
+            state_layout: Layout::SplitV1,
+            untrusted_source: "agent-action".into(),
+            token_budget: 1000,
+            ..Request::new(self.keychain()?.label(&question.entity))
+        };
+        request.model = question.model.unwrap_or(request.model);
+        decide::decide(&self.store(agent), self.jev()?, &request).map_err(|failure| match failure {
+            Failure::NoAnswer(error) => error,
+            Failure::NotRecorded(failure) => Error::unavailable("not_recorded", failure),
+        })
+    }
+}

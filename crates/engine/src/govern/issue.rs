@@ -1,0 +1,220 @@
+//! Turning a verdict into a signed record, a mandate and a Decision, within one transaction.
+
+use canon_hash::Value;
+use jiff::Timestamp;
+use ledger::{Record, Slot, Writer};
+use mandate::{Capability, Claims};
+use receipt::Kind;
+use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
+
+use super::{Case, Finding};
+use crate::approvals::{self, ApprovalRequest};
+use crate::keys::Keychain;
+use crate::record::Draft;
+use crate::{Error, audit, clock};
+
+/// What a Decision does to an approval request.
+enum Effect {
+    Opens(Approval),
+    Spends(Approval),
+    /// It joins a pending request, or is blocked by a denied one.
+    Names(Approval),
+}
+
+impl Case<'_> {
+    pub(super) fn issue(
+        &self,
+        writer: &mut Writer<'_>,
+        keychain: &Keychain,
+        finding: Finding,
+        now: Timestamp,
+    ) -> Result<Decision, Error> {
+        let Finding {
+            verdict,
+            observations,
+            approval,
+        } = finding;
+        let now = clock::to_millisecond(now);
+        let effect = effect(&verdict, approval, now)?;
+        let id = |given: Option<&str>| given.map_or_else(|| ordered_id(now), Into::into);
+        let (behavior_id, pipeline_id) = (
+            id(self.behavior.behavior_id()),
+            id(self.behavior.pipeline_id()),
+        );
+
+        let draft = Draft::new(Kind::GovernDecision, self.labels.agent.clone());
+        let receipt_id = draft.receipt_id.clone();
+        let (mandate_id, mandate) = self.mint(keychain, &verdict, &receipt_id, now)?.unzip();
+        let draft = draft
+            .with("behavior_id", keychain.label(&behavior_id))
+            .with("pipeline_id", keychain.label(&pipeline_id))
+            .with("session_id", &self.labels.session)
+            .with("behavior_type", self.behavior.kind().as_str())
+            .with("phase", self.behavior.phase().as_str())
+            .with("tool", &self.labels.tool)
+            .with_members(verdict.summary())
+            .with("policy_hash", self.policy.hash())
+            .with("evaluator", EVALUATOR_VERSION)
+            .with("input_commitment", &self.input.commitment)
+            .with("observations", canon_hash::to_value(&observations)?)
+            .with(
+                "counters",
+                Some(verdict.counters()).filter(|counters| !counters.is_empty()),
+            )
+            .with("mandate_id", mandate_id)
+            .with(
+                "idempotency_key",
+                self.idempotency
+                    .as_ref()
+                    .map(|idempotency| idempotency.key.as_str()),
+            );
+        let record = with_approval(draft, effect.as_ref())?.append(writer, now)?;
+        self.keep_beside(writer, &record, effect.as_ref())?;
+
+        let proof = match verdict.wants_proof() {
+            true => Some(audit::self_contained(
+                writer.prove_appended(&record)?,
+                &record,
+            )?),
+            false => None,
+        };
+        let approval = effect.map(
+            |(Effect::Opens(approval) | Effect::Spends(approval) | Effect::Names(approval))| {
+                approval
+            },
+        );
+        let decision = Decision::new(
+            verdict,
+            Issued {
+                behavior_id,
+                pipeline_id,
+                decided_at: now,
+                receipt_id,
+                mandate,
+                approval,
+                proof,
+            },
+        );
+        if let Some(idempotency) = &self.idempotency {
+            idempotency.remember(writer, record.index, &decision)?;
+        }
+        Ok(decision)
+    }
+
+    /// The id and token of an allow's mandate. Only the id is recorded: the token is a credential,
+    /// and its `action_hash` would let a reader of the log test guesses at the payload.
+    fn mint(
+        &self,
+        keychain: &Keychain,
+        verdict: &Verdict,
+        receipt_id: &str,
+        now: Timestamp,
+    ) -> Result<Option<(String, String)>, Error> {
+        let Some(payload) = verdict.payload() else {
+            return Ok(None);
+        };
+        let capabilities = verdict.capabilities();
+        let claims = Claims {
+            mandate_id: format!("m_{}", uuid::Uuid::new_v4().simple()),
+            iss: keychain.ledger.log.verifier().name().into(),
+            sub: self.labels.agent.clone(),
+            aud: self.behavior.audience().map(Into::into),
+            iat: now.as_second(),
+            exp: now
+                .as_second()
+                .saturating_add(self.policy.mandate_ttl().as_secs()),
+            capabilities: capabilities
+                .iter()
+                .map(|(family, verb, name)| Capability::new(family, verb, name))
+                .collect(),
+            policy_hash: self.policy.hash().into(),
+            action_hash: canon_hash::digest(payload)?,
+            receipt_id: receipt_id.into(),
+        };
+        let token = keychain.mandate.sign(&claims).map_err(|error| {
+            Error::unavailable(error.code(), error).at("cannot sign the mandate")
+        })?;
+        Ok(Some((claims.mandate_id, token)))
+    }
+
+    fn keep_beside(
+        &self,
+        writer: &mut Writer<'_>,
+        record: &Record,
+        effect: Option<&Effect>,
+    ) -> Result<(), Error> {
+        writer.keep_policy(self.policy.hash(), self.policy.canonical())?;
+        if self.policy.keep_inputs() {
+            writer.attach(record.index, Slot::Input, &self.input.bytes)?;
+        }
+        if let Some(Effect::Opens(_)) = effect {
+            let action = approvals::action(self.behavior, self.prepared.payload());
+            writer.attach(record.index, Slot::Action, &canon_hash::to_vec(&action)?)?;
+        }
+        Ok(())
+    }
+}
+
+fn effect(
+    verdict: &Verdict,
+    seen: Option<(String, Option<ApprovalRequest>)>,
+    now: Timestamp,
+) -> Result<Option<Effect>, Error> {
+    Ok(match (verdict.outcome(), verdict.approval(), seen) {
+        (Outcome::Allow, Some(_), Some((_, Some(request)))) => {
+            Some(Effect::Spends(request.approval))
+        }
+        (Outcome::Escalate, Some(terms), Some((fingerprint, None))) => {
+            Some(Effect::Opens(Approval {
+                request_id: format!("apr_{}", uuid::Uuid::new_v4().simple()),
+                fingerprint,
+                tier: terms.tier,
+                matched_rule: terms.rule_id.clone(),
+                expires_at: now.checked_add(terms.expires_in).unwrap_or(Timestamp::MAX),
+                decided_by: None,
+                decided_at: None,
+                assertion_id: None,
+            }))
+        }
+        (Outcome::Escalate | Outcome::Block, _, Some((_, Some(request)))) => {
+            Some(Effect::Names(request.approval))
+        }
+        (Outcome::Allow, None, _) | (Outcome::Block, ..) => None,
+        (Outcome::Allow | Outcome::Escalate, ..) => {
+            return Err(Error::unavailable(
+                "approval_unobserved",
+                "the verdict rests on an approval that was not read",
+            ));
+        }
+    })
+}
+
+/// `approval_id` marks the records that change a request's state; the ledger finds them by it.
+fn with_approval(draft: Draft, effect: Option<&Effect>) -> Result<Draft, Error> {
+    let (draft, approval) = match effect {
+        None => return Ok(draft),
+        Some(Effect::Names(approval)) => (draft, approval),
+        Some(Effect::Spends(approval)) => {
+            (draft.with("approval_id", &approval.request_id), approval)
+        }
+        Some(Effect::Opens(approval)) => {
+            let draft = draft
+                .with("approval_id", &approval.request_id)
+                .with("opens_fingerprint", &approval.fingerprint)
+                .with("opens_until", clock::milliseconds(approval.expires_at));
+            (draft, approval)
+        }
+    };
+    let approval: Value = canon_hash::to_value(approval)?;
+    Ok(draft.with("approval", approval))
+}
+
+/// 32 hex digits that sort by time, so that the ledger's indexes grow at one end.
+fn ordered_id(now: Timestamp) -> String {
+    let time = uuid::Timestamp::from_unix(
+        uuid::NoContext,
+        now.as_second().unsigned_abs(),
+        now.subsec_nanosecond().unsigned_abs(),
+    );
+    uuid::Uuid::new_v7(time).simple().to_string()
+}

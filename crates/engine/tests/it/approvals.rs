@@ -1,0 +1,221 @@
+use canon_hash::json;
+use engine::approvals::{Assertion, RequestState, Ruling};
+use engine::audit::Filter;
+use verdict::Behavior;
+
+use crate::rig::{Rig, call, call_by, policy};
+
+const ASK: &str =
+    "[[rule]]\nid = 'ask'\nkind = 'RequireApproval'\ntools = ['refund']\nexpires_in = '10m'\n";
+
+fn refund(amount: i64) -> Behavior {
+    call("refund", json!({"amount": amount, "order": 7}))
+}
+
+fn ask(rig: &Rig, behavior: &Behavior) -> String {
+    let decision = rig.govern(behavior);
+    assert_eq!(
+        (
+            decision.outcome().as_str(),
+            decision.mandate(),
+            decision.payload()
+        ),
+        ("escalate", None, None)
+    );
+    decision.approval().unwrap().request_id.clone()
+}
+
+fn rule(rig: &Rig, id: &str, ruling: Ruling) -> Result<RequestState, &'static str> {
+    rig.engine
+        .rule_on(id, ruling, "reviewer")
+        .map(|(request, _)| request.state)
+        .map_err(|error| error.code())
+}
+
+fn approved(rig: &Rig, behavior: &Behavior) -> String {
+    let id = ask(rig, behavior);
+    assert_eq!(
+        rule(rig, &id, Ruling::Approve(None)),
+        Ok(RequestState::Approved)
+    );
+    id
+}
+
+#[test]
+fn repeats_join_one_request_and_its_grant_is_spent_once() {
+    let rig = Rig::new(ASK);
+    let id = ask(&rig, &refund(20));
+    assert_eq!(approved(&rig, &refund(20)), id);
+    assert_eq!(rig.engine.approvals(false, None, 9).unwrap().len(), 1);
+
+    let resumed = rig.govern(&call_by(
+        "bot",
+        "another session",
+        "refund",
+        json!({"order": 7, "amount": 20}),
+    ));
+    assert_eq!(resumed.outcome().as_str(), "allow");
+    assert_eq!(
+        resumed.approval().unwrap().decided_by.as_deref(),
+        Some("reviewer")
+    );
+    assert_eq!(rig.engine.approval(&id).unwrap().state, RequestState::Spent);
+    assert_ne!(ask(&rig, &refund(20)), id);
+}
+
+#[test]
+fn a_grant_covers_only_its_own_action_agent_and_policy() {
+    let rig = Rig::new(ASK);
+    let id = approved(&rig, &refund(20));
+    let args = json!({"amount": 20, "order": 7});
+    for other in [
+        refund(2000),
+        call("refund", json!({"amount": "20", "order": 7})),
+        call_by("other", "s1", "refund", args),
+    ] {
+        assert_ne!(ask(&rig, &other), id);
+    }
+    let edited = policy(&ASK.replace("10m", "11m"));
+    assert_eq!(
+        rig.engine
+            .govern(&edited, &refund(20))
+            .unwrap()
+            .outcome()
+            .as_str(),
+        "escalate"
+    );
+    assert_eq!(rig.outcome(&refund(20)), "allow");
+}
+
+#[test]
+fn null_arguments_are_not_absent_ones() {
+    let rig = Rig::new(ASK);
+    let id = approved(&rig, &call("refund", json!(null)));
+    assert_ne!(
+        ask(
+            &rig,
+            &refund(0).with_payload(json!({"tool": "refund"})).unwrap()
+        ),
+        id
+    );
+}
+
+#[test]
+fn a_grant_survives_a_block_by_another_rule() {
+    let rig = Rig::new(&format!(
+        "{ASK}[[rule]]\nid = 'limit'\nkind = 'RateLimit'\nmax = 1\nwindow = '1m'"
+    ));
+    approved(&rig, &refund(20));
+    assert_eq!(
+        [call("t", json!({})), refund(20)].map(|action| rig.outcome(&action)),
+        ["allow", "block"]
+    );
+    rig.wait(61);
+    assert_eq!(rig.outcome(&refund(20)), "allow");
+}
+
+#[test]
+fn a_denial_blocks_until_the_request_expires() {
+    let rig = Rig::new(ASK);
+    let id = ask(&rig, &refund(20));
+    assert_eq!(rule(&rig, &id, Ruling::Deny), Ok(RequestState::Denied));
+    assert_eq!(rig.govern(&refund(20)).reason(), "approval_denied");
+    assert_eq!(
+        rule(&rig, &id, Ruling::Approve(None)),
+        Err("approval_settled")
+    );
+    rig.wait(600);
+    assert_ne!(ask(&rig, &refund(20)), id);
+}
+
+#[test]
+fn an_expired_grant_stays_expired_when_the_clock_steps_back() {
+    let rig = Rig::new(ASK);
+    let (granted, pending) = (approved(&rig, &refund(20)), ask(&rig, &refund(30)));
+    rig.wait(600);
+    assert_eq!(
+        rule(&rig, &pending, Ruling::Approve(None)),
+        Err("approval_settled")
+    );
+    assert!(rig.engine.approvals(true, None, 9).unwrap().is_empty());
+    rig.govern(&call("t", json!({})));
+    rig.wait(-500);
+    rig.govern(&call("t", json!({})));
+    assert_ne!(ask(&rig, &refund(20)), granted);
+}
+
+#[test]
+fn a_cancelled_grant_allows_nothing() {
+    let rig = Rig::new(ASK);
+    let id = approved(&rig, &refund(20));
+    assert_eq!(rule(&rig, &id, Ruling::Cancel), Ok(RequestState::Cancelled));
+    assert_ne!(ask(&rig, &refund(20)), id);
+}
+
+#[test]
+fn an_agent_cannot_approve_itself() {
+    let rig = Rig::new(ASK);
+    let id = ask(&rig, &refund(20));
+    assert_eq!(
+        rig.engine
+            .rule_on(&id, Ruling::Approve(None), "bot")
+            .unwrap_err()
+            .code(),
+        "self_approval"
+    );
+}
+
+#[test]
+fn the_signed_tier_needs_an_assertion_and_keeps_it() {
+    let rig = Rig::new(&format!("{ASK}tier = 'signed'"));
+    let id = ask(&rig, &refund(20));
+    assert_eq!(
+        rule(&rig, &id, Ruling::Approve(None)),
+        Err("passkey_required")
+    );
+    let assertion = Assertion {
+        id: "a_1".into(),
+        evidence: json!({"signature": "AAAA"}),
+    };
+    let (_, grant) = rig
+        .engine
+        .rule_on(&id, Ruling::Approve(Some(assertion)), "reviewer")
+        .unwrap();
+    assert_eq!(
+        rig.engine.entry(&grant).unwrap().fields["assertion"]["signature"],
+        "AAAA"
+    );
+    assert_eq!(
+        rig.govern(&refund(20))
+            .approval()
+            .unwrap()
+            .assertion_id
+            .as_deref(),
+        Some("a_1")
+    );
+}
+
+#[test]
+fn the_reviewer_sees_what_would_run_even_where_inputs_are_not_kept() {
+    let rig = Rig::new(&format!(
+        "keep_inputs = false\n{ASK}[[rule]]\nid = 'mask'\nkind = 'RedactPII'"
+    ));
+    let id = ask(&rig, &call("refund", json!({"note": "SSN 219-09-9999"})));
+    assert_eq!(
+        rig.engine.approval(&id).unwrap().action.unwrap()["payload"]["args"]["note"],
+        "SSN <SSN>"
+    );
+    rule(&rig, &id, Ruling::Approve(None)).unwrap();
+    assert_eq!(rig.engine.approval(&id).unwrap().action, None);
+}
+
+#[test]
+fn nobody_approves_an_erased_action() {
+    let rig = Rig::new(ASK);
+    let id = ask(&rig, &refund(20));
+    rig.engine
+        .erase(&Filter::default(), "admin", &|_, _| {})
+        .unwrap();
+    assert_eq!(rule(&rig, &id, Ruling::Approve(None)), Err("action_erased"));
+    assert_ne!(ask(&rig, &refund(20)), id);
+}

@@ -1,0 +1,7 @@
+//! The engine through its public API.
+#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod approvals;
+mod govern;
+mod rig;
+mod what_if;
