@@ -124,7 +124,10 @@ impl<'a> Judge<'a> {
         let behavior = self.behavior;
         let rule_id = || rule.id.clone();
         match &rule.effect {
-            Effect::Block => Ok(Some((Bearing::Objects(blocked(behavior)), Value::Null))),
+            Effect::Block => Ok(Some((
+                Bearing::Objects(rule.blocked_reason(behavior)),
+                Value::Null,
+            ))),
             Effect::Allow { .. } => Ok(Some((Bearing::Admits, Value::Null))),
             Effect::RequireApproval => Ok(Some((
                 Bearing::Objects("approval_required".into()),
@@ -217,8 +220,12 @@ impl<'a> Judge<'a> {
 
     fn filter_tools(&self, rule: &Rule, filter: &ToolFilter) -> Judged {
         if let Some(tool) = self.behavior.tool() {
-            return Ok((!filter.shows(tool))
-                .then(|| (Bearing::Objects(blocked(self.behavior)), Value::Null)));
+            return Ok((!filter.shows(tool)).then(|| {
+                (
+                    Bearing::Objects(rule.blocked_reason(self.behavior)),
+                    Value::Null,
+                )
+            }));
         }
         let offered = self
             .behavior
@@ -288,12 +295,4 @@ fn objects(reason: &'static str, evidence: Option<Value>) -> Judged {
 
 fn obliges(obligation: Obligation, evidence: Value) -> Judged {
     Ok(Some((Bearing::Obliges(Box::new(obligation)), evidence)))
-}
-
-fn blocked(behavior: &Behavior) -> Cow<'static, str> {
-    match (behavior.tool(), behavior.model()) {
-        (Some(tool), _) => ["blocked_tool:", &label(tool)].concat().into(),
-        (_, Some(model)) => ["blocked_model:", &label(model)].concat().into(),
-        _ => "blocked".into(),
-    }
 }

@@ -1,6 +1,7 @@
 //! Evaluation, in two stages: all that depends only on the Behavior, then the conclusion.
 
 mod conclude;
+mod jev;
 mod judge;
 mod rewrite;
 

@@ -28,6 +28,7 @@ const FOLDER_ARGS: [&str; 5] = [
     "directory",
     "dir_path",
 ];
+const MAX_PATCH_FOLDERS: usize = 8;
 const MAX_LISTED: usize = 10;
 
 /// Where things are on the machine that the agent acts on.
@@ -116,11 +117,23 @@ fn analyze_command(
         .iter()
         .any(|it| files::PATCH_TOOLS.contains(&it.program.as_str()))
     {
-        let context = Context {
-            cwd: folder.as_deref().or(context.cwd),
-            ..*context
-        };
-        analysis.touches.extend(files::patched(command, &context));
+        // The patch applies in the first folder, or in any that `cd` leads to from there.
+        let moves = analysis.commands.iter().filter(|it| it.program == "cd");
+        let moves: Vec<String> = moves.filter_map(|it| it.args.last()?.clone()).collect();
+        let mut moves = moves.iter();
+        let mut cwd = folder.or(context.cwd.map(str::to_owned));
+        for _ in 0..MAX_PATCH_FOLDERS {
+            let context = Context {
+                cwd: cwd.as_deref(),
+                ..*context
+            };
+            analysis.touches.extend(files::patched(command, &context));
+            let Some(next) = moves.next() else {
+                return Ok(analysis);
+            };
+            cwd = Some(Touch::file(next, Access::Read, &context).path);
+        }
+        return Err("a patch comes with too many changes of folder".to_owned());
     }
     Ok(analysis)
 }

@@ -19,7 +19,8 @@ pub(crate) struct Pattern {
 
 #[derive(Debug)]
 enum Form {
-    Exact,
+    /// With the name as a reason may show it, worked out on first use.
+    Exact(OnceLock<String>),
     Stars,
     /// Compiled on first use, as most calls never reach most rules.
     Rich(Box<(Glob, OnceLock<GlobMatcher>)>),
@@ -57,7 +58,7 @@ impl Pattern {
         } else if source.contains('*') {
             Form::Stars
         } else {
-            Form::Exact
+            Form::Exact(OnceLock::new())
         };
         Ok(Self {
             source: source.to_owned(),
@@ -71,7 +72,7 @@ impl Pattern {
 
     pub(crate) fn matches(&self, name: &str) -> bool {
         match &self.form {
-            Form::Exact => self.source == name,
+            Form::Exact(_) => self.source == name,
             Form::Stars => match_stars(&self.source, name).is_some(),
             Form::Rich(rich) => rich
                 .1
@@ -80,12 +81,21 @@ impl Pattern {
         }
     }
 
+    /// The masked form of `name`, if this pattern is that very name. Masking it anew would be most
+    /// of the cost of a plain block.
+    pub(super) fn label_of(&self, name: &str) -> Option<&str> {
+        match &self.form {
+            Form::Exact(masked) if self.source == name => Some(masked.get_or_init(|| label(name))),
+            _ => None,
+        }
+    }
+
     pub(crate) fn source(&self) -> &str {
         &self.source
     }
 
     pub(super) fn is_exact(&self) -> bool {
-        matches!(self.form, Form::Exact)
+        matches!(self.form, Form::Exact(_))
     }
 
     /// Pieces of text that every matching name contains.

@@ -1,11 +1,14 @@
 //! What all rules share: an id, selectors, a condition and a mode.
 
+use std::borrow::Cow;
+
 use jiff::SignedDuration;
 
 use super::fields::choose;
 use super::kinds::{KINDS, Kind};
 use super::{Effect, Fields, Flaw, Pattern, PolicyError};
 use crate::condition::{Compiler, Condition};
+use crate::text::label;
 use crate::{Behavior, BehaviorKind, Outcome, Phase, Tier};
 
 pub(super) const COMMON_KEYS: [&str; 12] = [
@@ -255,6 +258,26 @@ impl Rule {
                 }
             );
         self.when.as_ref().filter(|_| !skipped)
+    }
+
+    /// The usual reason for blocking this Behavior outright.
+    pub(crate) fn blocked_reason(&self, behavior: &Behavior) -> Cow<'static, str> {
+        let (prefix, name) = match (behavior.tool(), behavior.model()) {
+            (Some(tool), _) => ("blocked_tool:", tool),
+            (_, Some(model)) => ("blocked_model:", model),
+            _ => return "blocked".into(),
+        };
+        let known = self
+            .tools
+            .iter()
+            .flatten()
+            .find_map(|pattern| pattern.label_of(name));
+        [
+            prefix,
+            &known.map_or_else(|| Cow::Owned(label(name)), Cow::Borrowed),
+        ]
+        .concat()
+        .into()
     }
 
     pub(crate) fn category(&self) -> &str {

@@ -168,6 +168,11 @@ fn hook_settings_and_the_policy_cannot_be_changed() {
     let indirect = [
         bash("mv .claude .claude.off"),
         bash("mv ops ops.off"),
+        bash("rm ~/.cargo/bin/crux-jev"),
+        bash(&format!(
+            "cd .codex && apply_patch <<'EOF'\n{}\nEOF",
+            patch("*** Update File: hooks.json")
+        )),
         bash("find . -name '*.toml' -exec sed -i d {} +"),
         bash("cd .claude && tee settings.json < /dev/null"),
         bash("echo > \"$CRUX_JEV_POLICY\""),

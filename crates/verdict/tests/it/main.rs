@@ -1,7 +1,6 @@
 //! The kernel through its public API.
 #![expect(
     clippy::unwrap_used,
-    clippy::indexing_slicing,
     clippy::panic,
     reason = "a test fails by panicking"
 )]
