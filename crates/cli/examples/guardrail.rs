@@ -57,7 +57,7 @@ fn main() -> anyhow::Result<()> {
         report.model_version.as_deref().unwrap_or_default()
     );
     println!(
-        "context:    {} facts, truncated={}",
+        "context:    items={} truncated={}",
         report.context_items, report.context_truncated
     );
     println!(

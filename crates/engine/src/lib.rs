@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod audit;
 pub mod clock;
 pub mod decide;
+pub mod doctor;
 mod engine;
 mod env;
 mod error;

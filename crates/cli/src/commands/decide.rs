@@ -77,9 +77,12 @@ impl Args {
                 ErrorKind::ArgumentConflict,
                 "the command must come before its own arguments",
             )),
-            None if is_bare && io::stdin().is_terminal() => Err(cli().error(
+            None if is_bare && io::stdin().is_terminal() => Err(clap::Error::raw(
                 ErrorKind::MissingSubcommand,
-                "give a command, or a decide request on stdin",
+                format!(
+                    "give a command, or a decide request on stdin\n\n{}",
+                    cli().render_help()
+                ),
             )),
             None => match self
                 .file
@@ -155,7 +158,7 @@ fn view(result: &Value) -> View {
     };
     let view = view
         .line("")
-        .field("context", format!("{} facts{cut}", result["context_items"]));
+        .field("context_items", format!("{}{cut}", result["context_items"]));
     let known = ["model_version", "request_id", "receipt_id", "fact_id"]
         .into_iter()
         .filter(|name| !result[*name].is_null());
@@ -175,7 +178,7 @@ pub(super) fn gist(answer: &Value) -> String {
 fn odds(answer: &Value) -> String {
     let shares = answer["probabilities"].as_object().into_iter().flatten();
     let shares: Vec<_> = shares
-        .filter_map(|(name, share)| Some(format!("{name} {:.2}", share.as_f64()?)))
+        .filter_map(|(name, share)| Some(format!("{name}: {:.2}", share.as_f64()?)))
         .collect();
     if shares.is_empty() {
         String::new()

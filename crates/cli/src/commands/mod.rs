@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 pub(crate) mod decide;
 mod digest;
+mod doctor;
 mod fact;
 mod govern;
 mod history;
@@ -46,6 +47,8 @@ pub(crate) enum Command {
     /// Read, prove, replay and export the log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Check the set-up, and name the fix for each fault
+    Doctor(doctor::Args),
     /// Check a mandate before running the action that it names
     #[command(subcommand)]
     Mandate(mandate::Command),
@@ -69,6 +72,7 @@ impl Command {
             Self::Govern(args) => args.run(context),
             Self::Approvals(command) => command.run(context),
             Self::Audit(command) => command.run(context),
+            Self::Doctor(args) => args.run(context),
             Self::Mandate(command) => command.run(context),
             Self::Key(command) => command.run(context),
             Self::Digest(args) => args.run(),
@@ -86,6 +90,7 @@ impl Command {
             Self::Govern(_) => Some("recorded"),
             Self::Approvals(_) => Some("ok"),
             Self::Audit(command) => command.success_flag(),
+            Self::Doctor(_) => Some("ready"),
             Self::Mandate(_) => Some("valid"),
             Self::Key(_) => Some("ok"),
             Self::Digest(_) => None,

@@ -43,7 +43,14 @@ impl Args {
         let key = match (self.from_pem, self.from_hex) {
             (Some(path), _) => {
                 let input = Input::new(Some(context.env.expand(&path)));
-                Some(PublicKey::from_pem(&input.read()?).map_err(bad_key(input.name()))?)
+                // A PEM that was pasted from a page or a YAML file has spaces around its lines.
+                let pem = input
+                    .read()?
+                    .lines()
+                    .map(str::trim)
+                    .collect::<Vec<_>>()
+                    .join("\n");
+                Some(PublicKey::from_pem(&pem).map_err(bad_key(input.name()))?)
             }
             (None, hex) => hex
                 .map(|hex| PublicKey::from_hex(hex.trim()))

@@ -7,6 +7,7 @@
 
 mod audit;
 mod crashes;
+mod decide;
 mod digest;
 mod govern;
 mod sandbox;

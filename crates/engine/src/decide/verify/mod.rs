@@ -14,6 +14,7 @@ pub use self::entry::Entry;
 pub use self::file::{FileReport, from_file};
 use self::lookup::Lookup;
 use super::pin::read_keyring;
+use super::settings::daemon_keyring;
 use super::{DECISIONS, Fact, Stores, history};
 use crate::Error;
 
@@ -57,7 +58,8 @@ pub fn by_id(
         .as_deref()
         .map_or(Vec::new(), |facts| rivals(facts, ids));
     let all = [ids, &rivals].concat();
-    let lookup = Lookup::of(stores, &all)?;
+    let lookup = Lookup::of(stores, &all)
+        .map_err(|error| keyring_fault(stores, demands).unwrap_or(error))?;
 
     let mut keyrings = BTreeMap::new();
     let mut receipts = Vec::new();
@@ -91,6 +93,16 @@ pub fn by_id(
         store: stores.name(),
         receipts,
     })
+}
+
+/// A missing keyring is the user's to fix whether or not the daemon is up, so it is reported first.
+fn keyring_fault(stores: &Stores, demands: &Demands) -> Option<Error> {
+    stores.daemon()?;
+    let path = demands
+        .keyring
+        .clone()
+        .map_or_else(|| daemon_keyring(stores.env()), Ok);
+    path.and_then(|path| read_keyring(&path)).err()
 }
 
 /// The other receipts that are named under the same keys as `ids`.
@@ -129,6 +141,7 @@ impl Verifier<'_> {
         {
             return Entry {
                 error: Some(error.to_string()),
+                code: Some(error.code()),
                 ..Entry::rejected(Some(id), receipt::Error::Ambiguous(2))
             };
         }

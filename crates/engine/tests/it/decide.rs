@@ -1,0 +1,200 @@
+//! `decide` as a library: any caller, the recording step alone, and the trace span.
+
+use std::cell::Cell;
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex};
+
+use canon_hash::{Value, json};
+use engine::decide::settings::JevSettings;
+use engine::decide::verify::{self, Demands};
+use engine::decide::{
+    self, Failure, Invocation, JevRequest, OfflineStub, Question, Reply, Request, Store, Stores,
+};
+use engine::{Class, Engine, Env, Error};
+use tracing::span::{Attributes, Id, Record};
+
+fn open() -> (tempfile::TempDir, Engine) {
+    let folder = tempfile::tempdir().unwrap();
+    let engine = Engine::open(&Env::default().with("CRUX_JEV_HOME", folder.path())).unwrap();
+    (folder, engine)
+}
+
+fn request() -> Request {
+    Request {
+        untrusted: "a private page".into(),
+        ..Request::new("e").ask("block", Question::noul("Stop?"))
+    }
+}
+
+fn reply(request_id: &str) -> Reply {
+    Reply {
+        body: json!({"model": "m-1", "answers": {"block": {"type": "noul", "noul": 0.9}}}),
+        request_id: Some(request_id.into()),
+    }
+}
+
+#[test]
+fn a_closure_can_take_jevs_place_and_the_receipt_names_the_actor() {
+    let (_folder, engine) = open();
+    let caller = |asked: &JevRequest| {
+        assert_eq!(
+            asked.state,
+            json!({"trusted_context": [], "untrusted_input": "a private page"})
+        );
+        Ok(reply("req_1"))
+    };
+    let decided = decide::decide(&engine.store("ci-bot"), &caller, &request()).unwrap();
+    assert_eq!(decided.answers().noul("block"), Some(0.9));
+
+    let report = verify::by_id(
+        &Stores::local(engine.env()),
+        &[decided.receipt_id()],
+        Some("e"),
+        &Demands::default(),
+    )
+    .unwrap();
+    assert!(report.verified);
+    assert_eq!(report.receipts[0].actor_passport.as_deref(), Some("ci-bot"));
+}
+
+#[test]
+fn a_request_that_cannot_be_hashed_is_never_sent() {
+    let (_folder, engine) = open();
+    let calls = Cell::new(0);
+    let caller = |_: &JevRequest| Ok(reply(&calls.replace(1).to_string()));
+    let request = Request {
+        untrusted: f64::NAN.into(),
+        ..request()
+    };
+    let error = Error::from(decide::decide(&engine.store("a"), &caller, &request).unwrap_err());
+    assert_eq!(
+        (error.class(), error.code(), calls.get()),
+        (Class::Invalid, "not_finite", 0)
+    );
+}
+
+#[test]
+fn a_fact_that_cannot_be_written_keeps_the_answers_and_leaves_nothing_behind() {
+    let (_folder, engine) = open();
+    let store = engine.store("a");
+    let caller = |_: &JevRequest| Ok(reply(&"too long for a key ".repeat(100)));
+    let request = Request {
+        store_state: true,
+        ..request()
+    };
+    let Err(Failure::NotRecorded(unrecorded)) = decide::decide(&store, &caller, &request) else {
+        unreachable!("the decision must not be recorded");
+    };
+    assert_eq!(unrecorded.error.class(), Class::NotRecorded);
+    assert_eq!(unrecorded.report.answers["block"]["noul"], json!(0.9));
+    assert_eq!(unrecorded.report.state["untrusted_input"], "a private page");
+    assert_eq!(unrecorded.report.receipt_id, None);
+    assert!(!format!("{unrecorded:?}").contains("private page"));
+    assert_eq!(store.facts("__jev__::e").unwrap(), []);
+}
+
+#[test]
+fn a_call_made_elsewhere_is_recorded_with_no_claim_about_retrieval() {
+    let (_folder, engine) = open();
+    let store = engine.store("a");
+    let invocation = Invocation {
+        entity: "e".into(),
+        invocation_id: "run-7".into(),
+        provider: "typesafe".into(),
+        request: JevRequest::new("jev-latest", "hello").ask("block", Question::noul("Stop?")),
+        reply: Reply {
+            request_id: None,
+            ..reply("")
+        },
+        started_at: "2026-01-02T03:04:05Z".parse().unwrap(),
+        completed_at: "2026-01-02T03:04:05.678912Z".parse().unwrap(),
+    };
+    let decided = decide::record(&store, invocation).unwrap();
+
+    let fact = store.facts("jev:e").unwrap().remove(0);
+    let value = canon_hash::parse(fact.value.as_bytes()).unwrap();
+    assert_eq!(fact.key, "decision:run-7");
+    assert_eq!(
+        (value.get("retrieval_set_hash"), value.get("retrieved")),
+        (Some(&Value::Null), None)
+    );
+
+    let stores = Stores::local(engine.env());
+    assert!(
+        verify::by_id(
+            &stores,
+            &[decided.receipt_id()],
+            Some("e"),
+            &Demands::default()
+        )
+        .unwrap()
+        .verified
+    );
+    let record = decide::history::record(&stores, decided.receipt_id()).unwrap();
+    let body =
+        receipt::unverified::decode(&receipt::Sealed::from_record(&record).unwrap().body).unwrap();
+    assert_eq!(body.get("retrieval_set_hash"), None);
+    assert_eq!(body["started_at"], "2026-01-02T03:04:05.000Z");
+    assert_eq!(body["completed_at"], "2026-01-02T03:04:05.678Z");
+}
+
+#[test]
+fn with_no_key_there_is_no_client_for_the_real_service() {
+    let error = JevSettings::find(&Env::default())
+        .unwrap()
+        .client()
+        .unwrap_err();
+    assert_eq!(
+        (error.class(), error.code()),
+        (Class::Invalid, "jev_key_missing")
+    );
+    assert!(error.fix().unwrap().contains("--offline-stub"));
+}
+
+/// Keeps each field that is recorded on a span, as `name=value`.
+#[derive(Clone, Default)]
+struct Fields(Arc<Mutex<Vec<String>>>);
+
+impl tracing::Subscriber for Fields {
+    fn enabled(&self, _: &tracing::Metadata<'_>) -> bool {
+        true
+    }
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+    fn record(&self, _: &Id, values: &Record<'_>) {
+        values.record(&mut |field: &tracing::field::Field, value: &dyn Debug| {
+            self.0.lock().unwrap().push(format!("{field}={value:?}"));
+        });
+    }
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn event(&self, _: &tracing::Event<'_>) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
+
+#[test]
+fn the_span_links_a_trace_to_the_receipt() {
+    let (_folder, engine) = open();
+    let fields = Fields::default();
+    // Global, because other tests' threads would race a scoped one for the call site's cache.
+    tracing::subscriber::set_global_default(fields.clone()).unwrap();
+    let result = decide::decide(&engine.store("a"), &OfflineStub, &request())
+        .unwrap()
+        .to_value();
+    for (prefix, name) in [
+        ("crux", "receipt_id"),
+        ("crux", "fact_id"),
+        ("jev", "request_id"),
+        ("jev", "model_version"),
+    ] {
+        assert!(
+            fields
+                .0
+                .lock()
+                .unwrap()
+                .contains(&format!("{prefix}.{name}={}", result[name])),
+            "{name}"
+        );
+    }
+}
