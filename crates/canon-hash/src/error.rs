@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_INTEGER_DIGITS};
+use crate::{MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_INTEGER_DIGITS, MAX_VALUES};
 
 /// Why a document or a value was refused. No message quotes a value from the input.
 ///
@@ -14,6 +14,9 @@ pub enum Error {
     /// The text is longer than [`MAX_DOCUMENT_BYTES`].
     #[error("the document is larger than the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20)]
     TooLarge,
+    /// A tree would hold more than [`MAX_VALUES`].
+    #[error("the document holds more than the limit of {MAX_VALUES} values")]
+    TooManyValues,
     /// Nesting passes [`MAX_DEPTH`].
     #[error("nesting is deeper than the limit of {MAX_DEPTH} levels{}", place(.at))]
     TooDeep { at: Option<Position> },
@@ -57,6 +60,7 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::TooLarge => "too_large",
+            Self::TooManyValues => "too_many_values",
             Self::TooDeep { .. } => "too_deep",
             Self::IntegerTooLong { .. } => "integer_too_long",
             Self::NotUtf8 { .. } => "not_utf8",

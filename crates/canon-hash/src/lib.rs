@@ -71,6 +71,10 @@ pub use value::Value;
 /// The longest JSON text that is read: 32 MiB.
 pub const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 
+/// The most values, at any depth, that are parsed into one [`Value`]. A tree of tiny values costs
+/// seventy times its text. [`digest_json`] and [`canonicalize`] build no tree and have no such limit.
+pub const MAX_VALUES: usize = 500_000;
+
 /// How many arrays and objects may be open at once, in reading and in writing.
 pub const MAX_DEPTH: usize = 512;
 

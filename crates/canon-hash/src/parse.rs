@@ -2,7 +2,7 @@
 
 use crate::reader::{Read, Reader, Token};
 use crate::transcribe::transcribe;
-use crate::{Error, Map, Number, Value};
+use crate::{Error, MAX_VALUES, Map, Number, Value};
 
 /// Reads JSON as CPython does: a repeated key keeps its first position and its last value.
 ///
@@ -52,7 +52,11 @@ pub(crate) fn as_python(reader: Reader<'_>) -> Read<Value> {
 
 /// Refuses a repeated key.
 pub(crate) fn document(reader: Reader<'_>, floats: Floats) -> Read<Value> {
-    let mut parser = Parser { reader, floats };
+    let mut parser = Parser {
+        reader,
+        floats,
+        values: 0,
+    };
     let value = parser.value()?;
     parser.reader.end()?;
     Ok(value)
@@ -61,10 +65,15 @@ pub(crate) fn document(reader: Reader<'_>, floats: Floats) -> Read<Value> {
 struct Parser<'a> {
     reader: Reader<'a>,
     floats: Floats,
+    values: usize,
 }
 
 impl Parser<'_> {
     fn value(&mut self) -> Read<Value> {
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(Error::TooManyValues.into());
+        }
         match self.reader.token()? {
             Token::Null => Ok(Value::Null),
             Token::Bool(flag) => Ok(Value::Bool(flag)),

@@ -71,3 +71,15 @@ fn the_deepest_document_fits_half_of_a_default_stack() {
 fn a_value_is_small() {
     assert!(size_of::<Value>() <= 32);
 }
+
+#[test]
+fn only_trees_are_limited_in_their_number_of_values() {
+    let array = |items: usize| format!("[{}0]", "0,".repeat(items - 1)).into_bytes();
+    assert!(canon_hash::parse(&array(canon_hash::MAX_VALUES - 1)).is_ok());
+    let past = array(canon_hash::MAX_VALUES);
+    assert_eq!(
+        canon_hash::parse(&past).unwrap_err().code(),
+        "too_many_values"
+    );
+    assert_eq!(canon_hash::canonicalize(&past).unwrap(), past);
+}
