@@ -4,6 +4,7 @@
 //! go in `interop/NAME/`. [`tools`] installs things, and [`home`] runs the command line.
 
 mod cose;
+mod docs;
 mod go;
 mod home;
 mod lint;
@@ -19,6 +20,7 @@ type Step = (&'static str, fn() -> Result<()>);
 
 const STEPS: &[Step] = &[
     ("lint", lint::run),
+    ("docs", docs::run),
     ("verifiers", verifiers::run),
     ("openssl", openssl::run),
     ("go", go::run),
