@@ -11,6 +11,7 @@ mod history;
 mod key;
 mod mandate;
 mod pin_key;
+mod policy;
 mod receipt;
 mod replay;
 mod verify;
@@ -41,6 +42,9 @@ pub(crate) enum Command {
     PinKey(pin_key::Args),
     /// Judge an action by the policy, and record the Decision
     Govern(govern::Args),
+    /// Write, check, test and explain a policy
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Review the actions that wait for a person
     #[command(subcommand)]
     Approvals(approvals::Command),
@@ -70,6 +74,7 @@ impl Command {
             Self::Receipt(command) => command.run(context),
             Self::PinKey(args) => args.run(context),
             Self::Govern(args) => args.run(context),
+            Self::Policy(command) => command.run(context),
             Self::Approvals(command) => command.run(context),
             Self::Audit(command) => command.run(context),
             Self::Doctor(args) => args.run(context),
@@ -88,6 +93,7 @@ impl Command {
             Self::Fact(_) | Self::History(_) | Self::Receipt(_) => Some("ok"),
             Self::PinKey(_) => Some("pinned"),
             Self::Govern(_) => Some("recorded"),
+            Self::Policy(_) => Some("ok"),
             Self::Approvals(_) => Some("ok"),
             Self::Audit(command) => command.success_flag(),
             Self::Doctor(_) => Some("ready"),

@@ -10,4 +10,5 @@ mod crashes;
 mod decide;
 mod digest;
 mod govern;
+mod policy;
 mod sandbox;
