@@ -39,6 +39,7 @@ mod home;
 pub mod keys;
 mod record;
 pub mod text;
+pub mod tokens;
 
 pub use engine::Engine;
 pub use env::Env;

@@ -14,6 +14,8 @@ mod pin_key;
 mod policy;
 mod receipt;
 mod replay;
+mod serve;
+mod token;
 mod verify;
 
 use clap::Subcommand;
@@ -53,6 +55,11 @@ pub(crate) enum Command {
     Audit(audit::Command),
     /// Check the set-up, and name the fix for each fault
     Doctor(doctor::Args),
+    /// Judge actions over HTTP, where agents cannot reach the keys or the policy
+    Serve(serve::Args),
+    /// Manage who may call `serve`
+    #[command(subcommand)]
+    Token(token::Command),
     /// Check a mandate before running the action that it names
     #[command(subcommand)]
     Mandate(mandate::Command),
@@ -78,6 +85,8 @@ impl Command {
             Self::Approvals(command) => command.run(context),
             Self::Audit(command) => command.run(context),
             Self::Doctor(args) => args.run(context),
+            Self::Serve(args) => args.run(context),
+            Self::Token(command) => command.run(context),
             Self::Mandate(command) => command.run(context),
             Self::Key(command) => command.run(context),
             Self::Digest(args) => args.run(),
@@ -97,6 +106,8 @@ impl Command {
             Self::Approvals(_) => Some("ok"),
             Self::Audit(command) => command.success_flag(),
             Self::Doctor(_) => Some("ready"),
+            Self::Serve(_) => None,
+            Self::Token(_) => Some("ok"),
             Self::Mandate(_) => Some("valid"),
             Self::Key(_) => Some("ok"),
             Self::Digest(_) => None,

@@ -1,0 +1,47 @@
+use std::path::PathBuf;
+
+use engine::{Engine, Error};
+use server::{Config, Server};
+
+use crate::exit::Exit;
+use crate::{Context, output};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = r#"Callers need a token from `crux-jev token create`. The policy reloads when its file changes.
+SIGTERM or Ctrl-C stops the server once the requests under way are answered.
+
+Example:
+  crux-jev serve --listen 127.0.0.1:9620 --policy policies/starter.toml"#
+)]
+pub(crate) struct Args {
+    /// The host and port; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = server::DEFAULT_ADDRESS)]
+    listen: String,
+    /// The policy [default: CRUX_JEV_POLICY, else policy.toml in the home]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+impl Args {
+    pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
+        let engine = Engine::open(&context.env)?.with_notices(output::report);
+        let has_tokens = !engine.tokens()?.is_empty();
+        let config = Config {
+            listen: self.listen,
+            policy: self.policy,
+            ..Config::default()
+        };
+        let server = Server::bind(engine, config)?;
+        server.stop_on_signals()?;
+        output::note(format!("listening on http://{}", server.address()));
+        if !server.address().ip().is_loopback() {
+            output::note("This is plain HTTP. Put a proxy that terminates TLS in front of it.");
+        }
+        if !has_tokens {
+            output::note("Nobody can call it yet. Run `crux-jev token create --agent NAME`.");
+        }
+        server.run();
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,108 @@
+use canon_hash::json;
+use engine::tokens::{Identity, Role, Scope};
+use engine::{Engine, Error, clock};
+
+use crate::Context;
+use crate::exit::Exit;
+use crate::output::{self, View};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a token and print it, this once
+    #[command(
+        after_help = r#"With no scope, an agent can have its actions judged and read its own records.
+
+Scopes:
+  query:read      read trusted context, and its own observations
+  facts:write     write trusted context
+  sessions:write  with facts:write, mint model receipts
+  receipts:read   read its own receipts on the Crux routes
+  decide:run      ask Jev at the server's expense
+  metrics:read    read /metrics
+  admin:read      read everything, other agents' records included
+
+Examples:
+  crux-jev token create --agent support-bot | jq -r .token > token
+  crux-jev token create --agent ci --scope query:read,facts:write,sessions:write,receipts:read
+  crux-jev token create --operator on-call"#
+    )]
+    Create(Create),
+    /// List the tokens in force, without their secrets
+    #[command(after_help = "Example:\n  crux-jev token list")]
+    List,
+    /// Refuse a token from the next request on
+    #[command(after_help = "Example:\n  crux-jev token revoke support-bot")]
+    Revoke {
+        /// A token's id, or a name to revoke all of its tokens
+        id: String,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("holder").required(true))]
+pub(crate) struct Create {
+    /// For an agent: its Decisions carry this name, whatever it claims
+    #[arg(long, value_name = "NAME", group = "holder")]
+    agent: Option<String>,
+    /// For a person who rules on approvals and reads everything
+    #[arg(long, value_name = "NAME", group = "holder")]
+    operator: Option<String>,
+    /// What else the agent may do; repeat it, or separate with commas
+    #[arg(long, value_delimiter = ',', conflicts_with = "operator")]
+    scope: Vec<Scope>,
+}
+
+impl Command {
+    pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
+        let engine = Engine::open(&context.env)?;
+        let (label, tokens) = match self {
+            Self::Create(create) => return create.run(&engine, context),
+            Self::List => ("tokens", engine.tokens()?),
+            Self::Revoke { id } => ("revoked", engine.revoke_tokens(&id)?),
+        };
+        let result = json!({label: canon_hash::to_value(&tokens)?});
+        context.output.result(&result, || list(label, &tokens))?;
+        Ok(Exit::Success)
+    }
+}
+
+impl Create {
+    fn run(self, engine: &Engine, context: &Context) -> Result<Exit, Error> {
+        let (role, name) = match self.operator {
+            Some(name) => (Role::Operator, name),
+            None => (Role::Agent, self.agent.unwrap_or_default()),
+        };
+        let (token, identity) = engine.create_token(&name, role, &self.scope)?;
+        context.output.fields(&json!({
+            "token": token,
+            "id": identity.id,
+            "name": identity.name,
+            "role": role.as_str(),
+            "scopes": canon_hash::to_value(&identity.scopes)?,
+        }))?;
+        if !context.output.is_json() {
+            output::note("Save the token now. Only its hash is kept.");
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn list(label: &str, tokens: &[Identity]) -> View {
+    let rows = tokens.iter().map(|token| {
+        let scopes: Vec<_> = token.scopes.iter().map(Scope::to_string).collect();
+        [
+            token.id.clone(),
+            token.role.as_str().into(),
+            token.name.clone(),
+            clock::seconds(token.created_at),
+            match token.role {
+                Role::Agent => scopes.join(","),
+                Role::Operator => "all".into(),
+            },
+        ]
+    });
+    View::default().table(
+        [&label.to_uppercase(), "ROLE", "NAME", "CREATED", "SCOPES"],
+        rows,
+    )
+}

@@ -1,0 +1,293 @@
+//! The bearer tokens of `serve`. The ledger keeps each one's hash, and whom it stands for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use ledger::Reader;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::keys::random;
+use crate::{Engine, Error, clock};
+
+const KIND: &str = "token";
+const PREFIX: &str = "cjt_";
+const VERSION: u64 = 1;
+const MAX_NAME_BYTES: usize = 128;
+
+/// Whom a token stands for, and what it may do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Names the token without revealing it.
+    pub id: String,
+    /// The `agent_id` of its Decisions, or the name on its rulings.
+    pub name: String,
+    /// Agent or operator.
+    pub role: Role,
+    /// What an agent may do besides having its own actions judged.
+    pub scopes: Vec<Scope>,
+    /// When the token was made.
+    pub created_at: Timestamp,
+    #[serde(skip)]
+    actor: String,
+}
+
+/// The two kinds of caller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Has its actions judged, and reads its own records.
+    Agent,
+    /// Rules on approvals, and holds every scope.
+    Operator,
+}
+
+/// Something more that an agent may do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Scope {
+    /// Read trusted context, and its own observations.
+    #[serde(rename = "query:read")]
+    QueryRead,
+    /// Write trusted context.
+    #[serde(rename = "facts:write")]
+    FactsWrite,
+    /// With `facts:write`, mint model receipts.
+    #[serde(rename = "sessions:write")]
+    SessionsWrite,
+    /// Read its own receipts on the Crux routes.
+    #[serde(rename = "receipts:read")]
+    ReceiptsRead,
+    /// Ask Jev at the server's expense.
+    #[serde(rename = "decide:run")]
+    DecideRun,
+    /// Read the metrics.
+    #[serde(rename = "metrics:read")]
+    MetricsRead,
+    /// Read everything, other agents' records included.
+    #[serde(rename = "admin:read")]
+    AdminRead,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    v: u64,
+    sha256: String,
+    identity: Identity,
+}
+
+impl Engine {
+    /// Makes a token. Its text is returned this once, and is never stored.
+    ///
+    /// # Errors
+    /// The name is malformed or belongs to the other role, or the ledger cannot be written.
+    pub fn create_token(
+        &self,
+        name: &str,
+        role: Role,
+        scopes: &[Scope],
+    ) -> Result<(String, Identity), Error> {
+        check_name(name, role)?;
+        let token = format!("{PREFIX}{}", const_hex::encode(random::<32>()?));
+        let (id, sha256) = fingerprint(&token);
+        let now = clock::to_millisecond(self.now());
+        let held = |scope: &Scope| role == Role::Operator || scopes.contains(scope);
+        self.write(|writer, keychain| {
+            // Records name their actor and not its role, so one name must mean one of them.
+            let others = all(writer, now)?;
+            if others.iter().any(|it| it.name == name && it.role != role) {
+                return Err(Error::invalid(
+                    "name_taken",
+                    "an agent and an operator cannot share a name",
+                )
+                .with_fix("choose another name"));
+            }
+            let identity = Identity {
+                id,
+                name: name.into(),
+                role,
+                scopes: Scope::ALL.into_iter().filter(held).collect(),
+                created_at: now,
+                actor: keychain.label(name),
+            };
+            let stored = Stored {
+                v: VERSION,
+                sha256,
+                identity,
+            };
+            let value = canon_hash::to_vec(&stored)?;
+            writer.put_credential(KIND, &stored.identity.id, &value, Timestamp::MAX, now)?;
+            Ok((token, stored.identity))
+        })
+    }
+
+    /// Whom `token` stands for, unless it is unknown or revoked.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn authenticate(&self, token: &str) -> Result<Option<Identity>, Error> {
+        let (id, sha256) = fingerprint(token);
+        let stored = self.stored_token(&id)?;
+        Ok(stored
+            .filter(|it| it.sha256 == sha256)
+            .map(|it| it.identity))
+    }
+
+    /// The token with this [`Identity::id`], unless it is revoked. An id is no secret, so this
+    /// authenticates nobody: it tells whether a session that began with the token may go on.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn token(&self, id: &str) -> Result<Option<Identity>, Error> {
+        Ok(self.stored_token(id)?.map(|stored| stored.identity))
+    }
+
+    /// Every token in force, oldest first.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn tokens(&self) -> Result<Vec<Identity>, Error> {
+        self.read(|reader, _| all(reader, self.now()))
+    }
+
+    /// Revokes the token with this id, or every token with this name, and returns them.
+    ///
+    /// # Errors
+    /// There is none (`token_not_found`), or the ledger cannot be written.
+    pub fn revoke_tokens(&self, id_or_name: &str) -> Result<Vec<Identity>, Error> {
+        self.write(|writer, _| {
+            let mut tokens = all(writer, self.now())?;
+            tokens.retain(|token| token.id == id_or_name || token.name == id_or_name);
+            if tokens.is_empty() {
+                return Err(
+                    Error::invalid("token_not_found", "no token has this id or name")
+                        .with_fix("see `crux-jev token list`"),
+                );
+            }
+            for token in &tokens {
+                writer.remove_credential(KIND, &token.id)?;
+            }
+            Ok(tokens)
+        })
+    }
+
+    fn stored_token(&self, id: &str) -> Result<Option<Stored>, Error> {
+        self.read(|reader, keychain| {
+            let Some(value) = reader.credential(KIND, id, self.now())? else {
+                return Ok(None);
+            };
+            let mut stored = Stored::parse(&value)?;
+            stored.identity.actor = keychain.label(&stored.identity.name);
+            Ok(Some(stored))
+        })
+    }
+}
+
+impl Identity {
+    /// Whether it holds `scope`. `admin:read` stands for every scope that only reads.
+    pub fn may(&self, scope: Scope) -> bool {
+        let reads = matches!(
+            scope,
+            Scope::QueryRead | Scope::ReceiptsRead | Scope::MetricsRead
+        );
+        self.role == Role::Operator
+            || self.scopes.contains(&scope)
+            || (reads && self.scopes.contains(&Scope::AdminRead))
+    }
+
+    /// Whether `actor`, as a record spells it, is this caller.
+    pub fn is(&self, actor: &str) -> bool {
+        !actor.is_empty() && self.actor == actor
+    }
+
+    /// Whether it may read what `actor` recorded.
+    pub fn sees(&self, actor: &str) -> bool {
+        self.is(actor) || self.may(Scope::AdminRead)
+    }
+
+    /// The one actor whose records it may read, or `None` if it may read all.
+    pub fn confined_to(&self) -> Option<&str> {
+        (!self.may(Scope::AdminRead)).then_some(&self.name)
+    }
+}
+
+impl Role {
+    /// The spelling in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Operator => "operator",
+        }
+    }
+}
+
+impl Scope {
+    const ALL: [Self; 7] = [
+        Self::QueryRead,
+        Self::FactsWrite,
+        Self::SessionsWrite,
+        Self::ReceiptsRead,
+        Self::DecideRun,
+        Self::MetricsRead,
+        Self::AdminRead,
+    ];
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Scope {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        canon_hash::from_value(name.trim().into()).map_err(|_| {
+            let known = Self::ALL.map(|scope| scope.to_string()).join(", ");
+            Error::invalid("unknown_scope", format!("the scopes are {known}"))
+        })
+    }
+}
+
+impl Stored {
+    fn parse(json: &[u8]) -> Result<Self, Error> {
+        let value = canon_hash::parse_strict(json)?;
+        if value["v"] != VERSION {
+            return Err(
+                Error::unavailable("token_too_new", "a token was made by a newer release")
+                    .with_fix("upgrade crux-jev"),
+            );
+        }
+        Ok(canon_hash::from_value(value)?)
+    }
+}
+
+fn all(reader: &mut Reader<'_>, now: Timestamp) -> Result<Vec<Identity>, Error> {
+    let mut tokens = reader
+        .credentials(KIND, now)?
+        .iter()
+        .map(|(_, value)| Ok(Stored::parse(value)?.identity))
+        .collect::<Result<Vec<_>, Error>>()?;
+    tokens.sort_by_key(|token| token.created_at);
+    Ok(tokens)
+}
+
+/// A token's id and hash. It holds 256 random bits, so a slow hash would add nothing.
+fn fingerprint(token: &str) -> (String, String) {
+    let sha256 = const_hex::encode(Sha256::digest(token));
+    (format!("t_{sha256:.16}"), sha256)
+}
+
+fn check_name(name: &str, role: Role) -> Result<(), Error> {
+    let plain = |c: char| c.is_alphanumeric() || "._-:@/+".contains(c);
+    let problem = if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(plain) {
+        "a name is 1 to 128 bytes of letters, digits and . _ - : @ / +"
+    } else if role == Role::Agent && name == "operator" {
+        "`operator` is the name on what the home's owner records"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid("bad_name", problem).with_fix("choose another name"))
+}

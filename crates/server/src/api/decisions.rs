@@ -1,0 +1,94 @@
+//! Our own Behavior in, our own Decision out.
+
+use std::time::Instant;
+
+use axum::extract;
+use axum::http::HeaderMap;
+use canon_hash::json;
+use engine::tokens::Identity;
+use engine::{Error, GovernOptions};
+use serde::Deserialize;
+use verdict::Behavior;
+
+use crate::auth::Caller;
+use crate::body::Body;
+use crate::problem::Problem;
+use crate::reply::Json;
+use crate::state::State;
+
+const MAX_KEY_BYTES: usize = 256;
+const MAX_TOOLS: usize = 10_000;
+
+pub(super) async fn create(
+    extract::State(state): extract::State<State>,
+    Caller(caller): Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json, Problem> {
+    let (arrived, policy) = (Instant::now(), state.policy());
+    let key = idempotency_key(&headers)?;
+    let judged = state.run(move |engine| {
+        let options = GovernOptions {
+            idempotency_key: key.as_deref(),
+            ..GovernOptions::default()
+        };
+        let decision = engine.govern_with(&policy, &behavior_of(&caller, &body)?, options)?;
+        Ok((decision.outcome(), Json::of(&decision)?))
+    });
+    let (outcome, reply) = judged.await?;
+    state.metrics.count_decision(outcome, arrived.elapsed());
+    Ok(reply)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tools {
+    tools: Vec<String>,
+    session_id: Option<String>,
+}
+
+/// Which of these tools the caller should be shown. Nothing is recorded: a call is judged anyway.
+pub(super) async fn visible_tools(
+    extract::State(state): extract::State<State>,
+    Caller(caller): Caller,
+    body: Body,
+) -> Result<Json, Problem> {
+    let policy = state.policy();
+    let filtered = state.run(move |_| {
+        let Tools {
+            mut tools,
+            session_id,
+        } = body.parse()?;
+        if tools.len() > MAX_TOOLS {
+            return Err(Error::invalid(
+                "too_many_tools",
+                "`tools` holds more than 10,000 names",
+            ));
+        }
+        tools.retain(|tool| policy.shows_tool(&caller.name, session_id.as_deref(), tool));
+        Json::of(&json!({"tools": tools}))
+    });
+    filtered.await
+}
+
+/// The Behavior in `body`, as the caller's own whatever `agent_id` it claims.
+pub(super) fn behavior_of(caller: &Identity, body: &Body) -> Result<Behavior, Error> {
+    let mut behavior = body.json()?;
+    if let Some(members) = behavior.as_object_mut() {
+        members.insert("agent_id".into(), caller.name.as_str().into());
+    }
+    Ok(Behavior::from_value(behavior)?)
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Error> {
+    let Some(key) = headers.get("idempotency-key") else {
+        return Ok(None);
+    };
+    match key.to_str() {
+        Ok(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => Ok(Some(key.into())),
+        _ => Err(Error::invalid(
+            "bad_idempotency_key",
+            "Idempotency-Key must be 1 to 256 ASCII characters",
+        )),
+    }
+}

@@ -1,0 +1,84 @@
+//! Who is calling. The token decides, and nothing in the request can say otherwise.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use axum::extract::FromRequestParts;
+use axum::http::header;
+use axum::http::request::Parts;
+use canon_hash::Digest;
+use engine::tokens::Identity;
+
+use crate::problem::Problem;
+use crate::state::State;
+
+/// The holder of the request's bearer token. A handler that takes one is authenticated.
+pub(crate) struct Caller(pub(crate) Arc<Identity>);
+
+/// The latest lookup of each token that has been good.
+#[derive(Default)]
+pub(crate) struct Lookups(Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Lookup>>>>);
+
+struct Lookup {
+    began: Instant,
+    found: Option<Arc<Identity>>,
+}
+
+impl FromRequestParts<State> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &State) -> Result<Self, Problem> {
+        let token = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(Problem::unauthenticated)?;
+        let identity = state.authenticate(token.1.trim()).await?;
+        identity.map(Self).ok_or_else(Problem::unauthenticated)
+    }
+}
+
+impl State {
+    /// Whom `token` stands for. Requests that arrive together share a lookup, but only one that
+    /// began after they arrived, so a revocation holds from the next request on.
+    pub(crate) async fn authenticate(&self, token: &str) -> Result<Option<Arc<Identity>>, Problem> {
+        let arrived = Instant::now();
+        let key = canon_hash::digest(token).map_err(engine::Error::from)?;
+        let known = self.lookups.lock().get(&key).cloned();
+        let Some(known) = known else {
+            let first = self.look_up(token).await?;
+            let found = first.found.clone();
+            if found.is_some() {
+                self.lookups.lock().insert(key, Arc::new(first.into()));
+            }
+            return Ok(found);
+        };
+        let mut latest = known.lock().await;
+        if latest.began <= arrived {
+            *latest = self.look_up(token).await?;
+        }
+        if latest.found.is_none() {
+            self.lookups.lock().remove(&key);
+        }
+        Ok(latest.found.clone())
+    }
+
+    async fn look_up(&self, token: &str) -> Result<Lookup, Problem> {
+        let token = token.to_owned();
+        self.run(move |engine| {
+            Ok(Lookup {
+                began: Instant::now(),
+                found: engine.authenticate(&token)?.map(Arc::new),
+            })
+        })
+        .await
+    }
+}
+
+impl Lookups {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Digest, Arc<tokio::sync::Mutex<Lookup>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

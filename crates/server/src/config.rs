@@ -1,0 +1,69 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Loopback, on the port that TapPass's clients try by default.
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9620";
+
+/// How a [`Server`](crate::Server) is set up.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// A host and port. Port 0 takes any free one.
+    pub listen: String,
+    /// The policy file, if not the one that the engine's environment names.
+    pub policy: Option<PathBuf>,
+    /// What clients may take up.
+    pub limits: Limits,
+}
+
+/// Bounds on memory, sockets, threads and time. Past one, a request is refused at once.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// One request's body.
+    pub body_bytes: usize,
+    /// All the large bodies that are held at once.
+    pub buffered_bytes: usize,
+    /// Open connections. Half of them may be waiting on approvals.
+    pub connections: usize,
+    /// Engine calls that run at once. Those that write together share a commit.
+    pub workers: usize,
+    /// Engine calls that wait for a worker.
+    pub queue: usize,
+    /// How long a connection may take to send a request's head, or leave a reply unread.
+    pub idle: Duration,
+    /// How long a body may take to arrive.
+    pub body_time: Duration,
+    /// When `/v1/govern` gives up and blocks. TapPass's clients give up after 4 and 5 seconds.
+    pub govern_time: Duration,
+    /// How long a stop waits for requests that are under way.
+    pub drain: Duration,
+    /// How long a changed policy file must stay the same before it is loaded.
+    pub policy_settle: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: DEFAULT_ADDRESS.into(),
+            policy: None,
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body_bytes: 16 << 20,
+            buffered_bytes: 32 << 20,
+            // With refused connections and the ledger's files, this fits the usual 1,024 descriptors.
+            connections: 512,
+            workers: 64,
+            queue: 256,
+            idle: Duration::from_secs(10),
+            body_time: Duration::from_secs(10),
+            govern_time: Duration::from_millis(3500),
+            drain: Duration::from_secs(20),
+            policy_settle: Duration::from_millis(750),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The HTTP face of the engine: a gateway whose keys and policy its agents cannot reach.
+//!
+//! ```
+//! use engine::tokens::Role;
+//! use server::{Config, Server};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let env = engine::Env::default().with("CRUX_JEV_HOME", folder.path());
+//! let engine = engine::Engine::open(&env)?;
+//! let (token, _) = engine.create_token("support-bot", Role::Agent, &[])?;
+//! let config = Config { listen: "127.0.0.1:0".into(), ..Config::default() };
+//! let server = Server::bind(engine, config)?;
+//! let (address, stop) = (server.address(), server.stopper());
+//! let running = std::thread::spawn(|| server.run());
+//!
+//! let decision = ureq::post(format!("http://{address}/v1/decisions"))
+//!     .header("authorization", format!("Bearer {token}"))
+//!     .send(r#"{"type": "TOOL_CALL", "payload": {"tool": "search"}}"#)?
+//!     .into_body()
+//!     .read_to_string()?;
+//! assert!(decision.contains("no_policy_compiled"));
+//!
+//! stop.stop();
+//! running.join().ok();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A Decision that it returns is durable, and names the agent whose token was presented. That does
+//! not show that the agent obeyed it, or that it asked about every action. The server speaks plain
+//! HTTP: beyond loopback it belongs behind a proxy that terminates TLS.
+
+mod api;
+mod auth;
+mod body;
+mod config;
+mod connection;
+mod log;
+mod metrics;
+mod policy;
+mod problem;
+mod reply;
+mod server;
+mod state;
+
+pub use config::{Config, DEFAULT_ADDRESS, Limits};
+pub use server::{Server, Stopper};
+
+/// Every route.
+fn router(state: &state::State) -> axum::Router {
+    // Pages: `dashboard::router(state.clone())` takes this empty router's place.
+    let pages = axum::Router::new();
+    api::router(state).merge(body::bounded(pages, state))
+}

@@ -1,0 +1,172 @@
+//! Keeps the policy in step with its file. Whatever is wrong with the file, the last good policy stays.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use engine::{Engine, Error, LoadedPolicy, text};
+use tokio::sync::watch;
+use verdict::Policy;
+
+use crate::{Config, log};
+
+/// A last line that shows a file to be whole.
+const END: &str = "# end";
+const LOOKS_PER_SETTLE: u32 = 3;
+
+/// The policy in force, and how its file has fared.
+#[derive(Clone)]
+pub(crate) struct Standing {
+    pub(crate) policy: Arc<LoadedPolicy>,
+    /// The code of the error for which the file, as it is now, was refused.
+    pub(crate) trouble: Option<&'static str>,
+    pub(crate) reloads: u64,
+    pub(crate) refusals: u64,
+}
+
+/// Polls the file's text, which sees through renames, links and mounted volumes alike.
+pub(crate) struct Watcher {
+    path: PathBuf,
+    settle: Duration,
+    standing: watch::Sender<Standing>,
+    /// The text of the policy in force.
+    in_force: Option<String>,
+    /// The text at the last look. `None` if it could not be read.
+    seen: Option<String>,
+    /// When it became that, until it has been loaded or refused.
+    changed: Option<Instant>,
+}
+
+impl Watcher {
+    pub(crate) fn start(engine: &Engine, config: &Config) -> Result<Self, Error> {
+        let policy = LoadedPolicy::find(engine.env(), config.policy.as_deref())?;
+        let path = policy
+            .path()
+            .map_or_else(|| engine.home().policy(), Into::into);
+        let in_force = text::read_file(&path)
+            .ok()
+            .filter(|text| is_source_of(text, &policy));
+        if policy.path().is_none() {
+            let path = path.display();
+            log::line(format!(
+                "There is no policy, so everything is blocked until {path} appears. Run `crux-jev policy init`."
+            ));
+        }
+        Ok(Self {
+            path,
+            settle: config.limits.policy_settle,
+            standing: watch::Sender::new(Standing {
+                policy: Arc::new(policy),
+                trouble: None,
+                reloads: 0,
+                refusals: 0,
+            }),
+            seen: in_force.clone(),
+            in_force,
+            changed: None,
+        })
+    }
+
+    pub(crate) fn current(&self) -> watch::Receiver<Standing> {
+        self.standing.subscribe()
+    }
+
+    pub(crate) async fn watch(mut self) {
+        loop {
+            tokio::time::sleep(self.settle / LOOKS_PER_SETTLE).await;
+            let standing = self.standing.clone();
+            let looked = tokio::task::spawn_blocking(move || {
+                self.look();
+                self
+            });
+            let Ok(watcher) = looked.await else {
+                standing.send_modify(|standing| standing.trouble = Some("internal"));
+                return log::line("the policy will not reload until the server is restarted");
+            };
+            self = watcher;
+        }
+    }
+
+    fn look(&mut self) {
+        let text = text::read_file(&self.path);
+        if text.as_ref().ok() != self.seen.as_ref() {
+            self.seen = text.ok();
+            self.changed = Some(Instant::now());
+        } else if self
+            .changed
+            .take_if(|when| when.elapsed() >= self.settle)
+            .is_some()
+        {
+            match text.and_then(|text| self.load(&text)) {
+                Ok(Some(policy)) => self.adopt(policy),
+                Ok(None) => self.changed = Some(Instant::now()),
+                Err(error) => self.refuse(&error),
+            }
+        }
+    }
+
+    /// `None` if the file is no longer `text`.
+    fn load(&self, text: &str) -> Result<Option<LoadedPolicy>, Error> {
+        let policy = LoadedPolicy::read(&self.path)?;
+        if !is_source_of(text, &policy) {
+            return Ok(None);
+        }
+        let old = Arc::clone(&self.standing.borrow().policy);
+        if let Some(old_text) = &self.in_force
+            && policy.hash() != old.hash()
+            && looks_cut_short(text, old_text, &policy, &old)
+        {
+            let fix = format!("if it is whole, make `{END}` its last line");
+            return Err(
+                Error::invalid("policy_truncated", "the file looks cut short")
+                    .at(self.path.display())
+                    .with_fix(fix),
+            );
+        }
+        Ok(Some(policy))
+    }
+
+    fn adopt(&mut self, policy: LoadedPolicy) {
+        let news = format!("policy loaded: {} {}", policy.name(), policy.hash());
+        self.in_force.clone_from(&self.seen);
+        self.standing.send_modify(|standing| {
+            standing.policy = Arc::new(policy);
+            standing.trouble = None;
+            standing.reloads += 1;
+        });
+        log::line(news);
+    }
+
+    fn refuse(&self, error: &Error) {
+        self.standing.send_modify(|standing| {
+            standing.trouble = Some(error.code());
+            standing.refusals += 1;
+        });
+        log::error(error);
+        let hash = self.standing.borrow().policy.hash().to_owned();
+        log::line(format!("POLICY NOT RELOADED: {hash} stays in force"));
+    }
+}
+
+fn is_source_of(text: &str, policy: &Policy) -> bool {
+    Policy::parse(text).is_ok_and(|parsed| parsed.hash() == policy.hash())
+}
+
+/// The first half of a policy is often a valid and looser policy, so parsing does not find it out.
+fn looks_cut_short(text: &str, old_text: &str, policy: &Policy, old: &Policy) -> bool {
+    let is_marked = |text: &str| text.trim_end().lines().next_back() == Some(END);
+    let (ids, old_ids) = (rule_ids(policy), rule_ids(old));
+    let lost_last_rules = ids.len() < old_ids.len() && old_ids.starts_with(&ids);
+    let stops_early = old_text
+        .replace('\r', "")
+        .starts_with(text.replace('\r', "").trim_end());
+    !is_marked(text) && (is_marked(old_text) || stops_early || lost_last_rules)
+}
+
+fn rule_ids(policy: &Policy) -> Vec<&str> {
+    policy
+        .canonical()
+        .lines()
+        .filter(|line| line.starts_with("id = "))
+        .collect()
+}

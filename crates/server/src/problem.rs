@@ -1,0 +1,114 @@
+//! Errors as RFC 9457 problem documents, with the same `code` as on the command line.
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use canon_hash::{Map, Value};
+use engine::tokens::Scope;
+use engine::{Class, Error};
+
+/// Why a request got no result. Its response carries it as an extension too, for the layers that
+/// respell it in another protocol.
+#[derive(Debug, Clone)]
+pub(crate) struct Problem {
+    pub(crate) status: StatusCode,
+    pub(crate) code: String,
+    pub(crate) detail: String,
+    more: Map,
+}
+
+impl Problem {
+    pub(crate) fn new(status: StatusCode, code: &str, detail: impl ToString) -> Self {
+        Self {
+            status,
+            code: code.into(),
+            detail: detail.to_string(),
+            more: Map::new(),
+        }
+    }
+
+    /// Adds a member, unless its value is null.
+    pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        let member = Some((name.into(), value.into())).filter(|(_, value)| !value.is_null());
+        self.more.extend(member);
+        self
+    }
+
+    pub(crate) fn unauthenticated() -> Self {
+        let detail = "the bearer token is missing, unknown or revoked";
+        Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail).with(
+            "fix",
+            "send `Authorization: Bearer TOKEN`, with a token from `crux-jev token create`",
+        )
+    }
+
+    pub(crate) fn missing_scope(scope: Scope) -> Self {
+        let detail = format!("this token lacks the scope {scope}");
+        Self::new(StatusCode::FORBIDDEN, "missing_scope", detail)
+            .with("missingScopes", [scope.to_string()])
+            .with("fix", format!("make a token with `--scope {scope}`"))
+    }
+
+    /// Never a 503: some clients let an action run when its judge answers 5xx.
+    pub(crate) fn overloaded(what: &str) -> Self {
+        let detail = format!("the server has too many {what}");
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "overloaded", detail)
+            .with("fix", "try again in a moment")
+    }
+
+    pub(crate) fn internal() -> Self {
+        let detail = "the server failed unexpectedly";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", detail)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self::new(status_of(&error), error.code(), &error).with("fix", error.fix())
+    }
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match (error.class(), error.code()) {
+        (Class::Unavailable | Class::NotRecorded, _) => StatusCode::SERVICE_UNAVAILABLE,
+        (Class::Unverified, _) => StatusCode::INTERNAL_SERVER_ERROR,
+        // On the command line these are the caller's to put right. Here they are the server's.
+        (_, code) if code.starts_with("keys_") || code.starts_with("ledger_") => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+        (_, code) if code.ends_with("_not_found") => StatusCode::NOT_FOUND,
+        (_, "self_approval" | "passkey_required" | "not_yours" | "operator_required") => {
+            StatusCode::FORBIDDEN
+        }
+        (
+            _,
+            "approval_settled" | "action_erased" | "receipt_id_conflict" | "checkpoint_refused",
+        ) => StatusCode::CONFLICT,
+        (_, "idempotency_key_reused" | "unknown_kind") => StatusCode::UNPROCESSABLE_ENTITY,
+        (Class::Invalid, _) => StatusCode::BAD_REQUEST,
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut members = Map::from([
+            ("type", "about:blank".into()),
+            ("title", self.status.canonical_reason().into()),
+            ("status", self.status.as_u16().into()),
+            ("detail", self.detail.as_str().into()),
+            ("code", self.code.as_str().into()),
+        ]);
+        members.extend(self.more.clone());
+        let kind = HeaderValue::from_static("application/problem+json");
+        let body = Value::Object(members).to_string();
+        let mut response = (self.status, [(header::CONTENT_TYPE, kind)], body).into_response();
+        response.headers_mut().extend(match self.status {
+            StatusCode::UNAUTHORIZED => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
+            StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, HeaderValue::from(1))),
+            _ => None,
+        });
+        response.extensions_mut().insert(self);
+        response
+    }
+}

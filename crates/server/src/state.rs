@@ -1,0 +1,103 @@
+use std::ops::Deref;
+use std::sync::Arc;
+
+use engine::{Class, Engine, Error, LoadedPolicy};
+use tokio::sync::{Semaphore, watch};
+
+use crate::auth::Lookups;
+use crate::body::Buffers;
+use crate::metrics::Metrics;
+use crate::policy::Standing;
+use crate::problem::Problem;
+use crate::{Limits, Stopper, log};
+
+/// What every handler shares. Cloning is cheap.
+#[derive(Clone)]
+pub(crate) struct State(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) limits: Limits,
+    pub(crate) metrics: Metrics,
+    pub(crate) stopper: Stopper,
+    pub(crate) standing: watch::Receiver<Standing>,
+    pub(crate) lookups: Lookups,
+    pub(crate) buffers: Buffers,
+    pub(crate) connections: Semaphore,
+    /// Long polls, which must leave connections for everything else.
+    pub(crate) waits: Semaphore,
+    /// Calls that are slow by nature, which must leave workers for Decisions.
+    slow: Arc<Semaphore>,
+    admitted: Arc<Semaphore>,
+    workers: Arc<Semaphore>,
+}
+
+impl State {
+    pub(crate) fn new(engine: Engine, standing: watch::Receiver<Standing>, limits: Limits) -> Self {
+        Self(Arc::new(Shared {
+            engine: Arc::new(engine),
+            limits,
+            metrics: Metrics::default(),
+            stopper: Stopper(watch::Sender::new(false)),
+            standing,
+            lookups: Lookups::default(),
+            buffers: Buffers::new(limits.body_bytes, limits.buffered_bytes, limits.body_time),
+            connections: Semaphore::new(limits.connections),
+            waits: Semaphore::new(limits.connections / 2),
+            slow: Arc::new(Semaphore::new(limits.workers.div_ceil(4))),
+            admitted: Arc::new(Semaphore::new(limits.workers + limits.queue)),
+            workers: Arc::new(Semaphore::new(limits.workers)),
+        }))
+    }
+
+    /// The policy in force.
+    pub(crate) fn policy(&self) -> Arc<LoadedPolicy> {
+        Arc::clone(&self.standing.borrow().policy)
+    }
+
+    /// Runs `work` on a worker thread, or refuses at once if too much is waiting.
+    ///
+    /// If the caller goes away, work that has not begun never does, and work that has runs to its end.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let overloaded = || Problem::overloaded("requests");
+        let place = Arc::clone(&self.admitted).try_acquire_owned();
+        let place = place.map_err(|_| overloaded())?;
+        let worker = Arc::clone(&self.workers).acquire_owned().await;
+        let worker = worker.map_err(|_| overloaded())?;
+        let engine = Arc::clone(&self.engine);
+        let done = tokio::task::spawn_blocking(move || {
+            let _held = (place, worker);
+            work(&engine).inspect_err(|error| {
+                if error.class() != Class::Invalid {
+                    log::seldom(error);
+                }
+            })
+        });
+        Ok(done.await.map_err(|_| Problem::internal())??)
+    }
+
+    /// [`State::run`] for work that waits on Jev or reads much of the log.
+    pub(crate) async fn run_slow<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let turn = Arc::clone(&self.slow).try_acquire_owned();
+        let turn = turn.map_err(|_| Problem::overloaded("slow requests"))?;
+        self.run(move |engine| {
+            let _held = turn;
+            work(engine)
+        })
+        .await
+    }
+}
+
+impl Deref for State {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
