@@ -24,9 +24,10 @@ pub(crate) fn label(text: &str) -> String {
 }
 
 /// Whether a character controls a terminal, breaks a line or reorders the text around it.
+/// Joiners are not among them: emoji and several scripts need those.
 pub(crate) fn is_hidden(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+        || matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
 /// The fix for an unknown name: the likely intended one, else all of them.

@@ -90,6 +90,11 @@ impl Compiler {
 
 fn parse(source: &str) -> Result<IdedExpr, Flaw> {
     cel::parser::Parser::new().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
+        // The parser reports its limit only in words.
+        if errors.errors.iter().any(|error| error.msg.to_lowercase().contains("recursion")) {
+            let message = format!("`when` is nested more than {MAX_NESTING} levels deep");
+            return Flaw::new(message, "split it over several rules");
+        }
         let cause = errors.errors.first().map_or_else(String::new, |error| {
             let message = error.msg.trim_start_matches("Syntax error: ");
             // The list of tokens that could come next is long and seldom helps.

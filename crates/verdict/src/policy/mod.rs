@@ -88,15 +88,8 @@ impl Policy {
         // TOML keeps the line ends of multi-line strings, which would then reach the hash.
         let source = source.replace("\r\n", "\n");
         let lines = Lines::of(&source);
-        let document = DeTable::parse(&source).map_err(|error| {
-            let message = format!("not valid TOML: {}", label(error.message()));
-            let line = lines.number(error.span().map_or(0, |span| span.start));
-            Flaw::new(
-                message,
-                "write `key = \"value\"` with straight quotes, under `[[rule]]` headings",
-            )
-            .at(line)
-        })?;
+        let document =
+            DeTable::parse(&source).map_err(|error| syntax_error(&error, &source, &lines))?;
         Self::compile(
             &Fields::new(document.get_ref(), 0, &lines),
             canonical::text(document.get_ref()),
@@ -265,6 +258,22 @@ impl fmt::Debug for Policy {
             .field("hash", &self.hash())
             .finish_non_exhaustive()
     }
+}
+
+fn syntax_error(error: &toml::de::Error, source: &str, lines: &Lines) -> PolicyError {
+    let line = lines.number(error.span().map_or(0, |span| span.start));
+    let text = source.split('\n').nth(line - 1).unwrap_or_default();
+    // Text pasted from a page or a word processor looks right, so the character has to be named.
+    let fix = match text
+        .chars()
+        .find(|it| matches!(it, '\u{a0}' | '‘' | '’' | '“' | '”' | '\r'))
+    {
+        Some('\r') => "save the file with LF or CRLF line ends",
+        Some('\u{a0}') => "replace the no-break space (U+00A0) with a plain one",
+        Some(_) => "replace the curly quotes with straight ones",
+        None => "write `key = \"value\"` lines under `[[rule]]` headings",
+    };
+    Flaw::new(format!("not valid TOML: {}", label(error.message())), fix).at(line)
 }
 
 fn read_rules(policy: &Fields<'_>, compiler: &mut Compiler) -> Result<Vec<Arc<Rule>>, PolicyError> {

@@ -194,6 +194,9 @@ fn a_rule_that_would_miss_silently_does_not_load() {
             5,
             "above the first `[[rule]]`",
         ),
+        ("kind\u{a0}= 'Block'", 4, "no-break space"),
+        ("kind = “Block”", 4, "curly quotes"),
+        ("kind = 'Block'\rmode = 'shadow'", 4, "LF or CRLF"),
         ("kind = 'Block'; kind = 'Allow'", 5, "not valid TOML"),
         (
             "kind = 'Block'; [[test]]; name = 'n'; tool = 't'; expect = 'block'; rule = 'r2'",
@@ -229,7 +232,7 @@ fn an_empty_newer_or_vast_file_is_refused() {
                 "",
                 &[&format!("kind = 'Block'; when = '{deep} == 1'")]
             ))
-            .contains("`when`")
+            .contains("nested more than 12")
         );
     }
 }
@@ -244,6 +247,17 @@ fn a_load_error_repeats_no_secret() {
         let error = Policy::parse(&source("", &[&rule])).unwrap_err();
         assert!(!format!("{error:?}").contains(TOKEN), "{error}");
     }
+}
+
+#[test]
+fn a_name_may_hold_emoji() {
+    let name = "ops 👨\u{200d}🔧";
+    assert_eq!(
+        Policy::parse(&format!("name = '{name}'\ndefault = 'allow'"))
+            .unwrap()
+            .name(),
+        name
+    );
 }
 
 #[test]
