@@ -42,7 +42,7 @@ impl Checks {
         match self.failure.clone() {
             None => Ok(self),
             Some(cause) => Err(Rejection {
-                cause,
+                cause: Box::new(cause),
                 checks: self,
             }),
         }
@@ -67,7 +67,7 @@ impl Serialize for Checks {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct Rejection {
-    cause: Error,
+    cause: Box<Error>,
     checks: Checks,
 }
 
@@ -93,6 +93,9 @@ impl From<Error> for Rejection {
     fn from(cause: Error) -> Self {
         let mut checks = Checks::default();
         checks.add("single_signed_body", Err(cause.clone()));
-        Self { cause, checks }
+        Self {
+            cause: Box::new(cause),
+            checks,
+        }
     }
 }

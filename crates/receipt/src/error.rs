@@ -71,7 +71,7 @@ pub enum Error {
     #[error("`{0}` beside the signed body does not agree with it")]
     EchoMismatch(&'static str),
     /// A record does not hash to its `receipt.body_hash`.
-    #[error("the record was changed after it was signed")]
+    #[error("the record was changed after it was signed, if only by sorting its members")]
     RecordHashMismatch,
     /// A record's own signature is missing, does not hold or is another key's.
     #[error("the record's own signature is missing or invalid")]

@@ -94,11 +94,6 @@ impl Verifier {
         self.id
     }
 
-    /// The raw Ed25519 public key.
-    pub fn public_key(&self) -> [u8; 32] {
-        self.key.to_bytes()
-    }
-
     pub(crate) fn verify(&self, message: &[u8], signature: &[u8]) -> Result<(), Error> {
         Signature::from_slice(signature)
             .and_then(|signature| self.key.verify_strict(message, &signature))

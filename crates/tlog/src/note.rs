@@ -59,14 +59,13 @@ pub(crate) fn is_valid_name(name: &str) -> bool {
             .any(|c| c.is_whitespace() || c < ' ' || c == '+')
 }
 
-/// Undoes what editors and shells do to a saved file: a byte order mark, CRLF, and blank lines
-/// gained or a newline lost at the ends. A carriage return is illegal in a note, so no signed text changes.
+/// Undoes what editors, shells and terminals do to a saved file: a byte order mark, CRLF, padded
+/// lines, and blank lines gained or a newline lost at the ends. No line that we sign ends in a space.
 pub(crate) fn as_written(saved: &str) -> String {
-    saved
-        .trim_start_matches('\u{feff}')
-        .trim_ascii()
-        .replace("\r\n", "\n")
-        + "\n"
+    let lines = saved.trim_start_matches('\u{feff}').trim_ascii().lines();
+    lines
+        .flat_map(|line| [line.trim_ascii_end(), "\n"])
+        .collect()
 }
 
 /// A decimal number with no sign or leading zero.

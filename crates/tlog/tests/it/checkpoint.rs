@@ -22,14 +22,23 @@ fn proof() -> Proof {
 fn files_as_people_save_them_read_the_same() {
     let saved = |text: String| {
         let windows = format!("\u{feff}{}\r\n\r\n", text.replace('\n', "\r\n"));
-        [windows, text.trim_end().to_owned(), format!("\n{text}\n")]
+        [
+            windows,
+            text.trim_end().to_owned(),
+            format!("\n{}\n", text.replace('\n', "  \n")),
+        ]
     };
     let key = signer().verifier();
     for text in saved(proof().to_string()) {
         assert_eq!(text.parse(), Ok(proof()));
     }
     for text in saved(proof().checkpoint) {
-        assert_eq!(Checkpoint::verify(&text, &[key.clone()]).unwrap().size(), 2);
+        assert_eq!(
+            Checkpoint::verify(&text, &[signer().verifier()])
+                .unwrap()
+                .size(),
+            2
+        );
     }
     for text in saved(format!("{key}\n")) {
         assert_eq!(text.parse::<Verifier>().unwrap(), key);

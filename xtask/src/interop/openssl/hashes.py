@@ -18,7 +18,7 @@ request, context, decisions = (
     json.loads((folder / f"{name}.json").read_bytes()) for name in ("request", "context", "decisions")
 )
 [fact], [decision] = context["facts"], decisions["facts"]
-text = f"{fact['entity']} · {fact['key']}: {fact['value']}"
+text = f"{request['entity']} · {fact['key']}: {fact['value']}"
 state = {"trusted_context": [text], "untrusted_input": request["untrusted"]}
 recomputed = {
     "prompt_hash": digest({"state": state, "questions": request["questions"]}),
