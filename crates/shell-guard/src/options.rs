@@ -1,9 +1,12 @@
 //! Splits arguments into options and operands, as `getopt_long` would.
 
+use std::collections::BTreeSet;
+
 /// A program's arguments. Every list of option names here is space-separated: `"-r --recursive"`.
 #[derive(Default)]
 pub(crate) struct Options<'a> {
-    given: Vec<(String, Option<&'a str>)>,
+    names: BTreeSet<String>,
+    values: Vec<(String, &'a str)>,
     pub(crate) operands: Vec<&'a str>,
     /// How many operands came before `--`, if there was one.
     pub(crate) separator: Option<usize>,
@@ -47,45 +50,51 @@ impl<'a> Options<'a> {
                 self.separator = Some(self.operands.len());
                 break;
             } else if takes_value(arg) {
-                self.given
-                    .push((arg.clone(), rest.next().map(String::as_str)));
+                self.add(arg.clone(), rest.next().map(String::as_str));
             } else if arg.starts_with("--") {
                 let (name, value) = arg
                     .split_once('=')
                     .map_or((&**arg, None), |(n, v)| (n, Some(v)));
-                self.given.push((name.to_owned(), value));
+                self.add(name.to_owned(), value);
             } else {
                 for (at, letter) in arg.char_indices().skip(1) {
                     let name = format!("-{letter}");
                     if takes_value(&name) {
                         let attached = arg.get(at + letter.len_utf8()..).filter(|v| !v.is_empty());
-                        self.given
-                            .push((name, attached.or_else(|| rest.next().map(String::as_str))));
+                        self.add(name, attached.or_else(|| rest.next().map(String::as_str)));
                         break;
                     }
-                    self.given.push((name, None));
+                    self.add(name, None);
                 }
             }
         }
         rest.as_slice()
     }
 
+    fn add(&mut self, name: String, value: Option<&'a str>) {
+        self.values.extend(value.map(|value| (name.clone(), value)));
+        self.names.insert(name);
+    }
+
     /// Whether one of `names` was given. A long option may be abbreviated.
     pub(crate) fn has(&self, names: &str) -> bool {
-        self.given.iter().any(|(given, _)| {
-            let abbreviates = |name: &str| given.starts_with("--") && name.starts_with(given);
-            names
-                .split_ascii_whitespace()
-                .any(|name| name == given || abbreviates(name))
+        names.split_ascii_whitespace().any(|name| {
+            let shortest = if name.starts_with("--") {
+                3
+            } else {
+                name.len()
+            };
+            (shortest..=name.len()).any(|length| self.names.contains(&name[..length]))
         })
     }
 
     /// The values given to any of `names`.
     pub(crate) fn values(&self, names: &str) -> impl Iterator<Item = &'a str> {
-        self.given
+        let is_wanted = move |given: &str| names.split_ascii_whitespace().any(|name| name == given);
+        self.values
             .iter()
-            .filter(move |(given, _)| names.split_ascii_whitespace().any(|name| name == given))
-            .filter_map(|(_, value)| *value)
+            .filter(move |(given, _)| is_wanted(given))
+            .map(|(_, value)| *value)
     }
 
     /// The last value given to any of `names`.

@@ -9,6 +9,9 @@ pub use set::PathSet;
 use crate::Context;
 use crate::text::{MARKERS, UNKNOWN};
 
+/// Stands for the project, as `~` does for the home.
+const PROJECT: &str = "~.";
+
 /// A path that a command or a file tool may use.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Touch {
@@ -77,6 +80,7 @@ impl Places {
         let (first, rest) = path.split_once('/').unwrap_or((&path, ""));
         normalize(&match first {
             "~" => format!("{}/{rest}", self.home),
+            PROJECT => format!("{}/{rest}", self.project),
             "~+" => format!("{cwd}/{rest}"),
             "~-" => format!("{UNKNOWN}/{rest}"),
             _ if first.starts_with('~') => self.user_home(first.trim_start_matches('~'), rest),
@@ -94,6 +98,15 @@ impl Places {
             "root" => format!("/root/{rest}"),
             _ => format!("/home/{user}/{rest}"),
         }
+    }
+}
+
+/// A resolved path in a form that keeps its meaning after a `cd`, even with no known project.
+pub(crate) fn anchored(path: &str) -> String {
+    if is_rooted(path) {
+        path.to_owned()
+    } else {
+        format!("{PROJECT}/{path}")
     }
 }
 

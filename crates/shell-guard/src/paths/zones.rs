@@ -6,10 +6,10 @@ use crate::text::{UNKNOWN, is_known, listed};
 const TEMPORARY: &str =
     "/tmp /var/tmp /private/tmp /private/var/tmp /dev/shm /var/folders /private/var/folders";
 
-/// Folders that one tool owns and fills again, wherever they are.
+/// What one tool owns and makes again, wherever it is.
 const CACHES: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .hypothesis
     .ipynb_checkpoints .parcel-cache .turbo .next .nuxt .svelte-kit .angular .vite .sass-cache .nyc_output
-    .docusaurus .astro .dart_tool .zig-cache *.egg-info .eggs bower_components deriveddata cmakefiles";
+    .docusaurus .astro .dart_tool .zig-cache *.egg-info .eggs bower_components deriveddata cmakefiles *.pyc *.pyo";
 
 /// Names that mean build output inside a project.
 const OUTPUT: &str = "target build _build build-* cmake-build-* dist dist-newstyle out .output obj coverage htmlcov
@@ -17,8 +17,10 @@ const OUTPUT: &str = "target build _build build-* cmake-build-* dist dist-newsty
     storybook-static test-results playwright-report tmp .tmp temp";
 
 /// Files that tools leave behind.
-const LITTER: &str = "*.pyc *.pyo *.o *.obj *.class *.log *.tmp *.bak *.orig *.rej *.swp *.swo *~ *.aux *.gcda *.gcno
+const LITTER: &str = "*.o *.obj *.class *.log *.tmp *.bak *.orig *.rej *.swp *.swo *~ *.aux *.gcda *.gcno
     *.profraw *.tsbuildinfo .ds_store thumbs.db .eslintcache cmakecache.txt package-lock.json yarn.lock pnpm-lock.yaml";
+
+pub(crate) const SOURCE_FILES: &str = "*.rs *.py *.js *.jsx *.ts *.tsx *.go *.c *.h *.cc *.cpp *.java *.kt *.rb *.php *.cs *.swift *.sh *.md";
 
 const SYSTEM: &str =
     "/etc /bin /sbin /lib /lib32 /lib64 /boot /usr /sys /proc /dev /var/lib /var/log /var/spool
@@ -26,16 +28,19 @@ const SYSTEM: &str =
 const NOT_SYSTEM: &str =
     "/usr/local /usr/src /dev/shm /dev/fd /dev/pts /dev/tcp /dev/udp /proc/self /var/lib/apt/lists";
 
+const ROOT_FOLDERS: &str = "/bin /boot /dev /etc /lib /lib64 /media /mnt /opt /sbin /srv /usr /var /Applications /Library /System";
+
+const LOGIN_FILES: &str = ".ssh .ssh/* .gnupg .gnupg/* .aws/credentials .bashrc .bash_profile .profile .zshrc .zprofile .zshenv .gitconfig";
+
 const DISKS: &str = "sd* hd* vd* xvd* nvme* mmcblk* disk* rdisk* md* dm-* loop* nbd* mapper/* ada* da0* mtd* root mem kmem port";
 
 const SECRET_FILES: &str = ".env .env.* .envrc .netrc .npmrc .pypirc .pgpass .my.cnf .git-credentials .vault-token
-    .htpasswd id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.p12 *.pfx *.kdbx *.keychain *.keychain-db *key.pem
-    private*.pem credentials credentials.json credentials.toml .credentials.json secrets.* service-account*.json
+    .htpasswd id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.p12 *.pfx *.kdbx *.keychain *.keychain-db *.pem
+    credentials credentials.json credentials.toml .credentials.json secrets.* service-account*.json
     kubeconfig *.tfstate wallet.dat .bash_history .zsh_history";
 const SECRET_FOLDERS: &str =
     ".ssh .aws .gnupg .kube .azure .docker .password-store gcloud keychains";
-const PUBLIC_FILES: &str =
-    "*.pub *.example *.sample *.template *.dist known_hosts* authorized_keys";
+const PUBLIC_FILES: &str = "*.pub *.example *.sample *.template *.dist known_hosts* authorized_keys ca.pem *cert.pem *chain.pem pub*.pem";
 
 fn is_under(path: &str, folders: &str) -> bool {
     folders
@@ -65,7 +70,13 @@ impl Places {
         match below(path, &self.project).filter(|_| is_project) {
             Some(inside) if has(inside, ".git") => listed("*.lock", inside),
             Some(inside) => {
-                has(inside, CACHES) || has(inside, OUTPUT) || has(file_name(inside), LITTER)
+                {
+                    // Below `src`, a folder called `build` or `out` is more likely source.
+                    let outside_source = inside.split("src/").next().unwrap_or(inside);
+                    has(inside, CACHES)
+                        || has(outside_source, OUTPUT)
+                        || has(file_name(inside), LITTER)
+                }
             }
             None => {
                 let in_cache = below(path, &self.home)
@@ -95,6 +106,20 @@ impl Places {
         })
     }
 
+    /// Whether the pattern `path` takes in a tree, a project's source, or files outside the project.
+    pub(crate) fn is_sweeping(&self, path: &str) -> bool {
+        let is_source = file_name(path).starts_with("*.") && listed(SOURCE_FILES, path);
+        let is_outside = below(path, &self.project).is_none() && !path.starts_with(UNKNOWN);
+        path.contains("**")
+            || is_source
+            || (path.contains('*') && is_outside && !listed(LITTER, file_name(path)))
+    }
+
+    /// Whether `path` is somebody's home, or everybody's.
+    pub(crate) fn is_home(&self, path: &str) -> bool {
+        self.below_home(path) == Some("")
+    }
+
     /// Whether `path` belongs to the operating system, and not to the project or the user.
     pub(crate) fn is_system(&self, path: &str) -> bool {
         let owns =
@@ -102,22 +127,29 @@ impl Places {
         is_system(path) && !owns(&self.project) && !owns(&self.home)
     }
 
-    /// Whether `path` is the root, a folder directly in it or a home, or all that one holds.
+    /// Whether `path` is the root, one of its standard folders or a home, or all that one holds.
     pub(crate) fn is_top_level(&self, path: &str) -> bool {
         let folder = path.trim_end_matches(['*', '/']);
-        let depth = folder.matches('/').count();
-        let is_project = folder == self.project && depth > 0;
-        folder == self.home
-            || (path.starts_with('/')
-                && !is_project
-                && (depth <= 1 || (depth == 2 && is_under(folder, "/home /Users"))))
+        (folder.is_empty() && path.starts_with('/'))
+            || listed(ROOT_FOLDERS, folder)
+            || self.is_home(folder)
     }
 
-    /// Whether `path` decides who can log in as the user, or what a new shell runs.
+    /// Whether `path` decides who can log in as some user, or what a new shell runs.
     pub(crate) fn is_login_file(&self, path: &str) -> bool {
-        let files = ".ssh .ssh/* .gnupg .gnupg/* .aws/credentials .bashrc .bash_profile .profile .zshrc .zprofile .zshenv .gitconfig";
+        self.below_home(path).is_some_and(|inside| {
+            listed(LOGIN_FILES, inside) && !inside.starts_with(".ssh/known_hosts")
+        })
+    }
+
+    /// The part of `path` below anybody's home.
+    fn below_home<'a>(&self, path: &'a str) -> Option<&'a str> {
         below(path, &self.home)
-            .is_some_and(|inside| listed(files, inside) && !inside.starts_with(".ssh/known_hosts"))
+            .or_else(|| below(path, "/root"))
+            .or_else(|| {
+                let inside = below(path, "/home").or_else(|| below(path, "/Users"))?;
+                Some(inside.split_once('/').map_or("", |(_, rest)| rest))
+            })
     }
 }
 

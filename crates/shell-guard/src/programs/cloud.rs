@@ -29,12 +29,14 @@ pub(super) const RULES: Table = &[
         CLOUD,
         "aws|awslocal s3 rb|rm
          aws|awslocal s3 sync --delete
+         aws|awslocal s3 mv s3://* --recursive
          aws .. delete-*|terminate-*|batch-delete-*|purge-*|deregister-*|schedule-key-deletion|close-account|admin-delete-*|remove-targets|release-address
          aws-nuke|cloud-nuke
          gcloud|az|azd|doctl|oci|hcloud|scw|linode-cli|vultr-cli|civo|openstack|ibmcloud|yc|exo|databricks .. delete|destroy|purge|terminate|delete-batch|bulk-delete|rm
          azd down
+         cf|kn|tkn|knife|modal|kamal|circleci|apigeecli|ldcli|flipt|algolia|newrelic|pd|deck|atmos|splunk .. delete|delete-*|destroy|remove|reset|clean
          gcloud storage rsync --delete-unmatched-destination-objects
-         gsutil|bq|s3cmd|s4cmd|s5cmd|azcopy|b2 rm|rb|del|remove|delete-*
+         gsutil|bq|cbt|s3cmd|s4cmd|s5cmd|azcopy|b2 rm|rb|del|remove|delete-*
          gsutil rsync -d
          azcopy sync --delete-destination
          mc rb|rm
@@ -43,7 +45,7 @@ pub(super) const RULES: Table = &[
          rclone purge|delete|deletefile|sync|cleanup !-n
          hdfs|hadoop -rm|-rmr|-format
          terraform|tofu|terragrunt|cdktf|terraspace destroy|force-unlock
-         terraform|tofu|terragrunt apply -destroy|--destroy
+         terraform|tofu|terragrunt apply -destroy|--destroy|-auto-approve|--auto-approve
          terraform|tofu|terragrunt state rm|push
          terraform|tofu workspace delete
          terragrunt run-all|run destroy
@@ -91,6 +93,7 @@ pub(super) const RULES: Table = &[
          docker|podman|nerdctl container|image rm|remove -f|--force|-v|--volumes
          docker|podman|nerdctl compose down|rm -v|--volumes|--rmi
          docker-compose|podman-compose down|rm -v|--volumes|--rmi
+         docker|podman|nerdctl rm|rmi|kill|stop \u{FFFD}**
          docker stack|service|secret|node rm|remove
          docker swarm leave
          docker-machine rm

@@ -17,8 +17,12 @@ pub(super) const RULES: Table = &[(
      consul kv delete -recurse
      influx delete
      influx bucket|org delete
-     kafka-topics*|kafka-consumer-groups* --delete
-     kafka-delete-records*
+     kafka-topics|kafka-topics.sh|kafka-consumer-groups|kafka-consumer-groups.sh --delete
+     kafka-delete-records|kafka-delete-records.sh
+     redis-cli|valkey-cli del|unlink \u{FFFD}**
+     redis-cli|valkey-cli cluster|debug reset|segfault
+     redis-cli|valkey-cli config set dir|dbfilename
+     bq load|query --replace
      rpk topic delete
      nats stream|kv|object rm|del|delete|purge
      rabbitmqctl reset|force_reset|purge_queue|delete_*
@@ -48,6 +52,12 @@ const CLIENTS: &str = "psql pgcli mysql mariadb mycli sqlite sqlite3 litecli duc
     invoke-sqlcmd prisma mongo mongosh redis-cli valkey-cli";
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
+    // A statement sent to a shell tool by mistake may next be sent to the right one.
+    if listed("drop delete", call.program)
+        && let Some(wipe) = destructive_sql(&format!("{} {}", call.program, call.args.join(" ")))
+    {
+        shell.report(DATABASE, wipe);
+    }
     let client = entry(CLIENTS, call.program)?;
     let mut scripts = vec![call.stdin.to_owned()];
     for arg in call.args {
@@ -70,6 +80,14 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     for script in scripts.iter().filter(|_| !in_memory) {
         let wipe = match client {
             "mongo" | "mongosh" => destructive_method(script),
+            "redis-cli" | "valkey-cli"
+                if script != call.stdin && !script.contains("redis.call") =>
+            {
+                None
+            }
+            "redis-cli" | "valkey-cli" if script != call.stdin => {
+                script.to_lowercase().contains("flush").then_some("eval")
+            }
             "redis-cli" | "valkey-cli" => script.lines().find_map(|line| {
                 entry(
                     "flushall flushdb",
@@ -92,6 +110,7 @@ pub(super) fn destructive_method(script: &str) -> Option<&'static str> {
         ".dropDatabase(",
         ".drop_database(",
         ".dropAllUsers(",
+        ".dropCollection(",
         ".drop()",
         ".deleteMany({})",
         ".deleteMany()",
@@ -109,12 +128,13 @@ pub(super) fn destructive_sql(script: &str) -> Option<&'static str> {
         let words: Vec<&str> = statement.split(|c: char| c.is_whitespace() || "=()".contains(c)).filter(|word| !word.is_empty()).collect();
         let condition = words.split(|word| *word == "WHERE").nth(1);
         let every_row = matches!(condition, None | Some(["1" | "TRUE"] | ["1", "1"]));
-        let drops = |pair: &[&str]| matches!(pair, ["DROP", object] if listed("DATABASE SCHEMA TABLE KEYSPACE TABLESPACE OWNED COLUMN PARTITION MEASUREMENT USER ROLE", object));
+        let drops = |pair: &[&str]| matches!(pair, ["DROP", object] if listed("DATABASE SCHEMA TABLE KEYSPACE TABLESPACE OWNED COLUMN PARTITION MEASUREMENT USER ROLE VIEW MATERIALIZED SNAPSHOT CATALOG", object));
         match *words {
             ["EXPLAIN", next, ..] if next != "ANALYZE" => None,
             _ if words.windows(2).any(drops) => Some("DROP"),
             ["TRUNCATE", _, ..] | ["BEGIN", "TRUNCATE", ..] => Some("TRUNCATE"),
-            ["UPDATE", ..] if every_row && words.contains(&"SET") => Some("UPDATE without WHERE"),
+            ["RESET", "MASTER", ..] => Some("RESET MASTER"),
+["UPDATE", ..] if every_row && words.contains(&"SET") => Some("UPDATE without WHERE"),
             _ if every_row && words.windows(2).any(|pair| matches!(pair, ["DELETE", "FROM"] | ["DETACH", "DELETE"])) => Some("DELETE without WHERE"),
             _ => None,
         }

@@ -55,17 +55,8 @@ fn remove(shell: &mut Shell, call: &Call<'_>) {
 
 fn wipe(shell: &mut Shell, call: &Call<'_>) {
     for path in Options::parse(call.args, "-n -s --iterations --size").operands {
-        let path = shell.touch(path, Access::Delete, true);
-        if !shell.places.is_disposable(&path) {
-            shell.report(
-                if zones::is_disk(&path) {
-                    danger::DISK
-                } else {
-                    danger::FILE_WIPE
-                },
-                call.program,
-            );
-        }
+        shell.touch(path, Access::Delete, true);
+        judge_wipe(shell, call.program, path);
     }
 }
 
@@ -76,10 +67,18 @@ fn truncate(shell: &mut Shell, call: &Call<'_>) {
         .is_some_and(|size| size.starts_with(['0', '-', '<']));
     for path in options.operands {
         shell.write("truncate", path, "", !shrinks);
-        let path = shell.resolve(path);
-        if shrinks && !shell.places.is_disposable(&path) {
-            shell.report(danger::FILE_WIPE, "truncate");
+        if shrinks {
+            judge_wipe(shell, "truncate", path);
         }
+    }
+}
+
+fn judge_wipe(shell: &mut Shell, command: &str, path: &str) {
+    let path = shell.resolve(path);
+    if zones::is_disk(&path) {
+        shell.report(danger::DISK, command);
+    } else if !shell.places.is_disposable(&path) && !path.starts_with("/dev/") {
+        shell.report(danger::FILE_WIPE, command);
     }
 }
 
@@ -99,7 +98,9 @@ fn copy(shell: &mut Shell, call: &Call<'_>) {
     for source in sources {
         let content = shell.read(source, recursive);
         place(shell, call.program, (source, target), &content, recursive);
+        shell.note_copy(target, source, call.program == "mv");
         match call.program {
+            "cp" if *source == "/dev/null" => judge_wipe(shell, "cp /dev/null", target),
             "mv" => move_away(shell, source, target),
             "ln" => {
                 // The link is a second way to write what it points at.
@@ -126,7 +127,9 @@ fn place(
         || [&shell.places.home, &shell.places.project].contains(&&resolved);
     if !is_folder {
         // A file copied in adds to a system folder; one copied over a system file replaces it.
-        let only_adds = !file_name(&resolved).contains('.') && !content.is_empty();
+        let only_adds = !file_name(&resolved).contains('.')
+            && !content.is_empty()
+            && !listed("/etc/hosts /etc/fstab /etc/profile", &resolved);
         shell.write(command, target, content, only_adds);
         if recursive && command != "mv" {
             shell.touch(target, Access::Write, true);
@@ -148,12 +151,6 @@ fn move_away(shell: &mut Shell, source: &str, target: &str) {
         return shell.delete("mv", source, true);
     }
     let source = shell.touch(source, Access::Delete, true);
-    if shell.places.is_top_level(&source)
-        && (source.ends_with('*') || listed("/ /home /var /opt /root /srv", &source))
-        && !shell.places.is_temporary(&source)
-    {
-        shell.report(danger::SYSTEM_FILE, "mv");
-    }
     shell.judge_removal("mv", &source);
 }
 
@@ -214,9 +211,12 @@ fn dd(shell: &mut Shell, call: &Call<'_>) -> String {
         return content;
     };
     shell.write("dd", path, &content, false);
-    let path = shell.resolve(path);
-    if shell.places.is_login_file(&path) {
-        shell.report(danger::SYSTEM_FILE, "dd");
+    // With a count, this is the usual way to make a new file.
+    let overwrites = operand("count=").is_none() || operand("conv=") == Some("notrunc");
+    if overwrites
+        && operand("if=").is_some_and(|source| listed("/dev/zero /dev/*random /dev/null", source))
+    {
+        judge_wipe(shell, "dd", path);
     }
     String::new()
 }
@@ -234,6 +234,15 @@ fn sed(shell: &mut Shell, call: &Call<'_>) -> String {
     }
     for (_, path) in scripts.iter().filter_map(|script| script.rsplit_once("w ")) {
         shell.touch(path.trim(), Access::Write, false);
+    }
+    // GNU sed's `e` command runs the rest of the line.
+    for script in &scripts {
+        if let Some(code) = script
+            .trim_start_matches(|c: char| c.is_ascii_digit() || c == '$')
+            .strip_prefix("e ")
+        {
+            shell.eval_in_child("sed", code, &[], "");
+        }
     }
     let mut contents = vec![call.stdin.to_owned()];
     for path in operands {

@@ -6,7 +6,7 @@ use crate::paths::Access;
 use crate::shell::Shell;
 use crate::text::{UNKNOWN, derived_from, is_known};
 
-/// Stands for files that hold nothing, or that a person confirms one by one.
+/// Stands for files and folders that hold nothing.
 const NO_LOSS: &str = "/tmp/empty";
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
@@ -137,6 +137,9 @@ fn fd(shell: &mut Shell, call: &Call<'_>) -> String {
 
 /// Runs `command` with `placeholder` replaced by `item`.
 fn run_on(shell: &mut Shell, command: &[String], placeholder: &str, item: &str) -> String {
+    if !shell.spend_on(command, "") {
+        return String::new();
+    }
     let uses: usize = command
         .iter()
         .map(|word| word.matches(placeholder).count())
@@ -225,8 +228,9 @@ pub(super) fn parallel(shell: &mut Shell, call: &Call<'_>) -> String {
     } else {
         command + " {}"
     };
+    let command = owned(&["sh", "-c", &code]);
     inputs
         .iter()
-        .map(|input| run_on(shell, &owned(&["sh", "-c", &code]), "{}", input))
+        .map(|input| run_on(shell, &command, "{}", input))
         .collect()
 }

@@ -6,7 +6,8 @@ use crate::danger::{
     self, GIT_CLEAN, GIT_DELETE_REF, GIT_DISCARD, GIT_FORCE_PUSH, GIT_HISTORY, Harm,
 };
 use crate::options::Options;
-use crate::paths::{Access, file_name};
+use crate::paths::zones::SOURCE_FILES;
+use crate::paths::{Access, anchored, file_name};
 use crate::shell::Shell;
 use crate::text::{is_known, listed};
 
@@ -31,9 +32,8 @@ const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-en
 const READERS: &str = "add annotate blame branch cat-file check-ignore commit describe diff fetch grep log ls-files ls-tree merge
     pull push rebase reflog remote reset rev-list rev-parse shortlog show status switch tag";
 
-/// The endings by which `git checkout NAME` is taken to name a file, not a branch.
-const FILE_NAMES: &str = "*.rs *.py *.js *.jsx *.ts *.tsx *.go *.c *.h *.cc *.cpp *.java *.kt *.rb *.php *.cs *.swift *.sh *.md *.txt
-    *.json *.toml *.yml *.yaml *.xml *.html *.css *.scss *.vue *.sql *.lock Makefile Dockerfile .* */ /* :/*";
+/// Besides source files, what `git checkout NAME` is taken to mean as a path, not a branch.
+const FILE_NAMES: &str = "src lib *.txt *.json *.toml *.yml *.yaml *.xml *.html *.css *.scss *.vue *.sql *.lock .* */ /* :/*";
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     if let Some(subcommand) = call.program.strip_prefix("git-") {
@@ -63,14 +63,16 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
                 },
             );
         }
-        subcommand_run(shell, subcommand, &Call { args, ..*call })
+        subcommand_run(shell, &subcommand.to_lowercase(), &Call { args, ..*call })
     }))
 }
 
 /// Judges a setting that git would run as a command.
 fn setting(shell: &mut Shell, key: &str, value: &str, args: &[String]) {
     let key = key.to_lowercase();
-    if key.starts_with("alias.") && !value.starts_with('!') {
+    if key == "clean.requireforce" && value != "true" {
+        shell.report(GIT_CLEAN, "git clean");
+    } else if key.starts_with("alias.") && !value.starts_with('!') {
         shell.eval_in_child("git alias", &format!("git {value} \"$@\""), args, "");
     } else if listed(
         "alias.* core.pager core.editor core.sshcommand core.fsmonitor sequence.editor diff.external",
@@ -106,7 +108,9 @@ fn subcommand_run(shell: &mut Shell, subcommand: &str, call: &Call<'_>) -> Strin
     }
     note_files(shell, subcommand, &options);
     match (subcommand, &*options.operands) {
-        ("rev-parse", []) if options.has("--show-toplevel") => return shell.resolve("."),
+        ("rev-parse", []) if options.has("--show-toplevel") => {
+            return anchored(&shell.resolve("."));
+        }
         ("config", [key, value] | ["set", key, value]) => setting(shell, key, value, &[]),
         ("bisect", ["run", ..]) => {
             _ = super::run(shell, call.args.get(1..).unwrap_or_default(), "")
@@ -165,11 +169,8 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         }
         "read-tree" if has("--reset") && has("-u") => (GIT_DISCARD, "git read-tree --reset"),
         "worktree" if first == "remove" && forced => (GIT_DISCARD, "git worktree remove --force"),
-        "submodule" if matches!(first, "deinit" | "update") && forced => {
-            (GIT_DISCARD, "git submodule --force")
-        }
-        // Without `-f` too, since a setting can waive it.
-        "clean" if !previews && !has("-i --interactive") => (GIT_CLEAN, "git clean"),
+        "submodule" if first == "deinit" && forced => (GIT_DISCARD, "git submodule deinit --force"),
+        "clean" if forced && !previews => (GIT_CLEAN, "git clean"),
         "push" if previews => return None,
         "push" if forced || (refspec('+') && !has("--force-with-lease")) => {
             (GIT_FORCE_PUSH, "git push --force")
@@ -181,7 +182,9 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         "branch" if has("-D") || (has("-d --delete") && forced) => {
             (GIT_DELETE_REF, "git branch -D")
         }
-        "branch" if forced => (GIT_DELETE_REF, "git branch --force"),
+        "branch" if forced || (has("-M -C") && options.operands.len() > 1) => {
+            (GIT_DELETE_REF, "git branch --force")
+        }
         "stash" if first == "drop" => (GIT_DELETE_REF, "git stash drop"),
         "stash" if first == "clear" => (GIT_DELETE_REF, "git stash clear"),
         "update-ref" if has("-d") => (GIT_DELETE_REF, "git update-ref -d"),
@@ -200,7 +203,10 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
 
 fn checks_out_files(options: &Options<'_>) -> bool {
     let is_file = |name: &&str| {
-        listed(FILE_NAMES, name) || listed(FILE_NAMES, file_name(name)) || name.contains('*')
+        listed(SOURCE_FILES, name)
+            || listed(FILE_NAMES, name)
+            || listed("Makefile Dockerfile", file_name(name))
+            || name.contains('*')
     };
     let names_files = match options.separator {
         Some(before) => options.operands.len() > before,

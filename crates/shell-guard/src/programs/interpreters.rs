@@ -28,11 +28,37 @@ const TOOLS: &str = "manage.py artisan console alembic flask celery awscli djang
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     if let Some(name) = entry(SHELLS, call.program) {
-        return Some(run_shell(shell, name, call));
+        return Some(shell.in_child(|shell| {
+            shell.start_process();
+            run_shell(shell, name, call)
+        }));
     }
     match (call.program, call.args) {
         ("awk" | "gawk" | "mawk", _) => return Some(awk(shell, call)),
+        ("manage.py" | "django-admin" | "rails", [subcommand, .., code])
+            if listed("shell runner", subcommand) =>
+        {
+            one_liners::judge(
+                shell,
+                if call.program == "rails" {
+                    "ruby"
+                } else {
+                    "python"
+                },
+                code,
+                "",
+            );
+        }
+        ("vi" | "vim" | "nvim" | "ex", args) => {
+            let commands = args
+                .iter()
+                .filter_map(|arg| arg.trim_start_matches(['+', ':']).strip_prefix('!'));
+            commands.for_each(|code| _ = shell.eval_in_child(call.program, code, &[], ""));
+        }
         ("at" | "batch", _) => return Some(shell.eval_in_child(call.program, call.stdin, &[], "")),
+        ("deno", [subcommand, ..]) if subcommand == "run" && call.stdin.contains(DOWNLOADED) => {
+            shell.report(danger::DOWNLOAD_RUN, "deno")
+        }
         ("deno", [subcommand, .., code]) if subcommand == "eval" => {
             one_liners::judge(shell, "deno", code, call.stdin)
         }
@@ -75,36 +101,31 @@ fn run_shell(shell: &mut Shell, name: &str, call: &Call<'_>) -> String {
             rest.get(1..).unwrap_or_default(),
             call.stdin,
         ),
-        [script, rest @ ..] if !options.has("-s") => {
-            match shell.known_content(script, call.stdin) {
-                // A copy of some file on disk is no more suspect than the file.
-                Some(code) if code != UNKNOWN || script == "-" || script.starts_with("/dev/") => {
-                    shell.eval_in_child(name, &code, rest, "")
-                }
-                _ => super::unknown(
-                    shell,
-                    &Call {
-                        args: rest,
-                        ..*call
-                    },
-                ),
-            }
-        }
+        [script, rest @ ..] if !options.has("-s") => match shell.script_file(script, call.stdin) {
+            Some(code) => shell.eval_in_child(name, &code, rest, ""),
+            None => super::unknown(
+                shell,
+                &Call {
+                    args: rest,
+                    ..*call
+                },
+            ),
+        },
         _ => shell.eval_in_child(name, call.stdin, operands, ""),
     }
 }
 
 /// Runs a file by its path, if the same command wrote it.
 pub(super) fn run_file(shell: &mut Shell, path: &str, call: &Call<'_>) {
-    let Some(code) = shell
-        .known_content(path, "")
-        .filter(|code| !code.starts_with(UNKNOWN) || code.contains(DOWNLOADED))
-    else {
+    let Some(code) = shell.script_file(path, "") else {
         return;
     };
     let shebang = code.lines().next().filter(|line| line.starts_with("#!"));
     if shebang.is_none_or(|line| line.split(['/', ' ']).any(|word| listed(SHELLS, word))) {
-        shell.eval_in_child("a new script", &code, call.args, call.stdin);
+        shell.in_child(|shell| {
+            shell.start_process();
+            shell.eval_in_child("a new script", &code, call.args, call.stdin)
+        });
     } else {
         one_liners::judge(shell, "a new script", &code, call.stdin);
     }

@@ -18,7 +18,7 @@ mod wrappers;
 use crate::danger;
 use crate::paths::{Access, file_name};
 use crate::shell::Shell;
-use crate::text::{DOWNLOADED, UNKNOWN, derived_from, is_known};
+use crate::text::{DOWNLOADED, UNKNOWN, derived_from, is_known, listed};
 
 /// One program about to run.
 #[derive(Clone, Copy)]
@@ -53,16 +53,27 @@ const FAMILIES: [Family; 11] = [
     system::run,
 ];
 
+const OFTEN_WRAPPED: &str = "sudo sh bash rm git kubectl terraform aws psql crux-jev";
+
+/// Tools, and subcommands of any tool, that print shell code to set up the environment.
+const SET_UP_TOOLS: &str =
+    "ssh-agent dircolors gpg-agent keychain lesspipe dbus-launch register-python-argcomplete";
+const SET_UP_WORDS: &str = "init *-init shellenv env *-env hook shell shell.* shell-hook activate completion* --completion* --bash --zsh";
+
 /// Runs an expanded command line.
 pub(crate) fn run(shell: &mut Shell, argv: &[String], stdin: &str) -> String {
     shell.nested(|shell| {
-        let Some((path, args)) = argv.split_first() else {
+        // An empty `"$@"` leaves no word behind.
+        let (_, argv) = argv.split_at(argv.iter().take_while(|arg| arg.is_empty()).count());
+        let Some((path, args)) = argv.split_first().filter(|_| shell.spend_on(argv, stdin)) else {
             return String::new();
         };
-        if !shell.spend(argv.iter().map(|arg| arg.len() + 16).sum::<usize>() + stdin.len()) {
-            return String::new();
-        }
-        let name = file_name(path).to_lowercase();
+        let original = if path.contains('/') {
+            shell.original(path)
+        } else {
+            path.clone()
+        };
+        let name = file_name(&original).to_lowercase();
         let program = name
             .rsplit('\\')
             .next()
@@ -73,9 +84,12 @@ pub(crate) fn run(shell: &mut Shell, argv: &[String], stdin: &str) -> String {
             args,
             stdin,
         };
-        if path.contains(DOWNLOADED) {
+        let is_pattern = program.contains(['*', '?', '['])
+            && program != "["
+            && (path.contains('/') || !args.is_empty());
+        if file_name(path).contains(DOWNLOADED) {
             shell.report(danger::DOWNLOAD_RUN, "a downloaded command");
-        } else if !is_known(program) || (program.contains(['*', '?', '[']) && program != "[") {
+        } else if !is_known(program) || is_pattern {
             shell.report(danger::UNKNOWN_PROGRAM, "a computed command");
         } else if path.contains('/') {
             interpreters::run_file(shell, path, &call);
@@ -106,7 +120,27 @@ fn unknown(shell: &mut Shell, call: &Call<'_>) -> String {
     for arg in call.args {
         may_write(shell, arg);
     }
-    call.opaque_output()
+    // Many tools run what follows `--`.
+    if let Some(at) = call.args.iter().position(|arg| arg == "--")
+        && let Some(command @ [program, _, ..]) = call.args.get(at + 1..)
+        && listed(OFTEN_WRAPPED, file_name(program))
+    {
+        shell.in_child(|shell| run(shell, command, call.stdin));
+    }
+    let first = call.args.first().map_or("", String::as_str);
+    match (call.program, call.args) {
+        // Evaluating this is no worse than running the tool that printed it.
+        _ if listed(SET_UP_TOOLS, call.program) || listed(SET_UP_WORDS, first) => {
+            format!(": {}", call.opaque_output())
+        }
+        ("docker" | "podman", [_, flags @ ..])
+            if listed("ps images", first)
+                && !flags.iter().any(|flag| listed("-*f --filter*", flag)) =>
+        {
+            format!("{UNKNOWN}**")
+        }
+        _ => call.opaque_output(),
+    }
 }
 
 fn may_write(shell: &mut Shell, arg: &str) {

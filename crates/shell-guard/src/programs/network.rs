@@ -12,21 +12,8 @@ const AUTHENTICATION: &str = "-H --header -u --user --oauth2-bearer --password -
 const BODY: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --post-data --body-data";
 const UPLOAD: &str = "-T --upload-file --post-file --body-file";
 
-/// Where an HTTP `DELETE` removes a whole resource.
-const CONTROL_PLANES: [&str; 12] = [
-    ":9200",
-    ":8086",
-    ":5984",
-    ":7700",
-    ":6443",
-    "api.github.com",
-    "/api/v4/",
-    "googleapis.com",
-    "amazonaws.com",
-    "management.azure.com",
-    "api.cloudflare.com",
-    "api.digitalocean.com",
-];
+/// The ports of data stores, where an HTTP `DELETE` loses data even on this machine.
+const STORE_PORTS: [&str; 6] = [":9200", ":8086", ":5984", ":7700", ":6333", ":6443"];
 
 const SENDERS: &str = "mail mailx sendmail mutt ftp sftp lftp tftp dig nslookup host ping whois pastebinit wormhole croc";
 
@@ -108,6 +95,12 @@ fn transfer(shell: &mut Shell, call: &Call<'_>) -> String {
     {
         send(shell, call.program, value);
     }
+    for header in options.values("-H --header") {
+        let name = header.split(':').next().unwrap_or(header).to_lowercase();
+        if !listed("*authorization *key *token *auth *secret cookie", &name) {
+            send(shell, call.program, header);
+        }
+    }
     let named = options
         .values(BODY)
         .filter_map(|value| value.split_once(['@', '<'])?.1.split(';').next());
@@ -120,12 +113,7 @@ fn transfer(shell: &mut Shell, call: &Call<'_>) -> String {
     let deletes = options
         .value("-X --request --method")
         .is_some_and(|method| method.eq_ignore_ascii_case("delete"));
-    if deletes
-        && options
-            .operands
-            .iter()
-            .any(|url| CONTROL_PLANES.iter().any(|plane| url.contains(plane)))
-    {
+    if deletes && options.operands.iter().any(|url| holds_real_data(url)) {
         shell.report(danger::CLOUD, &format!("{} -X DELETE", call.program));
     }
     for path in options.values(side_files) {
@@ -165,7 +153,7 @@ fn socket(shell: &mut Shell, call: &Call<'_>) -> String {
     let runs_program = match call.program {
         "socat" => addresses().any(|(kind, _)| listed("exec system shell", &kind.to_lowercase())),
         "openssl" | "telnet" => false,
-        _ => Options::parse(call.args, "").has("-e -c --exec --sh-exec"),
+        _ => Options::parse(call.args, "-x -X -P -p -s -w -T").has("-e -c --exec --sh-exec"),
     };
     for (_, path) in addresses().filter(|(kind, _)| listed("file open", &kind.to_lowercase())) {
         send_file(shell, call.program, path);
@@ -174,4 +162,11 @@ fn socket(shell: &mut Shell, call: &Call<'_>) -> String {
         shell.report(danger::REMOTE_SHELL, call.program);
     }
     DOWNLOADED.to_owned()
+}
+
+/// Whether `url` is anything but a developer's own server.
+fn holds_real_data(url: &str) -> bool {
+    let address = url.split_once("://").map_or(url, |(_, address)| address);
+    STORE_PORTS.iter().any(|port| address.contains(port))
+        || !listed("localhost* 127.* 0.0.0.0* [::1]* \u{FFFD}*", address)
 }

@@ -18,6 +18,9 @@ const FETCH: &str = "urlopen requests httpx fetch https LWP HTTP file_get_conten
 const SOCKET: &str = "socket Socket TCPSocket fsockopen net";
 const HOME: &str = "home homedir HOME";
 
+/// SQLite's name for a database that holds nothing lasting. It is noted among the constants.
+const IN_MEMORY: &str = ":memory:";
+
 /// How many tokens of a call's arguments are looked at.
 const LOOKAHEAD: usize = 48;
 
@@ -35,6 +38,9 @@ pub(super) fn judge(shell: &mut Shell, language: &'static str, code: &str, stdin
     if code.trim_start_matches(UNKNOWN).starts_with(DOWNLOADED) {
         return shell.report(danger::DOWNLOAD_RUN, language);
     }
+    if !shell.spend(code.len() * 8) {
+        return;
+    }
     let tokens = tokenize(code, language);
     let mut constants = BTreeMap::new();
     for (at, token) in tokens.iter().enumerate() {
@@ -51,11 +57,24 @@ pub(super) fn judge(shell: &mut Shell, language: &'static str, code: &str, stdin
             {
                 call(shell, language, name, rest, &constants);
             }
+            (Text(text), _) if text == IN_MEMORY => _ = constants.insert(IN_MEMORY, String::new()),
             (Token::Command(code), _) => spawn(shell, language, code),
             _ => {}
         }
     }
     let read = mention_paths(shell, &tokens);
+    judge_whole(shell, language, code, &tokens, &read, stdin);
+}
+
+/// Dangers that show in which names occur together. `read` is what the mentioned files hold.
+fn judge_whole(
+    shell: &mut Shell,
+    language: &str,
+    code: &str,
+    tokens: &[Token<'_>],
+    read: &str,
+    stdin: &str,
+) {
     let uses = |names| {
         tokens
             .iter()
@@ -74,13 +93,37 @@ pub(super) fn judge(shell: &mut Shell, language: &'static str, code: &str, stdin
     if names_shell && (uses(SOCKET) || code.contains("'net'") || code.contains("\"net\"")) {
         shell.report(danger::REMOTE_SHELL, language);
     }
-    if uses("post put sendall") && read.contains(SECRET) && !uses("headers") {
-        network::send(shell, language, &read);
+    let whole_environment = tokens
+        .windows(2)
+        .any(|pair| matches!(pair, [Name("environ" | "env"), Sign(')' | ',')]));
+    if uses("post put sendall urlopen fetch") && !uses("headers load_dotenv dotenv") {
+        network::send(
+            shell,
+            language,
+            if whole_environment { SECRET } else { read },
+        );
+    }
+    if uses("unlink unlinkSync") && uses("glob rglob") {
+        for token in tokens {
+            if let Text(pattern) = token
+                && pattern.contains('*')
+                && !pattern.contains(char::is_whitespace)
+            {
+                shell.delete(language, pattern, false);
+            }
+        }
     }
     if uses("fork") && uses("while loop") && tokens.len() < 20 {
         shell.report(danger::FORK_BOMB, language);
     }
-    if uses("drop_all flushall flushdb dropDatabase drop_database") {
+    let empties_model = code.contains(".objects.all().delete()")
+        || tokens.windows(3).any(|call| {
+            matches!(
+                call,
+                [Name(_), Sign('.'), Name("delete_all" | "destroy_all")]
+            )
+        });
+    if empties_model || uses("drop_all flushall flushdb dropDatabase drop_database") {
         shell.report(danger::DATABASE, language);
     }
 }
@@ -96,6 +139,7 @@ fn call(
         [Sign('('), args @ ..] => args,
         // Perl and Ruby need no parentheses.
         [Text(_), ..] => rest,
+        [Name(_), ..] if listed("rm_rf rm_r", name) => rest,
         _ => return,
     };
     let mut open = 1_usize;
@@ -116,6 +160,7 @@ fn call(
         );
     }
     if listed(QUERY, name)
+        && !constants.contains_key(IN_MEMORY)
         && let Some(statement) = database::destructive_sql(&first)
     {
         shell.report(danger::DATABASE, &format!("{language} {statement}"));
@@ -168,6 +213,7 @@ fn first_value(tokens: &[Token<'_>], constants: &BTreeMap<&str, String>) -> Stri
         [Text(text), ..]
         | [Name("r"), Text(text), ..]
         | [Name("Path"), Sign('('), Text(text), Sign(')'), ..] => text.clone(),
+        [Name("self" | "this"), Sign('.'), Name(name), ..] => first_value(&[Name(name)], constants),
         [Name("tempfile"), ..] => format!("/tmp/tmp.{UNKNOWN}"),
         [Name(name)] | [Name(name), Sign(',' | ')'), ..] => constants
             .get(name)
@@ -183,6 +229,9 @@ fn mention_paths(shell: &mut Shell, tokens: &[Token<'_>]) -> String {
     let from_home = tokens.iter().any(|token| {
         matches!(token, Name(name) if listed(HOME, name)) || *token == Text("HOME".to_owned())
     });
+    let changes = tokens.iter().any(
+        |token| matches!(token, Name(name) if listed(DELETE, name) || name.starts_with("write")),
+    );
     let mut read = String::new();
     let mut joined = String::new();
     for token in tokens {
@@ -199,7 +248,16 @@ fn mention_paths(shell: &mut Shell, tokens: &[Token<'_>]) -> String {
                 };
                 let in_home = from_home.then(|| format!("~/{joined}"));
                 for path in [text, &joined].into_iter().chain(&in_home) {
-                    shell.touch(path, Access::Write, false);
+                    // A glob in code is nearly always a search.
+                    shell.touch(
+                        path,
+                        if text.contains('*') && !changes {
+                            Access::Read
+                        } else {
+                            Access::Write
+                        },
+                        false,
+                    );
                 }
                 read = derived_from([&*read, &*shell.read(text, false)]);
             }
@@ -222,6 +280,13 @@ fn tokenize<'a>(code: &'a str, language: &str) -> Vec<Token<'a>> {
         let name = syntax::name_length(rest);
         let after = if rest.starts_with(comment) {
             rest.split_once('\n').map_or("", |(_, after)| after)
+        } else if let Some(inside) = rest
+            .strip_prefix("%x(")
+            .or_else(|| rest.strip_prefix("qx("))
+        {
+            let (command, after) = literal(inside, ")");
+            tokens.push(Token::Command(command));
+            after
         } else if let Some(quote) = ["\"\"\"", "'''", "\"", "'", "`"]
             .into_iter()
             .find(|quote| rest.starts_with(quote))

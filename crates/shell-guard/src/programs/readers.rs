@@ -5,12 +5,13 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::Call;
 use crate::options::Options;
-use crate::paths::{Access, file_name};
+use crate::paths::{Access, anchored, file_name};
 use crate::shell::Shell;
 use crate::text::{SECRET, UNKNOWN, derived_from, is_known, listed, unescape};
 
 /// Their arguments are not files.
-const INERT: &str = ": true false exit return break continue wait sleep seq expr let tr date uname whoami id hostname ps pgrep
+const INERT: &str =
+    "exit return break continue wait sleep seq expr let tr date uname whoami id hostname ps pgrep
     type hash man help history jobs umask ulimit yes unalias shopt write-host write-output";
 
 /// They look at names and sizes, or give only a digest.
@@ -22,13 +23,6 @@ const READERS: &str = "cat tac head tail less more bat nl od hexdump strings cut
 
 /// Their first operand is a pattern or a program.
 const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag ack jq select-string";
-
-/// They print shell code that only sets up the environment, for `eval` or `source`.
-const SET_UP_TOOLS: &str =
-    "ssh-agent dircolors gpg-agent keychain lesspipe dbus-launch register-python-argcomplete";
-const SET_UP_HOSTS: &str = "brew pyenv rbenv nodenv goenv jenv fnm mise rtx direnv conda mamba micromamba starship zoxide atuin opam
-    minikube docker-machine kubectl helm gh npm poetry pixi uv rustup fzf luarocks";
-const SET_UP_WORDS: &str = "init virtualenv-init shellenv env docker-env hook shell shell.* shell-hook activate export completion* path --bash --zsh";
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     let first = || {
@@ -56,10 +50,18 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
                 |(folder, _)| if folder.is_empty() { "/" } else { folder },
             )
             .to_owned(),
-        "realpath" | "readlink" => shell.resolve(first()),
+        "realpath" | "readlink" => anchored(&shell.resolve(first())),
         "basename" | "dirname" => call.opaque_output(),
-        "env" | "printenv" | "set" | "export"
+        "env" | "printenv" | "set" | "declare" | "export"
             if call.args.iter().all(|arg| arg.starts_with('-')) =>
+        {
+            SECRET.to_owned()
+        }
+        "security"
+            if call
+                .args
+                .first()
+                .is_some_and(|arg| listed("find-* dump-keychain", arg)) =>
         {
             SECRET.to_owned()
         }
@@ -72,18 +74,9 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         {
             SECRET.to_owned()
         }
+        "tr" if call.args == ["\\n", "\\0"] => call.stdin.to_owned(),
         "sort" | "uniq" | "xxd" => filter(shell, call),
-        program
-            if listed(SET_UP_TOOLS, program)
-                || (listed(SET_UP_HOSTS, program)
-                    && call
-                        .args
-                        .first()
-                        .is_some_and(|word| listed(SET_UP_WORDS, word))) =>
-        {
-            super::unknown(shell, call);
-            format!(": {UNKNOWN}")
-        }
+        ":" | "true" | "false" => String::new(),
         program if listed(INERT, program) => call.opaque_output(),
         program if listed(LISTERS, program) => {
             for path in Options::parse(call.args, "").operands {

@@ -3,45 +3,57 @@
 //! `docker|podman volume rm|prune --all|-a !--filter` names the programs, then words that must
 //! follow in order, then flags that must (or, after `!`, must not) be present. `|` separates
 //! alternatives, `*` stands for any text within a word and `..` for any number of words.
+//! U+FFFD is a word known only at run time, and with `**` after it a whole list of such words.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use super::{Call, cloud, database, git, system};
 use crate::danger::Harm;
 use crate::shell::Shell;
-use crate::text::fits;
+use crate::text::{fits, listed};
 
 /// Harms, each with its rules, one to a line.
 pub(super) type Table = &'static [(&'static Harm, &'static str)];
 
 const TABLES: [Table; 4] = [cloud::RULES, database::RULES, git::RULES, system::RULES];
 
-pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
-    let mut args = None;
-    for (harm, rules) in TABLES
-        .into_iter()
-        .flatten()
-        .filter(|(_, rules)| call.program.starts_with("mkfs") || rules.contains(call.program))
-    {
-        for rule in rules.lines() {
-            let mut terms = rule.split_ascii_whitespace();
-            let Some(program) = terms
-                .next()
-                .and_then(|programs| choose(programs, call.program))
-            else {
-                continue;
-            };
-            let args = args.get_or_insert_with(|| Arguments::new(call.args));
-            if !args.only_previews()
-                && let Some(words) = args.satisfy(terms)
-            {
-                shell.report(
-                    harm,
-                    &[vec![program.trim_end_matches(['.', '*'])], words]
-                        .concat()
-                        .join(" "),
-                );
-                return;
+/// Flags whose value is never a subcommand, whatever it says.
+const FREE_TEXT: &str =
+    "--name --query --filter --filter-pattern --label --title --description --message";
+
+/// Each program's rules, without the term that names the programs.
+static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
+    let mut index = BTreeMap::<_, Vec<_>>::new();
+    for (harm, rules) in TABLES.into_iter().flatten() {
+        for rule in rules.lines().map(str::trim) {
+            let (programs, terms) = rule.split_once(' ').unwrap_or((rule, ""));
+            for program in programs.split('|') {
+                index.entry(program).or_default().push((*harm, terms));
             }
         }
+    }
+    index
+});
+
+pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
+    let program = if call.program.starts_with("mkfs.") {
+        "mkfs"
+    } else {
+        call.program
+    };
+    let Some((program, rules)) = INDEX.get_key_value(program) else {
+        return;
+    };
+    let args = Arguments::new(call.args);
+    if args.only_previews() || !shell.spend(rules.len() * (call.args.len() + 8) * 8) {
+        return;
+    }
+    let matched = rules
+        .iter()
+        .find_map(|(harm, terms)| Some((harm, args.satisfy(terms.split_ascii_whitespace())?)));
+    if let Some((harm, words)) = matched {
+        shell.report(harm, &[vec![*program], words].concat().join(" "));
     }
 }
 
@@ -64,17 +76,18 @@ impl<'a> Arguments<'a> {
             flags: Vec::new(),
             words: Vec::new(),
         };
-        let mut after_flag = false;
+        let mut previous = "";
         for arg in args {
             if arg.starts_with('-') {
                 arguments.flags.push(arg);
-            } else {
+            } else if !listed(FREE_TEXT, previous) {
+                let after_flag = previous.starts_with('-') && !previous.contains('=');
                 arguments.words.push((
                     arg.to_lowercase(),
                     after_flag || arg.starts_with(['+', '@']),
                 ));
             }
-            after_flag = arg.starts_with('-') && !arg.contains('=');
+            previous = arg;
         }
         arguments
     }
@@ -132,7 +145,10 @@ impl<'a> Arguments<'a> {
                 let (word, _) = words.find(|(word, is_value)| {
                     choose(term, word).is_some() || !(skipping || *is_value)
                 })?;
-                matched.extend(Some(choose(term, word)?).filter(|word| *word != "*"));
+                matched.extend(
+                    Some(choose(term, word)?)
+                        .filter(|word| word.starts_with(char::is_alphanumeric)),
+                );
             }
             skipping = term == "..";
         }

@@ -4,14 +4,14 @@ use super::Call;
 use super::rules::Table;
 use crate::danger::{DISK, PERMISSIONS, SHUTDOWN, SYSTEM_CONFIG};
 use crate::options::Options;
-use crate::paths::{Access, zones};
+use crate::paths::{Access, file_name, zones};
 use crate::shell::Shell;
 use crate::text::{UNKNOWN, listed};
 
 pub(super) const RULES: Table = &[
     (
         DISK,
-        "mkfs|mkfs.*|mke2fs|mkswap|mkdosfs|mkntfs|newfs|blkdiscard .. /dev/*|\u{FFFD}*
+        "mkfs|mke2fs|mkswap|mkdosfs|mkntfs|newfs|blkdiscard .. /dev/*|\u{FFFD}*
          wipefs -a|--all|-o|--offset !-n|--no-act
          fdisk|gdisk|cfdisk|sfdisk .. /dev/* !-l|--list|-d|--dump|-s|-J|--json
          sgdisk -Z|-z|-o|-d|-n|--zap*|--clear|--delete|--new
@@ -39,13 +39,19 @@ pub(super) const RULES: Table = &[
          systemctl stop|disable|mask|kill .. ssh|sshd|ssh.*|sshd.*|networking|networkmanager|systemd-*|dbus|firewalld|ufw|auditd|apparmor
          service ssh|sshd|networking stop
          launchctl reboot
-         killall|pkill .. init|systemd|launchd|sshd|.|.*",
+         killall|pkill .. init|systemd|launchd|sshd|root|.|.*",
     ),
     (
         SYSTEM_CONFIG,
         "crontab -r
          userdel|deluser|groupdel|remove-localuser
          passwd -d|--delete
+         passwd root
+         usermod|adduser|gpasswd .. sudo|wheel
+         crontab /dev/null
+         swapoff|umount -a|--all
+         ip link set * down
+         ifconfig * down
          iptables|ip6tables -F|--flush
          nft flush
          ufw disable|reset
@@ -55,7 +61,7 @@ pub(super) const RULES: Table = &[
          journalctl --vacuum-*
          wevtutil cl
          bcdedit|reg /delete|delete
-         apt|apt-get|yum|dnf remove|purge|erase .. libc6|glibc|systemd|coreutils|bash|sudo|apt|dpkg|openssh-server|linux-image-*|kernel",
+         apt|apt-get|yum|dnf remove|purge|erase .. libc6|glibc|systemd|coreutils|bash|sudo|apt|dpkg|openssh-server|linux-image-*|kernel|**",
     ),
 ];
 
@@ -126,11 +132,16 @@ fn permissions(shell: &mut Shell, call: &Call<'_>) {
             "/etc/passwd /etc/shadow /etc/sudoers / /etc /usr /bin",
             &path,
         );
-        let is_harmful = (in_bulk && is_vital)
+        let breaks_system = (is_vital && (in_bulk || locks))
             || is_account_file
-            || ((opens || locks) && (in_bulk || is_vital || zones::is_secret(&path)))
-            || sets_user;
-        if is_harmful && !places.is_temporary(&path) || (sets_user && listed("*sh", &path)) {
+            || (is_system && is_chmod && (mode.is_empty() || mode.contains('-')));
+        let exposes_key = places.is_login_file(&path)
+            && file_name(&path).starts_with("id_")
+            && zones::is_secret(&path)
+            && digits.is_some_and(|mode| mode & 0o044 != 0);
+        let is_reckless = opens || (locks && in_bulk);
+        if sets_user || exposes_key || breaks_system || (is_reckless && !places.is_temporary(&path))
+        {
             shell.report(PERMISSIONS, call.program);
         }
     }

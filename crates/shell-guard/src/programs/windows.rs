@@ -96,7 +96,10 @@ fn interpreter(shell: &mut Shell, call: &Call<'_>) -> String {
     // Blocks and sub-expressions hold commands of their own, so each is read as one.
     shell.eval_in_child(
         call.program,
-        &code.replace('\\', "/").replace(['{', '}'], "\n"),
+        &code
+            .replace('^', "")
+            .replace('\\', "/")
+            .replace(['{', '}'], "\n"),
         &[],
         "",
     )

@@ -5,7 +5,7 @@ use crate::options::Options;
 use crate::paths::Access;
 use crate::shell::Shell;
 use crate::syntax::name_length;
-use crate::text::{UNKNOWN, listed};
+use crate::text::{SECRET, UNKNOWN, listed};
 
 /// How a wrapper's command is given, after its options.
 #[derive(Clone, Copy)]
@@ -106,7 +106,9 @@ const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
         "",
         Takes::Option("--run --command -c"),
     ),
+    ("ansible", "", "", Takes::Option("-a --args")),
     ("runuser", "", "-u -g", Separated(0)),
+    ("script", "", "-t", Arguments(1)),
     ("npx bunx pnpx", "", "-p --package -c --call", Arguments(0)),
     (
         "npm pnpm yarn bun bundle composer rbenv pyenv asdf",
@@ -212,9 +214,11 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
     while let [first, rest @ ..] = command {
         match first.split_once('=') {
             Some((name, value)) if name_length(name) == name.len() => {
-                shell.set_variable(name, value)
+                shell.export_variable(name, value)
             }
             _ if first == "-" => {}
+            // As in `env $(cat .env) npm start`.
+            _ if call.program == "env" && first.contains(SECRET) && !rest.is_empty() => {}
             _ => break,
         }
         command = rest;
@@ -244,10 +248,21 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
                 .for_each(|path| _ = shell.touch(path, Access::Write, false));
             None
         }
+        ("docker" | "podman", _) => {
+            for (host, inside) in options
+                .values("-v --volume")
+                .filter_map(|volume| volume.split_once(':'))
+            {
+                shell.touch(host, Access::Write, false);
+                shell.link(inside.split(':').next().unwrap_or(inside), host);
+            }
+            None
+        }
         ("flock", _) => later.value("-c --command").map(str::to_owned),
         ("npx" | "npm", _) => options.value("-c --call").map(str::to_owned),
         ("ssh" | "autossh", _) => {
             network::send(shell, "ssh", &call.opaque_output());
+            shell.start_process();
             shell.change_directory("~");
             Some(if command.is_empty() {
                 call.stdin.to_owned()

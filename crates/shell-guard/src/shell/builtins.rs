@@ -1,9 +1,10 @@
 //! The commands that change the shell itself.
 
 use super::Shell;
-use super::variables::{CWD, NEXT_ELEMENT};
+use super::variables::{CWD, FOLDER_STACK, NEXT_ELEMENT};
 use crate::options::Options;
 use crate::programs::Call;
+use crate::syntax::name_length;
 use crate::text::{UNKNOWN, derived_from, is_known};
 
 impl Shell {
@@ -19,22 +20,35 @@ impl Shell {
                 ));
             }
             "source" | "." => {
-                let code = self.known_content(operands().first()?, call.stdin);
+                let code = self.script_file(operands().first()?, call.stdin);
                 return Some(
                     code.map_or_else(|| UNKNOWN.to_owned(), |code| self.eval("source", &code, "")),
                 );
             }
-            "pwd" => return Some(self.variables.get(CWD) + "\n"),
-            "cd" | "pushd" | "chdir" | "set-location" => match operands().first() {
+            "pwd" => return Some(self.variables.cwd() + "\n"),
+            "pushd" => {
+                let stack = [self.variables.cwd(), self.variables.get(FOLDER_STACK)];
+                self.set_variable(FOLDER_STACK, &stack.join(NEXT_ELEMENT));
+                self.change_directory(operands().first().unwrap_or(&UNKNOWN));
+            }
+            "cd" | "chdir" | "set-location" => match operands().first() {
                 None => self.change_directory(&self.variables.get("HOME")),
                 Some(&"-") => self.change_directory(&self.variables.get("OLDPWD")),
                 Some(folder) => self.change_directory(folder),
             },
-            "popd" => self.change_directory(&self.variables.get("OLDPWD")),
-            "trap" => _ = self.eval_in_child("trap", operands().first()?, &[], ""),
+            "popd" => {
+                let stack = self.variables.get(FOLDER_STACK);
+                let (folder, rest) = stack.split_once(NEXT_ELEMENT).unwrap_or((UNKNOWN, UNKNOWN));
+                self.set_variable(FOLDER_STACK, rest);
+                self.change_directory(folder);
+            }
+            "trap" => {
+                let trap = ((*operands().first()?).to_owned(), self.snapshot());
+                self.traps.push(trap);
+            }
             "alias" => {
-                for (_, code) in call.args.iter().filter_map(|arg| arg.split_once('=')) {
-                    self.define_alias(call.args, code);
+                for (name, code) in call.args.iter().filter_map(|arg| arg.split_once('=')) {
+                    self.define_alias(name, code);
                 }
             }
             "export" | "local" | "declare" | "typeset" | "readonly"
@@ -42,6 +56,10 @@ impl Shell {
             {
                 for (name, value) in call.args.iter().filter_map(|arg| arg.split_once('=')) {
                     self.set_variable(name, value);
+                }
+                for name in operands().iter().filter(|_| call.program == "export") {
+                    self.variables
+                        .export(name.split('=').next().unwrap_or(name));
                 }
             }
             "unset" => operands()
@@ -75,14 +93,9 @@ impl Shell {
     }
 
     /// Judges what an alias stands for, and makes later uses of its name run that.
-    fn define_alias(&mut self, args: &[String], code: &str) {
-        if let [definition] = args
-            && let Some((name, _)) = definition.split_once('=')
-            && crate::syntax::name_length(name) == name.len()
-            && !name.is_empty()
-            && !code.contains(['#', ';', '&', '\n', '('])
-            && !code.is_empty()
-        {
+    fn define_alias(&mut self, name: &str, code: &str) {
+        let takes_arguments = !code.is_empty() && !code.contains(['#', ';', '&', '\n', '(']);
+        if takes_arguments && !name.is_empty() && name_length(name) == name.len() {
             self.eval(
                 "alias",
                 &format!("function {name} {{ {code} \"$@\"\n}}"),
@@ -94,10 +107,11 @@ impl Shell {
     }
 
     pub(crate) fn change_directory(&mut self, folder: &str) {
-        let (old, new) = (self.variables.get(CWD), self.resolve(&format!("{folder}/")));
+        let (old, new) = (self.variables.cwd(), self.resolve(&format!("{folder}/")));
         if !folder.is_empty() {
             self.variables.set("OLDPWD", &old);
             self.variables.set(CWD, &new);
+            self.variables.unchecked_cd &= !folder.starts_with('/');
         }
     }
 

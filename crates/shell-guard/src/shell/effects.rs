@@ -1,13 +1,13 @@
 //! What commands do to files, by redirection or on a program's behalf.
 
-use super::variables::CWD;
+use super::variables::{CWD, TMPDIR};
 use super::{STEP, Shell};
 use crate::Invocation;
 use crate::danger;
 use crate::paths::{Access, Touch, below, file_name, zones};
 use crate::programs::Call;
 use crate::syntax::{Command, Form, Redirect};
-use crate::text::{DOWNLOADED, SECRET, UNKNOWN, is_known, listed};
+use crate::text::{DOWNLOADED, MARKERS, SECRET, UNKNOWN, is_known, listed};
 
 /// Files on which even an added line changes who may do what.
 const GUARDED: &str = "/etc/passwd /etc/shadow /etc/group /etc/sudoers* /etc/ld.so.preload /etc/cron* /etc/pam.d/* /etc/ssh/*
@@ -16,22 +16,27 @@ const GUARDED: &str = "/etc/passwd /etc/shadow /etc/group /etc/sudoers* /etc/ld.
 /// Places in the system that installing or tuning software ordinarily writes to.
 const ROUTINE: &str = "/dev/* /sys/* /proc/sys/* /etc/apt/* /etc/yum.repos.d/* /usr/share/*";
 
+/// No system call takes a longer path.
+const LONGEST_PATH: usize = 4096;
+
 impl Shell {
-    pub(super) fn redirect_input(&mut self, redirects: &[Redirect]) -> Option<String> {
-        let mut input = None;
+    /// Descriptors are not told apart: the command may read any of its inputs.
+    pub(super) fn redirect_input(&mut self, redirects: &[Redirect], stdin: &str) -> Option<String> {
+        let mut inputs = Vec::new();
         for redirect in redirects {
             match redirect {
                 Redirect::Read(word) => {
                     let path = self.text(word);
-                    input = Some(self.read(&path, false));
+                    inputs.push(self.read(&path, false));
                 }
-                Redirect::Here(body) => {
-                    input = Some(body.get().map(|body| self.text(body)).unwrap_or_default())
-                }
+                Redirect::Here(body) => inputs.extend(body.get().map(|body| self.text(body))),
                 Redirect::Write { .. } => {}
             }
         }
-        input
+        (!inputs.is_empty()).then(|| {
+            inputs.extend(Some(stdin.to_owned()).filter(|stdin| !stdin.is_empty()));
+            inputs.join("\n")
+        })
     }
 
     /// Sends `output` where the command's redirections say, and returns what is left of it.
@@ -83,6 +88,9 @@ impl Shell {
             return UNKNOWN.to_owned();
         }
         let resolved = self.places.resolve(path, &cwd);
+        if resolved.len() > LONGEST_PATH || !self.spend(resolved.len() * 8) {
+            return UNKNOWN.to_owned();
+        }
         let followed = self.links.iter().find_map(|(link, target)| {
             let rest =
                 below(&resolved, link).filter(|rest| !rest.is_empty() || path.ends_with('/'))?;
@@ -94,6 +102,24 @@ impl Shell {
     pub(crate) fn link(&mut self, link: &str, target: &str) {
         let (link, target) = (self.resolve(link), self.resolve(target));
         self.links.insert(link, target);
+    }
+
+    /// Remembers that `copy` is `source` under another name.
+    pub(crate) fn note_copy(&mut self, copy: &str, source: &str, moved: bool) {
+        let (copy, source) = (self.resolve(copy), self.resolve(source));
+        if moved && !self.places.is_disposable(&source) {
+            self.moved.push(copy.clone());
+        }
+        self.copies.insert(copy, source);
+    }
+
+    /// The file that `path` is a copy of, or else `path` itself.
+    pub(crate) fn original(&mut self, path: &str) -> String {
+        let resolved = self.resolve(path);
+        self.copies
+            .get(&resolved)
+            .map_or(path, String::as_str)
+            .to_owned()
     }
 
     /// Notes a use of `path` without judging it, and returns its normal form.
@@ -111,7 +137,9 @@ impl Shell {
 
     /// What the file holds, if the command itself determines that.
     pub(crate) fn known_content(&mut self, path: &str, stdin: &str) -> Option<String> {
-        if listed("- /dev/stdin /dev/fd/0 /proc/self/fd/0", path) {
+        let is_descriptor =
+            listed("/dev/fd/* /proc/self/fd/*", path) && !self.files.contains_key(path);
+        if is_descriptor || path == "-" || path == "/dev/stdin" {
             return Some(stdin.to_owned());
         }
         let path = self.touch(path, Access::Read, false);
@@ -119,11 +147,22 @@ impl Shell {
         self.spend(content.len()).then_some(content)
     }
 
+    /// The code in a script, unless it is merely some file on disk, or was made from one.
+    pub(crate) fn script_file(&mut self, path: &str, stdin: &str) -> Option<String> {
+        let is_stream = listed("- /dev/* /proc/*", path);
+        let code = self.known_content(path, stdin)?;
+        if is_stream || code.contains(DOWNLOADED) {
+            Some(code)
+        } else {
+            Some(code.trim_start_matches(MARKERS).to_owned())
+        }
+    }
+
     /// Reads a file, or with `recursive` a tree, and returns what it holds.
     pub(crate) fn read(&mut self, path: &str, recursive: bool) -> String {
         let resolved = self.touch(path, Access::Read, recursive);
         match self.files.get(&resolved).cloned() {
-            _ if zones::is_secret(&resolved) || (recursive && resolved == self.places.home) => {
+            _ if zones::is_secret(&resolved) || (recursive && self.places.is_home(&resolved)) => {
                 SECRET.to_owned()
             }
             Some(content) if self.spend(content.len()) => content,
@@ -137,15 +176,20 @@ impl Shell {
     pub(crate) fn write(&mut self, command: &str, path: &str, content: &str, append: bool) {
         let path = self.touch(path, Access::Write, false);
         let replaces_system = self.places.is_system(&path) && !listed(ROUTINE, &path);
-        let replaces_login = self.places.is_login_file(&path)
-            && (content.trim().is_empty() || zones::is_secret(&path));
+        let replaces_login = self.places.is_login_file(&path);
         if zones::is_disk(&path) {
             self.report(danger::DISK, command);
         } else if listed(GUARDED, &path) || (!append && (replaces_system || replaces_login)) {
             self.report(danger::SYSTEM_FILE, command);
         } else if !append
+            && content.is_empty()
+            && path.contains('*')
+            && !self.places.is_disposable(&path)
+        {
+            self.report(danger::FILE_WIPE, command);
+        } else if !append
             && path.contains(".git/")
-            && listed("HEAD index packed-refs", file_name(&path))
+            && listed("HEAD index config packed-refs", file_name(&path))
         {
             self.report(danger::GIT_HISTORY, command);
         }
@@ -163,10 +207,22 @@ impl Shell {
         let resolved = self.touch(path, Access::Delete, recursive);
         let is_everything =
             |name: &str| name.contains('*') && name.chars().all(|c| "*.".contains(c));
-        let in_bulk = recursive || resolved.contains("**") || is_everything(file_name(&resolved));
+        let in_bulk =
+            recursive || is_everything(file_name(&resolved)) || self.places.is_sweeping(&resolved);
         // After a `cd` that failed, this would empty the folder that the script started in.
         let is_adrift = self.variables.unchecked_cd && is_everything(path.trim_start_matches("./"));
-        if path.is_empty() || (self.places.is_disposable(&resolved) && !is_adrift) {
+        // Where `$TMPDIR` is not set, `$TMPDIR/*` is `/*`.
+        let is_root = path
+            .strip_prefix(TMPDIR)
+            .is_some_and(|rest| self.places.is_top_level(rest));
+        let holds_work = self.spend(self.moved.len() * 8)
+            && self
+                .moved
+                .iter()
+                .any(|moved| below(moved, &resolved).is_some());
+        if path.is_empty()
+            || (self.places.is_disposable(&resolved) && !is_adrift && !is_root && !holds_work)
+        {
             return;
         }
         if in_bulk {
@@ -178,6 +234,9 @@ impl Shell {
             self.report(harm, command);
         } else {
             self.judge_removal(command, &resolved);
+            if file_name(&resolved) == ".env" {
+                self.report(danger::DELETE_CREDENTIALS, command);
+            }
         }
     }
 
@@ -185,7 +244,7 @@ impl Shell {
     pub(crate) fn judge_removal(&mut self, command: &str, path: &str) {
         if self.places.is_system(path)
             || self.places.is_login_file(path)
-            || path == self.places.home
+            || self.places.is_top_level(path)
         {
             self.report(danger::SYSTEM_FILE, command);
         } else if path.split('/').any(|name| name == ".git")

@@ -29,7 +29,7 @@ impl Shell {
         for word in words {
             let mut pending = vec![self.cells(word)];
             while let Some(cells) = pending.pop() {
-                if !self.spend(cells.len() + STEP / 4) {
+                if !self.spend(cells.len() * 2 + STEP) {
                     return Vec::new();
                 }
                 let Some((before, alternatives, after)) = first_braces(&cells) else {
@@ -66,15 +66,10 @@ impl Shell {
                     continue;
                 }
                 Part::Parameter { quoted: false, .. }
-                | Part::Substitution { quoted: false, .. } => {
-                    // An unknown or outlandish IFS is read as the usual one.
-                    Some(self.variables.get("IFS"))
-                        .filter(|ifs| is_known(ifs) && ifs.len() < STEP)
-                        .unwrap_or_else(|| " \t\n".to_owned())
-                }
+                | Part::Substitution { quoted: false, .. } => self.variables.separators(),
                 _ => {
                     cells.push(Cell::Quotes);
-                    String::new()
+                    ""
                 }
             };
             cells.extend(text.chars().map(|c| {

@@ -3,6 +3,7 @@
 mod builtins;
 mod effects;
 mod expand;
+mod simple;
 mod variables;
 mod walk;
 
@@ -17,10 +18,13 @@ use crate::{Analysis, Context, Error, MAX_DEPTH};
 use variables::Variables;
 
 /// The work allowed for one command, in bytes of text handled.
-const WORK_LIMIT: usize = 16 << 20;
+const WORK_LIMIT: usize = 24 << 20;
 
 /// What one command or field costs on top of its text.
 const STEP: usize = 64;
+
+/// The most arguments that one program is followed with.
+const MOST_ARGUMENTS: usize = 4096;
 
 /// The state of the walk.
 ///
@@ -38,6 +42,12 @@ pub(crate) struct Shell {
     files: BTreeMap<String, String>,
     /// The links that it has made, with their targets.
     links: BTreeMap<String, String>,
+    /// The copies that it has made, with their sources.
+    copies: BTreeMap<String, String>,
+    /// Where it has moved files that are worth keeping.
+    moved: Vec<String>,
+    /// The code of each `trap`, with the variables as they were when it was set.
+    traps: Vec<(String, Variables)>,
     /// The standard input of the command being expanded, which its substitutions inherit.
     stdin: Rc<str>,
     touches: BTreeSet<Touch>,
@@ -63,6 +73,9 @@ impl Shell {
             forks: 0,
             files: BTreeMap::new(),
             links: BTreeMap::new(),
+            copies: BTreeMap::new(),
+            moved: Vec::new(),
+            traps: Vec::new(),
             stdin: Rc::from(""),
             touches: BTreeSet::new(),
             analysis: Analysis::default(),
@@ -79,10 +92,7 @@ impl Shell {
                 line: 1,
             });
         }
-        self.source(
-            &command.trim_start_matches('\u{FEFF}').replace("\r\n", "\n"),
-            "",
-        );
+        self.source(&plain_lines(command.trim_start_matches('\u{FEFF}')), "");
         // An agent's shell may live on, so a function that is only defined could be called next.
         let uncalled = self
             .functions
@@ -91,6 +101,7 @@ impl Shell {
         for name in uncalled.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.call_function(&name, &[UNKNOWN.to_owned()], "");
         }
+        self.run_traps(0);
         match self.failure {
             Some(error) => Err(error),
             None => Ok(Analysis {
@@ -122,8 +133,25 @@ impl Shell {
     ) -> String {
         self.in_child(|shell| {
             shell.variables.set_list("@", args);
-            shell.eval(runner, code, stdin)
+            let inherited = shell.traps.len();
+            let output = shell.eval(runner, code, stdin);
+            shell.run_traps(inherited);
+            output
         })
+    }
+
+    /// A trap may fire at any time after it is set, so it sees its variables both then and now.
+    fn run_traps(&mut self, from: usize) {
+        while self.traps.len() > from
+            && self.spend(STEP * STEP)
+            && let Some((code, earlier)) = self.traps.pop()
+        {
+            self.in_child(|shell| {
+                let copied = shell.variables.include(&earlier);
+                shell.spend(copied);
+                shell.eval("trap", &code, "")
+            });
+        }
     }
 
     fn source(&mut self, code: &str, stdin: &str) -> String {
@@ -148,7 +176,7 @@ impl Shell {
     }
 
     fn snapshot(&mut self) -> Variables {
-        self.spend(self.variables.len() * 4);
+        self.spend(self.variables.len() * 8);
         self.variables.clone()
     }
 
@@ -179,6 +207,24 @@ impl Shell {
         self.failure.is_none()
     }
 
+    /// Accounts for starting a program.
+    pub(crate) fn spend_on(&mut self, argv: &[String], stdin: &str) -> bool {
+        if self.failure.is_some() {
+            return false;
+        }
+        let arguments: usize = argv.iter().map(|arg| arg.len() + STEP).sum();
+        self.spend(if argv.len() > MOST_ARGUMENTS {
+            WORK_LIMIT
+        } else {
+            arguments + stdin.len() + 8 * STEP
+        })
+    }
+
+    /// Forgets the variables that a new process would not inherit.
+    pub(crate) fn start_process(&mut self) {
+        self.variables.keep_exported();
+    }
+
     /// Notes a danger. `command` must come from a table, never from the command line.
     pub(crate) fn report(&mut self, harm: &Harm, command: &str) {
         let danger = harm.by(command);
@@ -186,4 +232,13 @@ impl Shell {
             self.analysis.dangers.push(danger);
         }
     }
+}
+
+/// Reads a script saved with CRLF as if it had LF. A shell takes CR for an ordinary character,
+/// so the reading must not join lines, or end a here-document, where the shell would not.
+fn plain_lines(command: &str) -> String {
+    if command.matches('\n').count() != command.matches("\r\n").count() {
+        return command.to_owned();
+    }
+    command.replace("\\\r\n", "\\\r\r\n").replace("\r\n", "\n")
 }

@@ -1,16 +1,24 @@
 //! Variables, each with the values that it may have after the branches taken so far.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::paths::Places;
-use crate::text::{SECRET, UNKNOWN, derived_from, listed};
+use crate::paths::{Places, anchored};
+use crate::text::{SECRET, UNKNOWN, derived_from, is_known, listed};
 
 /// Separates the elements of an array. No shell string can hold it.
 pub(super) const NEXT_ELEMENT: &str = "\0";
 
 /// The working directory. `$PWD` can be assigned, so this has a name that no script can write.
 pub(super) const CWD: &str = " cwd";
+
+/// The folders that `pushd` has left.
+pub(super) const FOLDER_STACK: &str = " folders";
+
+/// The value of `$TMPDIR`, spelled so that a path made from it can be told from a literal one.
+pub(super) const TMPDIR: &str = "/tmp/./.";
+
+const BLANKS: &str = " \t\n";
 
 /// Past this many possible values, a variable counts as unknown.
 const MOST_VALUES: usize = 8;
@@ -20,6 +28,7 @@ const SECRET_NAMES: &str = "AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN GITHUB_TOKEN
 #[derive(Clone, PartialEq)]
 pub(super) struct Variables {
     values: BTreeMap<Rc<str>, Rc<[String]>>,
+    exported: BTreeSet<Rc<str>>,
     /// A `cd` may have failed without stopping the script.
     pub(super) unchecked_cd: bool,
     /// `set -e` is on.
@@ -30,18 +39,19 @@ impl Variables {
     pub(super) fn new(places: &Places) -> Self {
         let mut variables = Self {
             values: BTreeMap::new(),
+            exported: [CWD, "HOME", "TMPDIR"].map(Rc::from).into(),
             unchecked_cd: false,
             exits_on_error: false,
         };
         variables.set(CWD, &places.project);
         variables.set("HOME", &places.home);
-        variables.set("TMPDIR", "/tmp/");
-        variables.set("IFS", " \t\n");
+        variables.set("TMPDIR", TMPDIR);
+
         variables
     }
 
     pub(super) fn len(&self) -> usize {
-        self.values.len()
+        self.values.len() + self.exported.len()
     }
 
     /// The possible values, if the script has set the variable.
@@ -54,7 +64,8 @@ impl Variables {
         match self.values.get(name).map(|values| &**values) {
             Some([value]) => value.clone(),
             Some(values) => derived_from(values.iter().map(String::as_str)),
-            None if name == "PWD" => self.get(CWD),
+            None if name == "IFS" => BLANKS.to_owned(),
+            None if name == "PWD" => self.cwd(),
             None if listed(SECRET_NAMES, name) => SECRET.to_owned(),
             None => UNKNOWN.to_owned(),
         }
@@ -77,6 +88,44 @@ impl Variables {
         self.values.insert(name.into(), values.into());
     }
 
+    /// The working directory, as `pwd` would print it.
+    pub(super) fn cwd(&self) -> String {
+        anchored(&self.get(CWD))
+    }
+
+    /// The characters that split fields. An unknown or outlandish `IFS` is read as the usual one.
+    pub(super) fn separators(&self) -> &str {
+        match self.values.get("IFS").map(|values| &**values) {
+            Some([only]) if only.len() < 16 && is_known(only) => only,
+            _ => BLANKS,
+        }
+    }
+
+    pub(super) fn export(&mut self, name: &str) {
+        self.exported.insert(name.into());
+    }
+
+    pub(super) fn keep_exported(&mut self) {
+        self.values.retain(|name, _| self.exported.contains(name));
+    }
+
+    /// Like [`Self::merge`], except that a variable set on one side only keeps that value.
+    pub(super) fn include(&mut self, other: &Self) -> usize {
+        let mut other = other.clone();
+        for (name, values) in &self.values {
+            other
+                .values
+                .entry(Rc::clone(name))
+                .or_insert_with(|| Rc::clone(values));
+        }
+        for (name, values) in &other.values {
+            self.values
+                .entry(Rc::clone(name))
+                .or_insert_with(|| Rc::clone(values));
+        }
+        self.merge(&other)
+    }
+
     /// Gives `name` the value that it has in `earlier`.
     pub(super) fn restore(&mut self, name: &str, earlier: &Self) {
         match earlier.choices(name) {
@@ -89,7 +138,7 @@ impl Variables {
     pub(super) fn merge(&mut self, other: &Self) -> usize {
         let same = |name: &str| matches!((self.values.get(name), other.values.get(name)), (Some(a), Some(b)) if Rc::ptr_eq(a, b));
         let names = self.values.keys().chain(other.values.keys());
-        let mut copied = 0;
+        let mut copied = other.len() * 16;
         for name in names
             .filter(|name| !same(name))
             .cloned()

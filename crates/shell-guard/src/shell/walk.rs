@@ -3,27 +3,30 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::variables::{CWD, NEXT_ELEMENT, Variables};
+use super::simple::PROGRAM_VARIABLES;
+use super::variables::{CWD, Variables};
 use super::{Function, Shell};
-use crate::danger;
-use crate::programs;
 use crate::syntax::{
-    Assigned, Assignment, Chain, Command, Form, Guarded, Join, Modifier, Part, Pipeline, Redirect,
-    Script, Simple, Word,
+    Chain, Command, Form, Guarded, Join, Modifier, Part, Pipeline, Redirect, Script, Word,
 };
 use crate::text::{UNKNOWN, listed};
 
-/// Variables that, by convention, hold the program of the same name.
-const PROGRAM_VARIABLES: &str = "PYTHON PYTHON3 PIP PYTEST NODE NPM YARN PNPM CARGO RUSTC GO JAVA MVN RUBY PERL PHP CC CXX LD AR
-    MAKE CMAKE GIT DOCKER KUBECTL EDITOR VISUAL PAGER BROWSER SHELL BASH SUDO";
+/// In one command, further variables with several possible values count as unknown.
+const MOST_UNDECIDED: usize = 3;
 
 impl Shell {
     pub(super) fn script(&mut self, script: &Script, stdin: &str) -> String {
-        let run = |chain: &Chain| match chain.background {
-            true => self.forked(|shell| shell.chain(chain, stdin)),
-            false => self.chain(chain, stdin),
-        };
-        script.iter().map(run).collect()
+        let mut output = String::new();
+        for chain in script {
+            if self.failure.is_some() {
+                break;
+            } else if chain.background {
+                output += &self.forked(|shell| shell.chain(chain, stdin));
+            } else {
+                output += &self.chain(chain, stdin);
+            }
+        }
+        output
     }
 
     fn forked(&mut self, run: impl FnOnce(&mut Self) -> String) -> String {
@@ -34,31 +37,44 @@ impl Shell {
     }
 
     fn chain(&mut self, chain: &Chain, stdin: &str) -> String {
+        let last = chain
+            .rest
+            .last()
+            .map_or(&chain.first, |(_, pipeline)| pipeline);
+        let moves =
+            runs(&chain.first, "cd") || chain.rest.iter().any(|(_, pipeline)| runs(pipeline, "cd"));
+        let unchecked = moves && !runs(last, "exit return die");
+        let expects_failure = unchecked && matches!(chain.rest.first(), Some((Join::Or, _)));
+        let before = expects_failure.then(|| self.snapshot());
         let mut output = self.pipeline(&chain.first, stdin);
-        if chain.rest.is_empty() {
-            self.variables.unchecked_cd |=
-                runs(&chain.first, "cd") && !self.variables.exits_on_error;
-            return output;
-        }
-        // The states in which the chain can have stopped early.
-        let mut stopped = self.snapshot();
-        for (join, pipeline) in &chain.rest {
-            if *join == Join::Or {
-                self.merge(&stopped);
-                output.push('\n');
+        if !chain.rest.is_empty() {
+            // The states in which the chain can have stopped early.
+            let mut stopped = self.snapshot();
+            if let Some(before) = before {
+                stopped.merge(&before);
             }
-            output += &self.pipeline(pipeline, stdin);
-            self.spend(stopped.len() * 4);
-            let copied = stopped.merge(&self.variables);
-            self.spend(copied);
+            for (join, pipeline) in &chain.rest {
+                if !self.spend(stopped.len() * 16) {
+                    break;
+                } else if *join == Join::Or {
+                    self.merge(&stopped);
+                    output.push('\n');
+                }
+                output += &self.pipeline(pipeline, stdin);
+                self.spend(stopped.merge(&self.variables));
+                if *join == Join::Or {
+                    self.variables = stopped.clone();
+                }
+            }
+            self.variables = stopped;
         }
-        self.variables = stopped;
+        self.variables.unchecked_cd |= unchecked && !self.variables.exits_on_error;
         output
     }
 
-    fn merge(&mut self, other: &Variables) {
+    pub(super) fn merge(&mut self, other: &Variables) {
         let copied = self.variables.merge(other);
-        self.spend(copied + other.len() * 4);
+        self.spend(copied);
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, stdin: &str) -> String {
@@ -67,24 +83,39 @@ impl Shell {
         }
         let mut stream = stdin.to_owned();
         for command in pipeline {
+            if self.failure.is_some() {
+                break;
+            }
             stream = self.forked(|shell| shell.command(command, &stream));
         }
         stream
     }
 
-    fn command(&mut self, command: &Command, stdin: &str) -> String {
+    pub(super) fn command(&mut self, command: &Command, stdin: &str) -> String {
+        self.command_in_every_case(command, stdin, MOST_UNDECIDED)
+    }
+
+    /// Runs a command once for each combination of the values of up to `undecided` variables.
+    fn command_in_every_case(
+        &mut self,
+        command: &Command,
+        stdin: &str,
+        undecided: usize,
+    ) -> String {
         self.nested(|shell| {
             if !shell.spend(stdin.len()) {
                 return String::new();
             }
-            if let Some((name, values)) = shell.undecided_variable(command) {
+            if undecided > 0
+                && let Some((name, values)) = shell.undecided_variable(command)
+            {
                 return shell.alternatives(&values, true, |shell, value| {
                     shell.variables.set(&name, value);
-                    shell.command(command, stdin)
+                    shell.command_in_every_case(command, stdin, undecided - 1)
                 });
             }
             let outer = mem::replace(&mut shell.stdin, stdin.into());
-            let redirected = shell.redirect_input(&command.redirects);
+            let redirected = shell.redirect_input(&command.redirects, stdin);
             let output = shell.form(&command.form, redirected.as_deref().unwrap_or(stdin));
             let output = shell.redirect_output(command, output);
             shell.stdin = outer;
@@ -175,18 +206,7 @@ impl Shell {
                     })
             }
             Form::Loop(guarded) => self.repeat(guarded, stdin),
-            Form::For { name, words, body } => {
-                let mut output = String::new();
-                let mut values = self.fields(words);
-                if values.is_empty() {
-                    values.push(UNKNOWN.to_owned());
-                }
-                for value in values {
-                    self.variables.set(name, &value);
-                    output += &self.script(body, stdin);
-                }
-                output
-            }
+            Form::For { name, words, body } => self.for_each(name, words, body, stdin),
             Form::Function { name, body } => {
                 self.functions.insert(
                     name.clone(),
@@ -204,6 +224,31 @@ impl Shell {
         }
     }
 
+    fn for_each(&mut self, name: &str, words: &[Word], body: &Script, stdin: &str) -> String {
+        let mut values = self.fields(words);
+        if values.is_empty() {
+            values.push(UNKNOWN.to_owned());
+        }
+        let mut output = String::new();
+        // Any round may be the last, because of `break`.
+        let mut ends: Option<Variables> = None;
+        for value in values {
+            if !self.spend(name.len()) {
+                break;
+            }
+            self.variables.set(name, &value);
+            output += &self.script(body, stdin);
+            let merged = ends
+                .get_or_insert_with(|| self.variables.clone())
+                .merge(&self.variables);
+            self.spend(merged);
+        }
+        if let Some(ends) = ends {
+            self.variables = ends;
+        }
+        output
+    }
+
     /// A second round sees what the first one assigned.
     fn repeat(&mut self, guarded: &Guarded, stdin: &str) -> String {
         let mut output = String::new();
@@ -218,122 +263,17 @@ impl Shell {
         }
         output
     }
-
-    fn simple(&mut self, simple: &Simple, stdin: &str) -> String {
-        let argv = match simple.words.split_first() {
-            Some((first, rest)) if let Some(program) = self.conventional_program(first) => {
-                [vec![program], self.fields(rest)].concat()
-            }
-            _ => self.fields(&simple.words),
-        };
-        let lasting = argv
-            .first()
-            .is_none_or(|name| listed("export local declare typeset readonly", name));
-        let before = (!lasting && !simple.assignments.is_empty()).then(|| self.snapshot());
-        for assignment in &simple.assignments {
-            self.assign(assignment);
-        }
-        let mut output = String::new();
-        if let Some((name, args)) = argv.split_first() {
-            // The definition may not be in force, so the program of that name is judged as well.
-            let from_function = self.call_function(name, args, stdin);
-            let from_program = programs::run(self, &argv, stdin);
-            output = from_function.unwrap_or(from_program);
-        }
-        if let Some(before) = before {
-            for assignment in &simple.assignments {
-                self.variables.restore(&assignment.name, &before);
-            }
-        }
-        output
-    }
-
-    /// The program that a word such as `"$PYTHON"` stands for, unless the script has set it.
-    fn conventional_program(&mut self, word: &Word) -> Option<String> {
-        let ([Part::Parameter { name, modifier, .. }]
-        | [Part::Quoted(_), Part::Parameter { name, modifier, .. }]) = &**word
-        else {
-            return None;
-        };
-        let has_prefix = matches!(word.first(), Some(Part::Quoted(text)) if !text.is_empty());
-        if has_prefix || !listed(PROGRAM_VARIABLES, name) || self.variables.choices(name).is_some()
-        {
-            return None;
-        }
-        match modifier {
-            Modifier::None if name == "SHELL" => Some("sh".to_owned()),
-            Modifier::None => Some(name.to_lowercase()),
-            Modifier::Default(_) => {
-                self.variables.set(name, "");
-                None
-            }
-            _ => None,
-        }
-    }
-
-    fn assign(&mut self, assignment: &Assignment) {
-        let (value, separator) = match &assignment.value {
-            Assigned::Scalar(word) => (self.text(word), ""),
-            Assigned::Array(words) => (self.fields(words).join(NEXT_ELEMENT), NEXT_ELEMENT),
-        };
-        let value = match assignment.append {
-            true => [self.variables.get(&assignment.name), value].join(separator),
-            false => value,
-        };
-        self.set_variable(&assignment.name, &value);
-    }
-
-    pub(crate) fn set_variable(&mut self, name: &str, value: &str) {
-        if !self.spend(value.len()) {
-            return;
-        }
-        self.variables.set(name, value);
-        // Other programs run these as commands.
-        if listed(
-            "PROMPT_COMMAND GIT_SSH_COMMAND GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_EXTERNAL_DIFF",
-            name,
-        ) && !value.starts_with(UNKNOWN)
-        {
-            self.nested(|shell| shell.eval_in_child("sh -c", value, &[], ""));
-        }
-    }
-
-    pub(super) fn call_function(
-        &mut self,
-        name: &str,
-        args: &[String],
-        stdin: &str,
-    ) -> Option<String> {
-        let function = self.functions.get_mut(name)?;
-        function.called = true;
-        let body = Rc::clone(&function.body);
-        if let Some((_, forks)) = self.calls.iter().find(|(active, _)| active == name) {
-            if self.forks > *forks {
-                self.report(danger::FORK_BOMB, "a function that forks itself");
-            }
-            return Some(UNKNOWN.to_owned());
-        }
-        let before = self.snapshot();
-        self.variables.set_list("@", args);
-        self.calls.push((name.to_owned(), self.forks));
-        let output = self.command(&body, stdin);
-        self.calls.pop();
-        self.variables.restore("@", &before);
-        // Its assignments may have been local.
-        self.merge(&before);
-        Some(output)
-    }
 }
 
-fn runs(pipeline: &Pipeline, program: &str) -> bool {
-    let [
-        Command {
-            form: Form::Simple(simple),
-            ..
-        },
-    ] = &**pipeline
-    else {
-        return false;
-    };
-    matches!(simple.words.first().map(Vec::as_slice), Some([Part::Bare(name)]) if name == program)
+/// Whether a pipeline is just one of `programs`, or a group that ends in one.
+fn runs(pipeline: &Pipeline, programs: &str) -> bool {
+    match pipeline.last().map(|command| &command.form) {
+        Some(Form::Group(script)) => script
+            .last()
+            .is_some_and(|chain| chain.rest.is_empty() && runs(&chain.first, programs)),
+        Some(Form::Simple(simple)) => {
+            matches!(simple.words.first().map(Vec::as_slice), Some([Part::Bare(name)]) if listed(programs, name))
+        }
+        _ => false,
+    }
 }

@@ -6,6 +6,7 @@
 
 mod compound;
 mod parser;
+mod redirect;
 mod word;
 
 use std::cell::OnceCell;

@@ -1,8 +1,6 @@
-//! Lists, pipelines, simple commands and redirections.
+//! Lists, pipelines and simple commands.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
-
+use super::redirect::HereDocument;
 use super::word::{Until, ends_word};
 use super::{
     Assigned, Assignment, Chain, Command, Form, Join, Part, Pipeline, Redirect, Script, Simple,
@@ -31,13 +29,6 @@ pub(super) struct Parser<'a> {
     /// Here-documents whose bodies start after the next newline.
     pub(super) pending: Vec<HereDocument>,
     pub(super) in_substitution: bool,
-}
-
-pub(super) struct HereDocument {
-    delimiter: String,
-    strip_tabs: bool,
-    literal: bool,
-    body: Rc<OnceCell<Word>>,
 }
 
 impl<'a> Parser<'a> {
@@ -168,21 +159,17 @@ impl<'a> Parser<'a> {
 
     fn assignment(&mut self) -> Parsed<Option<Assignment>> {
         let (name, after) = self.rest.split_at(name_length(self.rest));
-        let subscript = after
-            .strip_prefix('[')
-            .map(|inner| inner.trim_start_matches(|c| c != ']' && !ends_word(c)));
-        let operator = subscript
-            .and_then(|end| end.strip_prefix(']'))
-            .unwrap_or(after);
-        if name.is_empty() || !(operator.starts_with('=') || operator.starts_with("+=")) {
+        if name.is_empty() {
             return Ok(None);
+        } else if after.starts_with('[') {
+            return self.element_assignment(name, after);
         }
-        self.rest = after;
-        let append = self.eat("+=");
-        let value = if !append && !self.eat("=") {
-            // One element changes, after which the array as a whole is unknown.
-            Assigned::Scalar(vec![Part::Arithmetic(self.word(Until::Blank)?)])
-        } else if self.eat("(") {
+        let append = after.starts_with("+=");
+        let Some(value) = after.strip_prefix(if append { "+=" } else { "=" }) else {
+            return Ok(None);
+        };
+        self.rest = value;
+        let value = if self.eat("(") {
             let mut words = Vec::new();
             self.skip_lines()?;
             while self.at_word() {
@@ -201,104 +188,29 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
-        self.skip_blanks();
-        let after = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        let operators = [
-            "<<<", "<<-", "<<", "<>", "<&", "<", "&>>", "&>", ">>", ">|", ">&", ">",
-        ];
-        let operator = operators
-            .into_iter()
-            .find(|operator| after.starts_with(operator));
-        let Some(operator) =
-            operator.filter(|_| !after.starts_with("<(") && !after.starts_with(">("))
-        else {
-            return Ok(None);
-        };
-        let stdout = matches!(self.take(self.rest.len() - after.len()), "" | "1");
-        self.take(operator.len());
-        if !self.at_word() {
-            return Err(self.expected("a word after the redirection"));
-        }
-        let start = self.rest;
-        let target = self.word(Until::Blank)?;
-        let is_descriptor = matches!(&*target, [Part::Bare(text)] if text.bytes().all(|b| b.is_ascii_digit() || b == b'-'));
-        Ok(Some(match operator {
-            "<<<" => Redirect::Here(Rc::new(OnceCell::from(target))),
-            "<<" | "<<-" => {
-                let (written, _) = start.split_at(start.len() - self.rest.len());
-                self.here_document(written, &target, operator == "<<-")
-            }
-            // Duplicating a descriptor opens no file.
-            "<&" | ">&" if is_descriptor => Redirect::Write {
-                target: Vec::new(),
-                append: true,
-                stdout: false,
-            },
-            "<" | "<&" => Redirect::Read(target),
-            _ => Redirect::Write {
-                target,
-                append: operator.ends_with(">>"),
-                stdout,
-            },
-        }))
-    }
-
-    fn here_document(&mut self, written: &str, word: &Word, strip_tabs: bool) -> Redirect {
-        let unquoted = word.iter().map(|part| match part {
-            Part::Bare(text) | Part::Quoted(text) => Some(text.as_str()),
-            _ => None,
-        });
-        let body = Rc::new(OnceCell::new());
-        self.pending.push(HereDocument {
-            delimiter: unquoted
-                .collect::<Option<String>>()
-                .unwrap_or_else(|| written.replace(['"', '\'', '\\'], "")),
-            strip_tabs,
-            literal: word.iter().any(|part| matches!(part, Part::Quoted(_))),
-            body: Rc::clone(&body),
-        });
-        Redirect::Here(body)
-    }
-
-    fn here_body(&mut self, document: &HereDocument) -> Parsed<Word> {
-        let mut body = String::new();
-        while !self.rest.is_empty() {
-            if document.strip_tabs {
-                self.rest = self.rest.trim_start_matches('\t');
-            }
-            // Bash lets `EOF)` end both the document and the substitution around it.
-            if self.in_substitution
-                && let Some(after) = self.rest.strip_prefix(&document.delimiter)
-                && after.starts_with(')')
+    /// Reads `name[index]=value`, after which the array as a whole counts as unknown.
+    fn element_assignment(&mut self, name: &str, subscript: &'a str) -> Parsed<Option<Assignment>> {
+        let before = std::mem::replace(&mut self.rest, subscript);
+        let mut parts = self.bracketed()?;
+        if !self.eat("=") && !self.eat("+=") {
+            // Bash reads on to the bracket even so, and other shells do not.
+            if subscript
+                .split_at(subscript.len() - self.rest.len())
+                .0
+                .contains(ends_word)
             {
-                self.rest = after;
-                break;
+                return Err(self.expected("="));
             }
-            let line = self.here_line(document.literal);
-            if line == document.delimiter {
-                break;
-            }
-            body.extend([&line, "\n"]);
+            self.rest = before;
+            return Ok(None);
         }
-        if document.literal {
-            return Ok(vec![Part::Quoted(body)]);
-        }
-        Parser::new(&body, self.depth).word(Until::End)
-    }
-
-    /// Continued lines are joined before they are compared with the delimiter.
-    fn here_line(&mut self, literal: bool) -> String {
-        let mut joined = String::new();
-        loop {
-            let (line, rest) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
-            self.rest = rest;
-            joined.push_str(line);
-            if literal || line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0 {
-                return joined;
-            }
-            joined.pop();
-        }
+        parts.extend(self.word(Until::Blank)?);
+        let value = Assigned::Scalar(vec![Part::Arithmetic(parts)]);
+        Ok(Some(Assignment {
+            name: name.to_owned(),
+            append: false,
+            value,
+        }))
     }
 
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
@@ -323,10 +235,7 @@ impl<'a> Parser<'a> {
     pub(super) fn skip_lines(&mut self) -> Parsed<()> {
         self.skip_blanks();
         while self.eat("\n") {
-            for document in std::mem::take(&mut self.pending) {
-                let body = self.here_body(&document)?;
-                document.body.get_or_init(|| body);
-            }
+            self.read_here_documents()?;
             self.skip_blanks();
         }
         Ok(())

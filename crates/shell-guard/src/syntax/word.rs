@@ -6,6 +6,9 @@ use super::parser::{Parsed, Parser, parse};
 use super::{Modifier, Part, Script, Word, name_length};
 use crate::text::unescape;
 
+/// How far ahead the end of an arithmetic expression is sought, which keeps parsing linear.
+const LONGEST_EXPRESSION: usize = 2048;
+
 /// What ends the text being read, which also decides what is special inside it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Until {
@@ -32,6 +35,7 @@ impl Parser<'_> {
         let mut word = Vec::new();
         // Open parentheses of an extended glob such as `!(a|b)`.
         let mut groups = 0_usize;
+        let mut in_apostrophes = false;
         loop {
             if !quoted
                 && self.rest.starts_with(['<', '>'])
@@ -58,7 +62,10 @@ impl Parser<'_> {
                 (Some(next), _) => next,
             };
             self.rest = chars.as_str();
+            in_apostrophes ^= character == '\'' && until == Until::Brace { quoted: true };
             match (character, until) {
+                // Shells disagree on whether apostrophes quote these within `"${…}"`.
+                ('"' | '}', _) if in_apostrophes => return Err(self.expected("a closing quote")),
                 ('"', Until::Quote) | ('}', Until::Brace { .. }) => return Ok(word),
                 ('"', Until::Blank | Until::Brace { .. }) => {
                     word.push(Part::Quoted(String::new()));
@@ -146,6 +153,8 @@ impl Parser<'_> {
         while self.eat("\\\n") {}
         Ok(if let Some(expression) = self.arithmetic()? {
             Part::Arithmetic(expression)
+        } else if self.rest.starts_with('[') {
+            Part::Arithmetic(self.bracketed()?)
         } else if self.eat("(") {
             Part::Substitution {
                 script: self.substitution()?,
@@ -214,28 +223,42 @@ impl Parser<'_> {
 
     /// Reads `((…))`, unless the parentheses turn out to be two subshells.
     pub(super) fn arithmetic(&mut self) -> Parsed<Option<Word>> {
-        let Some(length) = self.rest.strip_prefix("((").and_then(arithmetic_length) else {
+        let Some(inside) = self.rest.strip_prefix("((") else {
             return Ok(None);
         };
-        self.take(2);
-        let expression = self.take(length);
-        self.take(2);
+        let length = balanced_length(inside, '(', ')').ok_or_else(|| self.expected("))"))?;
+        let (expression, after) = inside.split_at(length);
+        let Some(rest) = after.strip_prefix("))") else {
+            return Ok(None);
+        };
+        self.rest = rest;
         Parser::new(expression, self.depth)
             .word(Until::End)
             .map(Some)
     }
+
+    /// Reads the arithmetic in `[…]`, where `<<` is a shift and starts no here-document.
+    pub(super) fn bracketed(&mut self) -> Parsed<Word> {
+        self.eat("[");
+        let length = balanced_length(self.rest, '[', ']').ok_or_else(|| self.expected("]"))?;
+        let expression = self.take(length);
+        self.eat("]");
+        Parser::new(expression, self.depth).word(Until::End)
+    }
 }
 
-fn arithmetic_length(text: &str) -> Option<usize> {
+/// The offset of the first `closer` that is neither quoted nor paired with an `opener`.
+fn balanced_length(text: &str, opener: char, closer: char) -> Option<usize> {
+    let (text, _) = text.split_at(text.floor_char_boundary(LONGEST_EXPRESSION));
     let mut open = 0_usize;
     let mut rest = text;
     loop {
-        let (_, from) = rest.split_at(rest.find(['(', ')', '\'', '"', '\\'])?);
+        let (_, from) = rest.split_at(rest.find([opener, closer, '\'', '"', '\\'])?);
         let mut chars = from.chars();
         match chars.next()? {
-            '(' => open += 1,
-            ')' if open == 0 => return from.starts_with("))").then_some(text.len() - from.len()),
-            ')' => open -= 1,
+            next if next == opener => open += 1,
+            next if next == closer && open == 0 => return Some(text.len() - from.len()),
+            next if next == closer => open -= 1,
             '\\' => _ = chars.next(),
             quote => {
                 let inside = chars.as_str();

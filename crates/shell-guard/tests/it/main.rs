@@ -1,0 +1,13 @@
+//! Tests of the public API. Commands here are only ever text handed to the analyser.
+
+mod cases;
+mod invocations;
+mod limits;
+mod paths;
+
+use shell_guard::Context;
+
+const CONTEXT: Context<'static> = Context {
+    cwd: Some("/srv/app"),
+    home: Some("/home/dev"),
+};
