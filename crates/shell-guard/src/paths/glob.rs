@@ -54,7 +54,10 @@ impl Name {
             return true;
         }
         // A shell's leading wildcard skips hidden files.
-        let skips_hidden = protected.text.starts_with('.') && self.text.starts_with(['*', '?']);
+        let skips_hidden = protected.text.starts_with('.')
+            && self
+                .text
+                .starts_with(['*', '?', char::REPLACEMENT_CHARACTER]);
         let both_literal = self.tokens.is_empty() && protected.tokens.is_empty();
         !skips_hidden && !both_literal && intersect(&self.spelled(), &protected.spelled())
     }

@@ -131,7 +131,9 @@ fn place(
             && !content.is_empty()
             && !listed("/etc/hosts /etc/fstab /etc/profile", &resolved);
         shell.write(command, target, content, only_adds);
-        if recursive && command != "mv" {
+        // The source may become the target. For a rename or a link that is assumed only of a
+        // hidden name, such as a settings folder: `mv tool ~/bin` is everyday work.
+        if recursive && (!listed("mv ln", command) || file_name(target).starts_with('.')) {
             shell.touch(target, Access::Write, true);
         }
     }
@@ -139,10 +141,6 @@ fn place(
         let inside = format!("{target}/{}", file_name(source));
         shell.write(command, &inside, content, true);
         shell.touch(&inside, Access::Write, recursive);
-    }
-    // Renaming a folder to a protected folder's parent puts new files there.
-    if command == "mv" && !is_folder && file_name(target).starts_with('.') {
-        shell.touch(target, Access::Write, true);
     }
 }
 

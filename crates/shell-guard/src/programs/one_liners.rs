@@ -12,7 +12,7 @@ use crate::text::{DOWNLOADED, SECRET, UNKNOWN, derived_from, listed, unescape};
 const DELETE_TREE: &str = "rmtree rm_rf rm_r remove_dir remove_entry remove_entry_secure remove_tree removeSync rimraf rimrafSync emptyDirSync";
 const DELETE: &str = "remove unlink unlinkSync rm rmSync rmdir rmdirSync rm_f delete";
 const SPAWN: &str = "system popen Popen exec execSync execFile execFileSync spawn spawnSync run call check_call check_output getoutput
-    shell_exec passthru execute execvp script";
+    shell_exec passthru execvp script";
 const QUERY: &str = "execute executescript exec query";
 const FETCH: &str = "urlopen requests httpx fetch https LWP HTTP file_get_contents";
 const SOCKET: &str = "socket Socket TCPSocket fsockopen net";
@@ -165,7 +165,7 @@ fn call(
     {
         shell.report(danger::DATABASE, &format!("{language} {statement}"));
     }
-    if listed(SPAWN, name) {
+    if listed(SPAWN, name) || (name == "execute" && language.starts_with("lua")) {
         if let Some(end) = args
             .iter()
             .position(|token| *token == Sign(']'))

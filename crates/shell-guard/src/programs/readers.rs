@@ -140,12 +140,11 @@ fn search(shell: &mut Shell, call: &Call<'_>) -> String {
     let patterns = usize::from(!options.has("-e --regexp -f --file"));
     let recursive = call.program != "jq"
         && (options.has("-r -R --recursive") || listed("rg ag ack", call.program));
-    let content = concatenate(
-        shell,
-        options.operands.get(patterns..).unwrap_or_default(),
-        call.stdin,
-        recursive,
-    );
+    let paths = match options.operands.get(patterns..).unwrap_or_default() {
+        [] if recursive && call.stdin.is_empty() => &["."],
+        paths => paths,
+    };
+    let content = concatenate(shell, paths, call.stdin, recursive);
     if options.has("-o --only-matching") {
         derived_from([&*content])
     } else {

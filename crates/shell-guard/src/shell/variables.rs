@@ -46,6 +46,13 @@ impl Variables {
         variables.set(CWD, &places.project);
         variables.set("HOME", &places.home);
         variables.set("TMPDIR", TMPDIR);
+        for (name, usual) in [
+            ("XDG_CONFIG_HOME", "~/.config"),
+            ("XDG_DATA_HOME", "~/.local/share"),
+        ] {
+            variables.set_choices(name, vec![usual.to_owned(), UNKNOWN.to_owned()]);
+            variables.export(name);
+        }
 
         variables
     }

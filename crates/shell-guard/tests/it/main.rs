@@ -1,5 +1,7 @@
 //! Tests of the public API. Commands here are only ever text handed to the analyser.
 
+#![cfg(test)]
+
 mod cases;
 mod invocations;
 mod limits;
