@@ -31,7 +31,7 @@ fn snapshot() -> Result<PathBuf> {
     let repository = tools::cache("snapshot.git")?;
     tools::run(
         command("git")
-            .args(["init", "--quiet", "--bare", "--initial-branch=main"])
+            .args(["init", "--quiet", "--bare"])
             .arg(&repository),
     )?;
     for step in [
