@@ -8,7 +8,8 @@ use axum::extract::FromRequestParts;
 use axum::http::header;
 use axum::http::request::Parts;
 use canon_hash::Digest;
-use engine::tokens::Identity;
+use engine::Error;
+use engine::tokens::{Identity, Role, Scope};
 
 use crate::problem::Problem;
 use crate::state::State;
@@ -40,12 +41,29 @@ impl FromRequestParts<State> for Caller {
     }
 }
 
+impl Caller {
+    pub(crate) fn require(&self, scope: Scope) -> Result<(), Problem> {
+        let held = self.0.may(scope).then_some(());
+        held.ok_or_else(|| Problem::missing_scope(scope))
+    }
+
+    pub(crate) fn require_operator(&self) -> Result<(), Problem> {
+        if self.0.role == Role::Operator {
+            return Ok(());
+        }
+        let error = Error::invalid("operator_required", "only an operator may do this");
+        Err(error
+            .with_fix("use a token from `crux-jev token create --operator NAME`")
+            .into())
+    }
+}
+
 impl State {
     /// Whom `token` stands for. Requests that arrive together share a lookup, but only one that
     /// began after they arrived, so a revocation holds from the next request on.
     pub(crate) async fn authenticate(&self, token: &str) -> Result<Option<Arc<Identity>>, Problem> {
         let arrived = Instant::now();
-        let key = canon_hash::digest(token).map_err(engine::Error::from)?;
+        let key = canon_hash::digest(token).map_err(Error::from)?;
         let known = self.lookups.lock().get(&key).cloned();
         let Some(known) = known else {
             let first = self.look_up(token).await?;

@@ -33,6 +33,10 @@ impl Problem {
         self
     }
 
+    pub(crate) fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
+
     pub(crate) fn unauthenticated() -> Self {
         let detail = "the bearer token is missing, unknown or revoked";
         Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail).with(
@@ -81,9 +85,11 @@ fn status_of(error: &Error) -> StatusCode {
         }
         (
             _,
-            "approval_settled" | "action_erased" | "receipt_id_conflict" | "checkpoint_refused",
+            "approval_settled" | "action_erased" | "receipt_id_conflict" | "approval_ambiguous",
         ) => StatusCode::CONFLICT,
-        (_, "idempotency_key_reused" | "unknown_kind") => StatusCode::UNPROCESSABLE_ENTITY,
+        (_, "idempotency_key_reused" | "unknown_kind" | "standing_grant") => {
+            StatusCode::UNPROCESSABLE_ENTITY
+        }
         (Class::Invalid, _) => StatusCode::BAD_REQUEST,
     }
 }

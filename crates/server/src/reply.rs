@@ -1,5 +1,6 @@
 use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
+use canon_hash::Value;
 use engine::Error;
 use serde::Serialize;
 
@@ -9,6 +10,12 @@ pub(crate) struct Json(Vec<u8>);
 impl Json {
     pub(crate) fn of<T: Serialize + ?Sized>(value: &T) -> Result<Self, Error> {
         Ok(Self(canon_hash::to_vec(value)?))
+    }
+}
+
+impl From<&Value> for Json {
+    fn from(value: &Value) -> Self {
+        Self(value.to_string().into_bytes())
     }
 }
 

@@ -1,6 +1,10 @@
+use std::convert::Infallible;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use engine::{Class, Engine, Error, LoadedPolicy};
 use tokio::sync::{Semaphore, watch};
 
@@ -10,6 +14,8 @@ use crate::metrics::Metrics;
 use crate::policy::Standing;
 use crate::problem::Problem;
 use crate::{Limits, Stopper, log};
+
+const SLOW_TURN_WAIT: Duration = Duration::from_secs(1);
 
 /// What every handler shares. Cloning is cheap.
 #[derive(Clone)]
@@ -84,13 +90,23 @@ impl State {
         &self,
         work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Problem> {
-        let turn = Arc::clone(&self.slow).try_acquire_owned();
-        let turn = turn.map_err(|_| Problem::overloaded("slow requests"))?;
+        let turn = tokio::time::timeout(SLOW_TURN_WAIT, Arc::clone(&self.slow).acquire_owned());
+        let turn = turn
+            .await
+            .map_err(|_| Problem::overloaded("slow requests"))?;
         self.run(move |engine| {
             let _held = turn;
             work(engine)
         })
         .await
+    }
+}
+
+impl FromRequestParts<Self> for State {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(_: &mut Parts, state: &Self) -> Result<Self, Infallible> {
+        Ok(state.clone())
     }
 }
 

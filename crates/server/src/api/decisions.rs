@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use axum::extract;
 use axum::http::HeaderMap;
 use canon_hash::json;
 use engine::tokens::Identity;
@@ -20,7 +19,7 @@ const MAX_KEY_BYTES: usize = 256;
 const MAX_TOOLS: usize = 10_000;
 
 pub(super) async fn create(
-    extract::State(state): extract::State<State>,
+    state: State,
     Caller(caller): Caller,
     headers: HeaderMap,
     body: Body,
@@ -49,7 +48,7 @@ struct Tools {
 
 /// Which of these tools the caller should be shown. Nothing is recorded: a call is judged anyway.
 pub(super) async fn visible_tools(
-    extract::State(state): extract::State<State>,
+    state: State,
     Caller(caller): Caller,
     body: Body,
 ) -> Result<Json, Problem> {
@@ -69,6 +68,13 @@ pub(super) async fn visible_tools(
         Json::of(&json!({"tools": tools}))
     });
     filtered.await
+}
+
+/// The online check of a mandate. The answer is a 200 either way.
+pub(super) async fn check_mandate(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
+    state
+        .run(move |engine| Json::of(&engine.check_mandate(body.parse()?)?))
+        .await
 }
 
 /// The Behavior in `body`, as the caller's own whatever `agent_id` it claims.

@@ -1,0 +1,313 @@
+//! Approval requests, in the shape of TapPass's rows.
+
+use std::time::Duration;
+
+use axum::extract::Path;
+use axum::http::StatusCode;
+use canon_hash::{Value, json};
+use engine::approvals::{ApprovalRequest, RequestState, Ruling};
+use engine::tokens::Identity;
+use engine::{Engine, Error};
+use serde::Deserialize;
+use tokio::time::{Instant, timeout_at};
+use verdict::Behavior;
+
+use super::Params;
+use crate::auth::Caller;
+use crate::body::Body;
+use crate::problem::Problem;
+use crate::reply::Json;
+use crate::state::State;
+
+const PAGE: u64 = 100;
+/// How many requests one search looks through, since each one's signatures are checked.
+const SEARCHED: u64 = 2000;
+const MAX_WAIT: Duration = Duration::from_secs(60);
+/// The ledger is polled because a ruling may come from the command line or another server.
+const POLL: Duration = Duration::from_millis(400);
+
+#[derive(Deserialize)]
+pub(super) struct Listing {
+    state: Option<RowState>,
+    limit: Option<usize>,
+    before_index: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+enum RowState {
+    Pending,
+    Approved,
+    Denied,
+    Cancelled,
+    #[serde(alias = "expired")]
+    TimedOut,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Wait {
+    timeout_seconds: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Choice {
+    Approve,
+    Deny,
+}
+
+#[derive(Deserialize)]
+struct Chosen {
+    decision: Choice,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    agent_id: String,
+    tool: String,
+    #[serde(default)]
+    args: Value,
+}
+
+pub(super) async fn list(
+    state: State,
+    Caller(caller): Caller,
+    Params(wanted): Params<Listing>,
+) -> Result<Json, Problem> {
+    let listed = state.run_slow(move |engine| {
+        let limit = wanted.limit.unwrap_or(50).clamp(1, 200);
+        let only_pending = wanted.state == Some(RowState::Pending);
+        let (requests, next) = search(
+            engine,
+            only_pending,
+            wanted.before_index,
+            limit,
+            |request| {
+                caller.sees(&request.agent_id)
+                    && wanted.state.is_none_or(|it| it == request.state.into())
+            },
+        )?;
+        let rows = requests.iter().map(row).collect::<Result<Value, _>>()?;
+        Json::of(&json!({"approvals": rows, "next_before_index": next}))
+    });
+    listed.await
+}
+
+pub(super) async fn show(
+    state: State,
+    Caller(caller): Caller,
+    Path(id): Path<String>,
+) -> Result<Json, Problem> {
+    state
+        .run(move |engine| Json::of(&row(&visible(engine, &caller, &id)?)?))
+        .await
+}
+
+/// Answers once the request is settled. It holds a worker only for each look.
+pub(super) async fn wait(
+    state: State,
+    Caller(caller): Caller,
+    Path(id): Path<String>,
+    Params(wait): Params<Wait>,
+) -> Result<Json, Problem> {
+    let _waiting = state
+        .waits
+        .try_acquire()
+        .map_err(|_| Problem::overloaded("long polls"))?;
+    let patience = Duration::try_from_secs_f64(wait.timeout_seconds.unwrap_or(30.0))
+        .map_err(|_| Error::invalid("bad_query", "timeout_seconds is not a number of seconds"))?;
+    let deadline = Instant::now() + patience.min(MAX_WAIT);
+    loop {
+        let (caller, id) = (caller.clone(), id.clone());
+        let settled = state.run(move |engine| {
+            let request = visible(engine, &caller, &id)?;
+            let is_settled = request.state != RequestState::Pending;
+            is_settled.then(|| Json::of(&row(&request)?)).transpose()
+        });
+        if let Some(row) = settled.await? {
+            return Ok(row);
+        }
+        let now = Instant::now();
+        let stopping = timeout_at(deadline.min(now + POLL), state.stopper.stopped());
+        if now >= deadline || stopping.await.is_ok() {
+            break;
+        }
+    }
+    Err(Problem::new(
+        StatusCode::REQUEST_TIMEOUT,
+        "still_pending",
+        "nobody has ruled on the request yet",
+    ))
+}
+
+pub(super) async fn decide(
+    state: State,
+    caller: Caller,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Json, Problem> {
+    caller.require_operator()?;
+    let ruled = state.run(move |engine| {
+        let Chosen { decision } = single_use(&body)?;
+        let ruling = match decision {
+            Choice::Approve => Ruling::Approve(None),
+            Choice::Deny => Ruling::Deny,
+        };
+        rule(engine, &caller.0, &id, ruling)
+    });
+    ruled.await
+}
+
+/// An agent may withdraw its own request. That lifts no denial.
+pub(super) async fn cancel(
+    state: State,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json, Problem> {
+    let may_cancel_others = caller.require_operator();
+    let cancelled = state.run(move |engine| {
+        let is_own = caller.0.is(&visible(engine, &caller.0, &id)?.agent_id);
+        match may_cancel_others {
+            Err(refusal) if !is_own => Ok(Err(refusal)),
+            _ => rule(engine, &caller.0, &id, Ruling::Cancel).map(Ok),
+        }
+    });
+    cancelled.await?
+}
+
+/// Approves the open request for one tool call. Nothing is granted before the agent has asked.
+pub(super) async fn approve_call(
+    state: State,
+    caller: Caller,
+    body: Body,
+) -> Result<Json, Problem> {
+    caller.require_operator()?;
+    let ruled = state.run_slow(move |engine| {
+        let call: Call = single_use(&body)?;
+        let wanted = tool_call(&call.tool.as_str().into(), &call.args)?;
+        let (requests, _) = search(engine, false, None, 2, |request| {
+            let payload = payload(request);
+            matches!(
+                request.state,
+                RequestState::Pending | RequestState::Approved
+            ) && request.agent_id == call.agent_id
+                && tool_call(&payload["tool"], &payload["args"]).is_ok_and(|it| it == wanted)
+        })?;
+        match requests.as_slice() {
+            [only] if only.state == RequestState::Approved => Json::of(&row(only)?),
+            [only] => rule(
+                engine,
+                &caller.0,
+                &only.approval.request_id,
+                Ruling::Approve(None),
+            ),
+            [] => Err(not_found().with_fix("have the agent make the call first")),
+            _ => Err(Error::invalid(
+                "approval_ambiguous",
+                "several open requests are for this call",
+            )
+            .with_fix("rule on one by its id")),
+        }
+    });
+    ruled.await
+}
+
+fn rule(engine: &Engine, caller: &Identity, id: &str, ruling: Ruling) -> Result<Json, Error> {
+    Json::of(&row(&engine.rule_on(id, ruling, &caller.name)?.0)?)
+}
+
+/// A ruling's body. One that asks for more than a single use is refused, not quietly narrowed.
+fn single_use<T: serde::de::DeserializeOwned>(body: &Body) -> Result<T, Error> {
+    let ruling = body.json()?;
+    if !ruling["scope"].is_null() && ruling["scope"] != "once" {
+        return Err(
+            Error::invalid("standing_grant", "an approval covers one action, once")
+                .with_fix("leave out `scope`; to allow a call for good, change the policy"),
+        );
+    }
+    Ok(canon_hash::from_value(ruling)?)
+}
+
+/// Bytes that are equal for the same tool and arguments, whatever the order of keys.
+fn tool_call(tool: &Value, args: &Value) -> Result<Vec<u8>, Error> {
+    let call =
+        json!({"type": "TOOL_CALL", "agent_id": "any", "payload": {"tool": tool, "args": args}});
+    Ok(Behavior::from_value(call)?.fingerprint_material(""))
+}
+
+/// The newest `limit` requests that `keep` accepts, and where to go on if there may be more.
+fn search(
+    engine: &Engine,
+    only_pending: bool,
+    mut before: Option<u64>,
+    limit: usize,
+    keep: impl Fn(&ApprovalRequest) -> bool,
+) -> Result<(Vec<ApprovalRequest>, Option<u64>), Error> {
+    let mut found = Vec::new();
+    for _ in 0..SEARCHED / PAGE {
+        let page = engine.approvals(only_pending, before, PAGE)?;
+        if page.is_empty() {
+            return Ok((found, None));
+        }
+        for request in page {
+            before = Some(request.index);
+            found.extend(Some(request).filter(&keep));
+            if found.len() == limit {
+                return Ok((found, before));
+            }
+        }
+    }
+    Ok((found, before))
+}
+
+/// Another agent's request is answered exactly as one that does not exist.
+fn visible(engine: &Engine, caller: &Identity, id: &str) -> Result<ApprovalRequest, Error> {
+    match engine.approval(id) {
+        Ok(request) if caller.sees(&request.agent_id) => Ok(request),
+        Err(error) if error.code() != not_found().code() => Err(error),
+        _ => Err(not_found()),
+    }
+}
+
+fn not_found() -> Error {
+    Error::invalid("approval_not_found", "there is no such approval request")
+}
+
+fn payload(request: &ApprovalRequest) -> &Value {
+    &request.action.as_ref().unwrap_or(&Value::Null)["payload"]
+}
+
+fn row(request: &ApprovalRequest) -> Result<Value, Error> {
+    let approval = &request.approval;
+    Ok(json!({
+        "id": &approval.request_id,
+        "state": canon_hash::to_value(&RowState::from(request.state))?,
+        "spent": request.state == RequestState::Spent,
+        "tier": approval.tier.as_str(),
+        "matched_rule": &approval.matched_rule,
+        "reason": &request.reason,
+        "agent_id": &request.agent_id,
+        "fingerprint": &approval.fingerprint,
+        "receipt_id": &request.receipt_id,
+        "created_at": request.created_at.to_string(),
+        "expires_at": approval.expires_at.to_string(),
+        "decided_at": approval.decided_at.map(|time| time.to_string()),
+        "decided_by": &approval.decided_by,
+        "assertion_id": &approval.assertion_id,
+        "behavior_payload": payload(request),
+        "cwd": request.action.as_ref().map(|action| &action["cwd"]),
+    }))
+}
+
+/// TapPass's poll goes on for ever on a state that it does not know.
+impl From<RequestState> for RowState {
+    fn from(state: RequestState) -> Self {
+        match state {
+            RequestState::Pending => Self::Pending,
+            RequestState::Approved | RequestState::Spent => Self::Approved,
+            RequestState::Denied => Self::Denied,
+            RequestState::Cancelled => Self::Cancelled,
+            RequestState::Expired => Self::TimedOut,
+        }
+    }
+}

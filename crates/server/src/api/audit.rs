@@ -1,0 +1,112 @@
+//! The trail, and proofs of it. An agent sees its own part.
+
+use axum::extract::Path;
+use axum::http::StatusCode;
+use canon_hash::json;
+use engine::audit::Filter;
+use engine::{Class, Error};
+use jiff::Timestamp;
+use serde::Deserialize;
+use verdict::Outcome;
+
+use super::Params;
+use crate::auth::Caller;
+use crate::body::Body;
+use crate::problem::Problem;
+use crate::reply::Json;
+use crate::state::State;
+
+/// A misspelt filter is refused, since ignoring it would pass everything off as a match.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Listing {
+    agent_id: Option<String>,
+    session_id: Option<String>,
+    behavior_id: Option<String>,
+    pipeline_id: Option<String>,
+    tool: Option<String>,
+    outcome: Option<Outcome>,
+    kind: Option<String>,
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    before_index: Option<u64>,
+    limit: Option<u64>,
+}
+
+pub(super) async fn list(
+    state: State,
+    Caller(caller): Caller,
+    Params(wanted): Params<Listing>,
+) -> Result<Json, Problem> {
+    let actor = match (caller.confined_to(), wanted.agent_id) {
+        (Some(own), Some(other)) if own != other => {
+            return Err(Error::invalid("not_yours", "an agent reads only its own records").into());
+        }
+        (own, named) => named.or(own.map(Into::into)),
+    };
+    let kind = wanted.kind.map(|kind| kind.parse()).transpose();
+    let filter = Filter {
+        actor,
+        kind: kind.map_err(|_| Error::invalid("bad_query", "`kind` is not a kind of record"))?,
+        session_id: wanted.session_id,
+        behavior_id: wanted.behavior_id,
+        pipeline_id: wanted.pipeline_id,
+        tool: wanted.tool,
+        outcome: wanted.outcome.map(|outcome| outcome.as_str().into()),
+        since: wanted.since,
+        until: wanted.until,
+        before_index: wanted.before_index,
+        ..Filter::default()
+    };
+    let limit = wanted.limit.unwrap_or(50).clamp(1, 500);
+    let listed = state.run_slow(move |engine| {
+        let entries = engine.entries(&filter, limit)?;
+        let next = entries.last().filter(|_| entries.len() as u64 == limit);
+        Json::of(&json!({
+            "records": canon_hash::to_value(&entries)?,
+            "next_before_index": next.map(|last| last.index),
+        }))
+    });
+    listed.await
+}
+
+pub(super) async fn show(
+    state: State,
+    Caller(caller): Caller,
+    Path(id): Path<String>,
+) -> Result<Json, Problem> {
+    let shown = state.run(move |engine| {
+        engine.visit(&caller).record(&id)?;
+        Json::of(&engine.entry(&id)?)
+    });
+    shown.await
+}
+
+pub(super) async fn proof(
+    state: State,
+    Caller(caller): Caller,
+    Path(id): Path<String>,
+) -> Result<String, Problem> {
+    let proved = state.run(move |engine| {
+        engine.visit(&caller).record(&id)?;
+        engine.prove(&id)
+    });
+    proved.await
+}
+
+pub(super) async fn checkpoint(state: State, _: Caller) -> Result<String, Problem> {
+    state.run(|engine| engine.checkpoint()).await
+}
+
+/// Proves that the log extends the checkpoint in the body.
+pub(super) async fn consistency(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
+    let proved = state.run(move |engine| {
+        match engine.prove_growth(&engine::text::read(body.as_ref(), "the checkpoint")?) {
+            Err(error) if error.class() == Class::Unverified => {
+                Ok(Err(Problem::from(error).with_status(StatusCode::CONFLICT)))
+            }
+            proof => Json::of(&proof?).map(Ok),
+        }
+    });
+    proved.await?
+}

@@ -1,0 +1,50 @@
+//! Asking Jev with the server's key.
+
+use axum::http::StatusCode;
+use engine::decide::{self, Failure, Request};
+use engine::tokens::{Identity, Scope};
+use engine::{Class, Error, crux};
+
+use crate::auth::Caller;
+use crate::body::Body;
+use crate::problem::Problem;
+use crate::reply::Json;
+use crate::state::State;
+
+pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json, Problem> {
+    caller.require(Scope::DecideRun)?;
+    let asked = state.run_slow(move |engine| {
+        let request = Request::from_value(body.json()?)?;
+        if let Some(scope) =
+            scope_to_read(&request, &caller.0).filter(|scope| !caller.0.may(*scope))
+        {
+            return Ok(Err(Problem::missing_scope(scope)));
+        }
+        let jev = engine
+            .jev()
+            .map_err(|error| error.with_class(Class::Unavailable))?;
+        match decide::decide(&engine.store(&caller.0.name), jev, &request) {
+            Ok(decided) => Json::of(&decided.to_value()).map(Ok),
+            Err(Failure::NoAnswer(error)) => Err(error),
+            Err(Failure::NotRecorded(unrecorded)) => {
+                let result = unrecorded.to_value();
+                let problem = Problem::from(Error::from(Failure::NotRecorded(unrecorded)));
+                Ok(Err(problem
+                    .with_status(StatusCode::BAD_GATEWAY)
+                    .with("result", result)))
+            }
+        }
+    });
+    asked.await?
+}
+
+/// Jev's answers can reveal the context that it was given, so asking about it counts as reading it.
+fn scope_to_read(request: &Request, caller: &Identity) -> Option<Scope> {
+    let entity = request.entity.as_str();
+    let is_own = entity.strip_prefix("agent:") == Some(&caller.name);
+    if crux::is_history(entity) {
+        Some(Scope::AdminRead)
+    } else {
+        (!is_own || request.crux_query.is_some()).then_some(Scope::QueryRead)
+    }
+}

@@ -1,0 +1,83 @@
+//! What the server says of itself. Only the metrics need a token.
+
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use canon_hash::{Value, json};
+use engine::tokens::Scope;
+
+use crate::auth::Caller;
+use crate::problem::Problem;
+use crate::reply::Json;
+use crate::state::State;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The release of TapPass's protocol that is spoken here. Its SDK refuses a lower number.
+const TAPPASS_VERSION: &str = "0.6.0";
+
+pub(super) async fn alive(state: State) -> Json {
+    Json::from(&health(&state, VERSION))
+}
+
+pub(super) async fn tappass_health(state: State) -> Json {
+    Json::from(&health(&state, TAPPASS_VERSION))
+}
+
+/// A refused policy file leaves the server `ok`: a restart would lose the last good policy.
+fn health(state: &State, version: &str) -> Value {
+    let standing = state.standing.borrow();
+    let loaded = standing.policy.path().is_some();
+    json!({
+        "ok": true,
+        "status": if loaded && standing.trouble.is_none() { "healthy" } else { "degraded" },
+        "version": version,
+        "policy": {"loaded": loaded, "stale": standing.trouble.is_some(), "error": standing.trouble},
+    })
+}
+
+pub(super) async fn ready(state: State) -> (StatusCode, Json) {
+    match state.run(|engine| engine.checkpoint()).await {
+        Ok(_) => (StatusCode::OK, Json::from(&json!({"ok": true}))),
+        Err(problem) => {
+            let checks = json!([{"name": "ledger", "ok": false, "error": problem.code}]);
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                Json::from(&json!({"ok": false, "checks": checks})),
+            )
+        }
+    }
+}
+
+pub(super) async fn version() -> Json {
+    Json::from(&json!({
+        "version": VERSION,
+        "product": "crux-jev",
+        "capabilities": {"stream_receipts": {"enabled": true}, "context_surface": {"enabled": true}},
+    }))
+}
+
+pub(super) async fn jwks(state: State) -> Result<Json, Problem> {
+    let read = state.run(|engine| {
+        let jwks = engine
+            .jwks()
+            .map_err(|error| error.with_class(engine::Class::Unavailable))?;
+        Json::of(&jwks.to_value())
+    });
+    read.await
+}
+
+pub(super) async fn signing_keys(state: State) -> Result<Json, Problem> {
+    state.run(|engine| Json::of(&engine.signing_keys()?)).await
+}
+
+pub(super) async fn metrics(state: State, caller: Caller) -> Result<impl IntoResponse, Problem> {
+    caller.require(Scope::MetricsRead)?;
+    let kind = [(
+        header::CONTENT_TYPE,
+        "text/plain; version=0.0.4; charset=utf-8",
+    )];
+    Ok((kind, crate::metrics::render(&state)))
+}
+
+pub(super) async fn openapi() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], super::OPENAPI)
+}

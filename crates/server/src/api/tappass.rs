@@ -1,0 +1,90 @@
+//! For TapPass's clients. They apply no obligation, run the tool on any outcome that they do not
+//! know, and can be set to run it after a 5xx or a long wait.
+
+use std::time::Instant;
+
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use canon_hash::{Value, json};
+use engine::{Error, GovernOptions};
+use verdict::{Decision, Handlers, Outcome};
+
+use super::decisions::behavior_of;
+use crate::auth::Caller;
+use crate::body::Body;
+use crate::problem::Problem;
+use crate::reply::Json;
+use crate::state::State;
+
+pub(super) async fn govern(
+    state: State,
+    Caller(caller): Caller,
+    body: Body,
+) -> Result<Json, Problem> {
+    let (arrived, policy) = (Instant::now(), state.policy());
+    let judged = state.run(move |engine| {
+        // With no handler, a call that would need its payload changed is a recorded block.
+        let options = GovernOptions {
+            handlers: Some(&Handlers::empty()),
+            ..GovernOptions::default()
+        };
+        let decision = engine.govern_with(&policy, &behavior_of(&caller, &body)?, options)?;
+        Ok((decision.outcome(), Json::of(&respell(&decision)?)?))
+    });
+    let (outcome, reply) = judged.await?;
+    state.metrics.count_decision(outcome, arrived.elapsed());
+    Ok(reply)
+}
+
+fn respell(decision: &Decision) -> Result<Value, Error> {
+    let mut reply = canon_hash::to_value(decision)?;
+    let (object, name, value) = match decision.outcome() {
+        Outcome::Allow => return Ok(reply),
+        Outcome::Escalate => (Some(&mut reply), "outcome", "needs_approval".into()),
+        Outcome::Block => (
+            reply.get_mut("details"),
+            "blocking_step",
+            decision.details()["rule_id"].clone(),
+        ),
+    };
+    if let Some(members) = object.and_then(Value::as_object_mut) {
+        members.insert(name.into(), value);
+    }
+    Ok(reply)
+}
+
+/// Turns every failure of the server's own, from the token's lookup on, into a block.
+pub(super) async fn fail_closed(state: State, request: Request, next: Next) -> Response {
+    let cause = match tokio::time::timeout(state.limits.govern_time, next.run(request)).await {
+        Ok(response) if !response.status().is_server_error() => return response,
+        Ok(mut failed) => failed
+            .extensions_mut()
+            .remove()
+            .unwrap_or_else(Problem::internal),
+        Err(_) => Error::unavailable("timed_out", "there was no Decision in time").into(),
+    };
+    state.metrics.failed_closed.add(1);
+    let block = json!({
+        "outcome": "block",
+        "reason": cause.code,
+        "details": {"blocking_step": "server", "error": cause.detail},
+        "obligations": [],
+        "mandate": null,
+        "approval": null,
+        "receipt_id": null,
+    });
+    Json::from(&block).into_response()
+}
+
+/// Reports hold unredacted arguments and results, so they are dropped unread.
+pub(super) async fn events(state: State, _: Caller, _: Body) -> (StatusCode, Json) {
+    state.metrics.events.add(1);
+    (StatusCode::ACCEPTED, Json::from(&json!({"stored": false})))
+}
+
+/// A mandate is never revoked. It expires.
+pub(super) async fn revoked(_: Caller) -> Json {
+    Json::from(&json!({"revoked": []}))
+}
