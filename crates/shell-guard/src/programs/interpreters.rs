@@ -79,12 +79,17 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
 }
 
 fn run_shell(shell: &mut Shell, name: &str, call: &Call<'_>) -> String {
+    // `+u` turns an option off. It is read as `-iu`, where `i` also cancels an earlier `-n`.
+    let is_off = |arg: &str| {
+        arg.strip_prefix('+')
+            .is_some_and(|letters| letters.chars().all(char::is_alphabetic))
+    };
     let args: Vec<String> = call
         .args
         .iter()
         .map(|arg| {
-            if listed("+o +O +x +e", arg) {
-                arg.replace('+', "-")
+            if is_off(arg) {
+                arg.replace('+', "-i")
             } else {
                 arg.clone()
             }
