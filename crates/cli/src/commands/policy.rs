@@ -237,9 +237,17 @@ impl Explain {
 
 fn view(explanation: &Explanation, result: &Value) -> View {
     let verdict = &explanation.verdict;
-    let rules = result["rules"].as_array().into_iter().flatten();
+    let evidence = result
+        .get("details")
+        .and_then(|details| details.get("evidence"));
+    let rules = result
+        .get("rules")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
     let rows = rules.map(|rule| {
-        ["line", "rule_id", "rule_kind", "part", "outcome", "why"].map(|cell| plain(&rule[cell]))
+        ["line", "rule_id", "rule_kind", "part", "outcome", "why"]
+            .map(|cell| rule.get(cell).map(plain).unwrap_or_default())
     });
     let view = View::default()
         .line(format!(
@@ -250,9 +258,7 @@ fn view(explanation: &Explanation, result: &Value) -> View {
         .line("")
         .table(["LINE", "RULE", "KIND", "PART", "SAYS", "WHY"], rows)
         .line("")
-        .members(
-            &json!({"evidence": &result["details"]["evidence"], "payload": verdict.payload()}),
-        );
+        .members(&json!({"evidence": evidence, "payload": verdict.payload()}));
     explanation
         .assumed
         .iter()
