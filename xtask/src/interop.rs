@@ -3,6 +3,7 @@
 //! To add one, write `interop/NAME.rs` with a `run` function and list it in [`STEPS`]. Its scripts
 //! go in `interop/NAME/`. [`tools`] installs things, and [`home`] runs the command line.
 
+mod browser;
 mod cose;
 mod docs;
 mod go;
@@ -26,6 +27,7 @@ const STEPS: &[Step] = &[
     ("go", go::run),
     ("cose", cose::run),
     ("standalone", standalone::run),
+    ("browser", browser::run),
 ];
 
 #[derive(clap::Args)]

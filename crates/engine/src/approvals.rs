@@ -9,6 +9,7 @@ use serde::Serialize;
 use verdict::{Approval, ApprovalState, Behavior, Tier};
 
 use crate::keys::Keychain;
+use crate::passkeys::Assertion;
 use crate::record::Draft;
 use crate::{Engine, Error};
 
@@ -65,15 +66,6 @@ pub enum Ruling {
     Cancel,
 }
 
-/// A passkey's signature over one request, which the caller has verified.
-#[derive(Debug, Clone)]
-pub struct Assertion {
-    /// Names it in the Decision.
-    pub id: String,
-    /// All that is needed to verify it again. It goes into the grant's record.
-    pub evidence: Value,
-}
-
 impl Engine {
     /// Up to `limit` requests, newest first, that were opened before `before_index` in the log.
     ///
@@ -123,6 +115,12 @@ impl Engine {
         self.write(|writer, keychain| {
             let now = self.now();
             let request = read(writer, keychain, request_id, now)?;
+            if let Ruling::Approve(Some(assertion)) = &ruling
+                && !assertion.covers(request_id, operator)
+            {
+                let why = "the passkey signed for another request or operator";
+                return Err(Error::invalid("passkey_required", why));
+            }
             let operator = keychain.label(operator);
             request.admits(&ruling, &operator)?;
 
@@ -131,9 +129,7 @@ impl Engine {
                 Ruling::Deny => (Kind::ApprovalDenial, None),
                 Ruling::Cancel => (Kind::ApprovalCancellation, None),
             };
-            let (assertion_id, evidence) = assertion
-                .map(|assertion| (assertion.id, assertion.evidence))
-                .unzip();
+            let (assertion_id, evidence) = assertion.map(Assertion::into_record).unzip();
             let draft = Draft::new(kind, operator)
                 .with("approval_id", request_id)
                 .with("fingerprint", &request.approval.fingerprint)

@@ -39,7 +39,9 @@ mod govern;
 mod home;
 pub mod keys;
 mod mandates;
+pub mod passkeys;
 mod record;
+pub mod sessions;
 pub mod text;
 pub mod tokens;
 

@@ -11,6 +11,8 @@ pub struct Config {
     pub listen: String,
     /// The policy file, if not the one that the engine's environment names.
     pub policy: Option<PathBuf>,
+    /// Where browsers reach the dashboard, if not on loopback.
+    pub public_url: Option<crate::PublicUrl>,
     /// What clients may take up.
     pub limits: Limits,
 }
@@ -45,6 +47,7 @@ impl Default for Config {
         Self {
             listen: DEFAULT_ADDRESS.into(),
             policy: None,
+            public_url: None,
             limits: Limits::default(),
         }
     }

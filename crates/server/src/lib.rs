@@ -34,6 +34,7 @@ mod auth;
 mod body;
 mod config;
 mod connection;
+mod dashboard;
 mod log;
 mod metrics;
 mod policy;
@@ -43,11 +44,10 @@ mod server;
 mod state;
 
 pub use config::{Config, DEFAULT_ADDRESS, Limits};
+pub use dashboard::PublicUrl;
 pub use server::{Server, Stopper};
 
 /// Every route.
-fn router(state: &state::State) -> axum::Router {
-    // Pages: `dashboard::router(state.clone())` takes this empty router's place.
-    let pages = axum::Router::new();
-    api::router(state).merge(body::bounded(pages, state))
+fn router(state: &state::State, site: dashboard::Site) -> axum::Router {
+    dashboard::router(state, site).merge(api::router(state))
 }

@@ -13,7 +13,7 @@ pub(crate) struct Problem {
     pub(crate) status: StatusCode,
     pub(crate) code: String,
     pub(crate) detail: String,
-    more: Map,
+    pub(crate) more: Map,
 }
 
 impl Problem {

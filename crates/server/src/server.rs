@@ -8,6 +8,7 @@ use tokio::runtime::{self, Runtime};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
+use crate::dashboard::Site;
 use crate::policy::Watcher;
 use crate::state::State;
 use crate::{Config, connection, log};
@@ -20,6 +21,7 @@ const BACKLOG: u32 = 1024;
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
+    site: Site,
     state: State,
     watcher: Watcher,
     runtime: Runtime,
@@ -61,6 +63,7 @@ impl Server {
         Ok(Self {
             listener,
             address,
+            site: Site::new(config.public_url, address.port()),
             state: State::new(engine, watcher.current(), config.limits),
             watcher,
             runtime,
@@ -70,6 +73,11 @@ impl Server {
     /// The address that was bound.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where to open the dashboard.
+    pub fn dashboard_url(&self) -> &str {
+        &self.site.party.origin
     }
 
     /// A handle that stops it.
@@ -108,7 +116,7 @@ impl Server {
         self.runtime.block_on(async {
             let mut open = JoinSet::new();
             tokio::select! {
-                () = accept(self.listener, &state, &mut open) => {}
+                () = accept(self.listener, &state, self.site, &mut open) => {}
                 () = state.stopper.stopped() => {}
             }
             let all_closed = async { while open.join_next().await.is_some() {} };
@@ -136,8 +144,8 @@ async fn listen(address: &str) -> std::io::Result<(TcpListener, SocketAddr)> {
     Ok((socket.listen(BACKLOG)?, bound))
 }
 
-async fn accept(listener: TcpListener, state: &State, open: &mut JoinSet<()>) {
-    let router = crate::router(state);
+async fn accept(listener: TcpListener, state: &State, site: Site, open: &mut JoinSet<()>) {
+    let router = crate::router(state, site);
     let sockets = Arc::new(Semaphore::new(state.limits.connections + REFUSALS));
     while let Ok(socket) = Arc::clone(&sockets).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {

@@ -17,11 +17,13 @@
     reason = "test support: a broken fixture should fail the test that uses it"
 )]
 
+mod authenticator;
 pub mod daemon;
 pub mod jev;
 mod message;
 mod server;
 
+pub use authenticator::Authenticator;
 pub use daemon::Daemon;
 pub use message::{Request, Response};
 pub use server::Server;

@@ -10,6 +10,7 @@ mod govern;
 mod history;
 mod key;
 mod mandate;
+mod passkey;
 mod pin_key;
 mod policy;
 mod receipt;
@@ -50,6 +51,9 @@ pub(crate) enum Command {
     /// Review the actions that wait for a person
     #[command(subcommand)]
     Approvals(approvals::Command),
+    /// List or reset operators' passkeys
+    #[command(subcommand)]
+    Passkey(passkey::Command),
     /// Read, prove, replay and export the log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -83,6 +87,7 @@ impl Command {
             Self::Govern(args) => args.run(context),
             Self::Policy(command) => command.run(context),
             Self::Approvals(command) => command.run(context),
+            Self::Passkey(command) => command.run(context),
             Self::Audit(command) => command.run(context),
             Self::Doctor(args) => args.run(context),
             Self::Serve(args) => args.run(context),
@@ -104,6 +109,7 @@ impl Command {
             Self::Govern(_) => Some("recorded"),
             Self::Policy(_) => Some("ok"),
             Self::Approvals(_) => Some("ok"),
+            Self::Passkey(_) => Some("ok"),
             Self::Audit(command) => command.success_flag(),
             Self::Doctor(_) => Some("ready"),
             Self::Serve(_) => None,

@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// The policy [default: CRUX_JEV_POLICY, else policy.toml in the home]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Where browsers reach the dashboard, such as `https://gate.example.com` [default: localhost]
+    #[arg(long, value_name = "URL")]
+    public_url: Option<server::PublicUrl>,
 }
 
 impl Args {
@@ -30,11 +33,13 @@ impl Args {
         let config = Config {
             listen: self.listen,
             policy: self.policy,
+            public_url: self.public_url,
             ..Config::default()
         };
         let server = Server::bind(engine, config)?;
         server.stop_on_signals()?;
         output::note(format!("listening on http://{}", server.address()));
+        output::note(format!("The dashboard is at {}", server.dashboard_url()));
         if !server.address().ip().is_loopback() {
             output::note("This is plain HTTP. Put a proxy that terminates TLS in front of it.");
         }

@@ -1,5 +1,5 @@
 use canon_hash::json;
-use engine::approvals::{Assertion, RequestState, Ruling};
+use engine::approvals::{RequestState, Ruling};
 use engine::audit::Filter;
 use verdict::Behavior;
 
@@ -162,36 +162,6 @@ fn an_agent_cannot_approve_itself() {
             .unwrap_err()
             .code(),
         "self_approval"
-    );
-}
-
-#[test]
-fn the_signed_tier_needs_an_assertion_and_keeps_it() {
-    let rig = Rig::new(&format!("{ASK}tier = 'signed'"));
-    let id = ask(&rig, &refund(20));
-    assert_eq!(
-        rule(&rig, &id, Ruling::Approve(None)),
-        Err("passkey_required")
-    );
-    let assertion = Assertion {
-        id: "a_1".into(),
-        evidence: json!({"signature": "AAAA"}),
-    };
-    let (_, grant) = rig
-        .engine
-        .rule_on(&id, Ruling::Approve(Some(assertion)), "reviewer")
-        .unwrap();
-    assert_eq!(
-        rig.engine.entry(&grant).unwrap().fields["assertion"]["signature"],
-        "AAAA"
-    );
-    assert_eq!(
-        rig.govern(&refund(20))
-            .approval()
-            .unwrap()
-            .assertion_id
-            .as_deref(),
-        Some("a_1")
     );
 }
 

@@ -4,5 +4,6 @@
 mod approvals;
 mod decide;
 mod govern;
+mod passkeys;
 mod rig;
 mod what_if;

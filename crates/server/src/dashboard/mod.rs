@@ -1,0 +1,88 @@
+//! The operators' pages. They are rendered here, from `templates/`, and load nothing from elsewhere.
+
+mod approvals;
+mod chart;
+mod decisions;
+mod guard;
+mod markup;
+mod passkeys;
+mod session;
+mod site;
+mod what_if;
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{Html, Redirect};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Router, middleware};
+use engine::Error;
+
+pub use site::PublicUrl;
+pub(crate) use site::Site;
+
+use crate::body;
+use crate::problem::Problem;
+use crate::state::State;
+
+/// What the pages' handlers share.
+#[derive(Clone)]
+struct Dashboard {
+    state: State,
+    site: Arc<Site>,
+}
+
+type Page = Result<Html<String>, Problem>;
+
+pub(crate) fn router(state: &State, site: Site) -> Router {
+    let site = Arc::new(site);
+    let pages = Router::new()
+        .route("/", get(async || Redirect::to(approvals::PATH)))
+        .route("/sign-in", get(session::form).post(session::sign_in))
+        .route("/sign-out", post(session::sign_out))
+        .route(approvals::PATH, get(approvals::list))
+        .route(
+            "/approvals/{id}",
+            get(approvals::show).post(approvals::rule),
+        )
+        .route("/approvals/{id}/challenge", post(approvals::challenge))
+        .route("/decisions", get(decisions::list))
+        .route("/decisions/{id}", get(decisions::show))
+        .route("/what-if", get(what_if::form).post(what_if::run))
+        .route(passkeys::PATH, get(passkeys::list).post(passkeys::enrol))
+        .route("/passkeys/challenge", post(passkeys::challenge))
+        .route("/passkeys/enrolment", post(passkeys::begin_enrolment))
+        .route("/passkeys/remove", post(passkeys::remove))
+        .route(
+            "/assets/dashboard.css",
+            asset(
+                "text/css; charset=utf-8",
+                include_str!("assets/dashboard.css"),
+            ),
+        )
+        .route(
+            "/assets/passkeys.js",
+            asset("text/javascript", include_str!("assets/passkeys.js")),
+        )
+        .route(
+            "/assets/icon.svg",
+            asset("image/svg+xml", include_str!("assets/icon.svg")),
+        )
+        .with_state(Dashboard {
+            state: state.clone(),
+            site: Arc::clone(&site),
+        });
+    body::bounded(pages, state).route_layer(middleware::from_fn_with_state(site, guard::guard))
+}
+
+fn asset(kind: &'static str, text: &'static str) -> MethodRouter<Dashboard> {
+    get(async move || ([(CONTENT_TYPE, kind)], text))
+}
+
+/// Call it on a worker: a page may be large.
+fn render(page: &impl Template) -> Result<Html<String>, Error> {
+    let html = page.render();
+    html.map(Html)
+        .map_err(|error| Error::unavailable("cannot_render", error))
+}

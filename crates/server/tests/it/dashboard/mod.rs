@@ -1,0 +1,4 @@
+mod pages;
+mod passkeys;
+mod sessions;
+mod site;

@@ -1,0 +1,70 @@
+//! Chromium signs in, enrols passkeys and approves. OpenSSL then checks each grant's assertion, by
+//! the manual's own recipe.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use super::home::{Home, alter, text_at};
+use super::tools;
+use crate::process::{self, command, root};
+
+const FOLDER: &str = "xtask/src/interop/browser";
+
+pub(super) fn run() -> Result<()> {
+    tools::apt(&["chromium", "jq", "openssl"])?;
+    let home = Home::fresh()?;
+    let folder = tools::node_mirror(&[FOLDER])?.join(FOLDER);
+    let chromium = process::output(command("sh").args(["-c", "command -v chromium"]))?;
+    let cli = home.command(&[]);
+    let settings = cli
+        .get_envs()
+        .filter_map(|(name, value)| Some((name, value?)));
+    let mut check = command("node");
+    check
+        .env_clear()
+        .envs(settings)
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .arg(folder.join("check.mjs"))
+        .arg(cli.get_program())
+        .arg(chromium.trim())
+        .arg(folder.join("policy.toml"));
+    let grants = process::output(&mut check)?;
+    ensure!(grants.lines().count() == 3, "expected three passkey grants");
+    grants.lines().try_for_each(|id| audit(&home, id))?;
+    println!(
+        "Chromium approved with ES256, EdDSA and RS256 passkeys, and OpenSSL accepts each assertion"
+    );
+    Ok(())
+}
+
+fn audit(home: &Home, grant_id: &str) -> Result<()> {
+    let manual = fs::read_to_string(root().join("docs/dashboard.md"))?;
+    let recipe = manual
+        .split("```bash\n")
+        .nth(1)
+        .and_then(|rest| rest.split("```").next());
+    let mut bash = command("bash");
+    bash.args(["-euxc", recipe.context("the manual has no recipe")?])
+        .current_dir(home.path(""));
+
+    let grant = home.text(&["audit", "show", grant_id])?;
+    home.write("grant.json", &grant)?;
+    let output = bash.output()?;
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+
+    let json = canon_hash::parse(grant.as_bytes())?;
+    for (path, reason) in [
+        (&["fingerprint"][..], "false"),
+        (&["assertion", "nonce"], "false"),
+        (&["assertion", "signature"], "Verification Failure"),
+    ] {
+        home.write("grant.json", alter(&grant, text_at(&json, path)?))?;
+        tools::refuses(&mut bash, reason)?;
+    }
+    Ok(())
+}
