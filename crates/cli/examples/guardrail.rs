@@ -2,6 +2,10 @@
 //!
 //! It calls Jev only with a key and `JEV_LIVE=1`, and otherwise uses the labelled stub. It records
 //! to a Crux daemon if one is configured (pin its key first), and otherwise to the local ledger.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use anyhow::{Context, ensure};
 use canon_hash::json;

@@ -22,6 +22,10 @@
 //! [`Client::find_receipts`] to a verifier that holds a pinned key.
 //!
 //! Replies are bounded in size and time, redirects are not followed, and nothing is retried.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 mod client;
 mod error;

@@ -1,4 +1,8 @@
 //! Reading and writing what a store holds: facts, past decisions and whole records.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::collections::BTreeMap;
 
@@ -123,7 +127,7 @@ pub fn record(stores: &Stores, receipt_id: &str) -> Result<Value, Error> {
     let lookup = Lookup::of(stores, &[receipt_id])?;
     match lookup.claim(receipt_id) {
         Ok((record, _)) => Ok(record.clone()),
-        Err(rejection) if *rejection.error() == receipt::Error::NotFound => {
+        Err(rejection) if rejection == receipt::Error::NotFound => {
             let message = lookup
                 .why_missing(receipt_id)
                 .unwrap_or_else(|| format!("the {} has no such receipt", stores.name()));

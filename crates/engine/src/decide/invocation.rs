@@ -1,4 +1,8 @@
 //! One call to Jev, from context to record.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use canon_hash::{Digest, Map, Value};
 use crux_client::{Draft, NewFact};

@@ -2,6 +2,10 @@
 //!
 //! Facts are unsigned, and whoever can write one can make both agree. So each is checked against
 //! the receipt's signed body, and only a request that passed can be asked.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::collections::BTreeMap;
 
@@ -220,7 +224,7 @@ fn check(stores: &Stores, pairs: &[(&Fact, &Fact)]) -> Result<Vec<Replayable>, E
 /// The body that a pinned key signed or, with none pinned, that the daemon vouches for.
 fn signed_body(lookup: &Lookup<'_>, keyring: Option<&Keyring>, id: &str) -> Result<Map, Error> {
     let (_, claim) = lookup.claim(id).map_err(|rejection| match lookup.gap(id) {
-        Some(gap) if *rejection.error() == receipt::Error::NotFound => Error::unavailable(
+        Some(gap) if rejection == receipt::Error::NotFound => Error::unavailable(
             "receipt_out_of_reach",
             format!("the receipt was not found, and {gap}"),
         ),

@@ -1,4 +1,8 @@
 //! Verifies saved records with no store: in batches, on every core, in little memory.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use canon_hash::Value;
 use crux_client::Found;
 use jiff::Timestamp;
-use receipt::{Kind, Rejection, UnverifiedReceipt};
+use receipt::{Kind, UnverifiedReceipt};
 
 use crate::decide::settings::daemon_keyring;
 use crate::decide::{Store, Stores};
@@ -68,7 +68,7 @@ impl<'a> Lookup<'a> {
     pub(in crate::decide) fn claim(
         &self,
         id: &str,
-    ) -> Result<(&Value, UnverifiedReceipt), Rejection> {
+    ) -> Result<(&Value, UnverifiedReceipt), receipt::Error> {
         let found = if self.is_remote(id) {
             &self.remote.1
         } else {
@@ -84,7 +84,8 @@ impl<'a> Lookup<'a> {
         let claims = records
             .iter()
             .map(|record| UnverifiedReceipt::from_value(record));
-        let claim = UnverifiedReceipt::single(claims.collect::<Result<Vec<_>, _>>()?)?;
+        let claim = UnverifiedReceipt::single(claims.collect::<Result<Vec<_>, _>>()?)
+            .map_err(|rejection| rejection.error().clone())?;
         Ok((records.first().ok_or(receipt::Error::NotFound)?, claim))
     }
 

@@ -167,7 +167,7 @@ impl Verifier<'_> {
                 let why = self
                     .lookup
                     .why_missing(id)
-                    .filter(|_| *rejection.error() == receipt::Error::NotFound);
+                    .filter(|_| rejection == receipt::Error::NotFound);
                 let entry = Entry::rejected(Some(id), rejection);
                 (
                     Entry {
