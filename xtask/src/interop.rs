@@ -9,6 +9,7 @@ mod docs;
 mod go;
 mod home;
 mod lint;
+mod mcp;
 mod openssl;
 mod standalone;
 pub(crate) mod tools;
@@ -27,6 +28,7 @@ const STEPS: &[Step] = &[
     ("go", go::run),
     ("cose", cose::run),
     ("standalone", standalone::run),
+    ("mcp", mcp::run),
     ("browser", browser::run),
 ];
 

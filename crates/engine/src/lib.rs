@@ -35,6 +35,7 @@ pub mod doctor;
 mod engine;
 mod env;
 mod error;
+pub mod gate;
 mod govern;
 mod home;
 pub mod keys;

@@ -20,7 +20,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let checks = doctor::examine(&context.env, self.policy.as_deref());
+        let mut checks = doctor::examine(&context.env, self.policy.as_deref());
+        checks.extend(super::hook::doctor::checks(&context.env));
         let failure = checks.iter().find_map(|check| check.failure);
         let result = json!({"ready": failure.is_none(), "checks": canon_hash::to_value(&checks)?});
         let summary = if failure.is_none() {

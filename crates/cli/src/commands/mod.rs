@@ -6,10 +6,13 @@ pub(crate) mod decide;
 mod digest;
 mod doctor;
 mod fact;
+mod gate;
 mod govern;
 mod history;
+mod hook;
 mod key;
 mod mandate;
+mod mcp;
 mod passkey;
 mod pin_key;
 mod policy;
@@ -48,6 +51,10 @@ pub(crate) enum Command {
     /// Write, check, test and explain a policy
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Guard a coding agent: Claude Code, Codex CLI, Cursor or Gemini CLI
+    Hook(hook::Args),
+    /// Guard an MCP server's tools
+    Mcp(mcp::Args),
     /// Review the actions that wait for a person
     #[command(subcommand)]
     Approvals(approvals::Command),
@@ -86,6 +93,8 @@ impl Command {
             Self::PinKey(args) => args.run(context),
             Self::Govern(args) => args.run(context),
             Self::Policy(command) => command.run(context),
+            Self::Hook(args) => args.run(context),
+            Self::Mcp(args) => args.run(context),
             Self::Approvals(command) => command.run(context),
             Self::Passkey(command) => command.run(context),
             Self::Audit(command) => command.run(context),
@@ -108,6 +117,8 @@ impl Command {
             Self::PinKey(_) => Some("pinned"),
             Self::Govern(_) => Some("recorded"),
             Self::Policy(_) => Some("ok"),
+            Self::Hook(args) => args.success_flag(),
+            Self::Mcp(_) => None,
             Self::Approvals(_) => Some("ok"),
             Self::Passkey(_) => Some("ok"),
             Self::Audit(command) => command.success_flag(),

@@ -163,7 +163,7 @@ fn variable(env: &Env, name: &str) -> Option<Setting<String>> {
     })
 }
 
-fn timeout(env: &Env) -> Result<Duration, Error> {
+pub(crate) fn timeout(env: &Env) -> Result<Duration, Error> {
     let Some(seconds) = env.text("CRUX_JEV_TIMEOUT") else {
         return Ok(jev_client::DEFAULT_TIMEOUT);
     };
@@ -198,7 +198,7 @@ fn file_setting(env: &Env, variable: &str, usual: &str) -> Option<PathBuf> {
         .or_else(|| in_config(env, usual).filter(present))
 }
 
-fn secret_file(path: &Path) -> Result<Setting<String>, Error> {
+pub(crate) fn secret_file(path: &Path) -> Result<Setting<String>, Error> {
     let source = path.display().to_string();
     match text::read_file(path)?.trim() {
         "" => Err(

@@ -1,0 +1,84 @@
+//! Hosts let a call run when its hook crashes or is slow. This makes both a refusal.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use engine::Error;
+
+use super::REFUSED;
+use crate::output;
+
+/// How long a reply that was ready in time may take to write.
+const WRITING_TIME: Duration = Duration::from_secs(2);
+
+/// Whoever sets this first speaks for the process.
+static CLAIMED: AtomicBool = AtomicBool::new(false);
+
+pub(super) struct Watchdog(());
+
+/// From now on a panic in any thread, or the end of `limit`, ends the process with a refusal.
+pub(super) fn start(limit: Duration) -> Result<Watchdog, Error> {
+    std::panic::set_hook(Box::new(|panic| {
+        CLAIMED.store(true, Ordering::SeqCst);
+        // The panic's own message may quote the input.
+        let place = panic.location().map(|place| format!(" at {place}"));
+        let message = format!("it crashed{}", place.unwrap_or_default());
+        refuse(&Error::unavailable("panic", message).with_fix("report this as a bug"));
+    }));
+    let watch = move || {
+        thread::sleep(limit);
+        if CLAIMED.swap(true, Ordering::SeqCst) {
+            thread::sleep(WRITING_TIME);
+        }
+        let message = format!("there was no answer within {} s", limit.as_secs());
+        let fix = "check that the host closes stdin, and run `crux-jev doctor`";
+        refuse(&Error::unavailable("timed_out", message).with_fix(fix));
+    };
+    match thread::Builder::new().spawn(watch) {
+        Ok(_) => Ok(Watchdog(())),
+        Err(error) => Err(Error::unavailable("no_watchdog", error).at("cannot start a thread")),
+    }
+}
+
+impl Watchdog {
+    /// Takes the right to answer. If a refusal is already under way, this never returns.
+    pub(super) fn claim(self) {
+        if CLAIMED.swap(true, Ordering::SeqCst) {
+            loop {
+                thread::park();
+            }
+        }
+    }
+}
+
+fn refuse(error: &Error) -> ! {
+    output::note(agent_hosts::failure(error));
+    std::process::exit(REFUSED as i32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const IN_CHILD: &str = "WATCHDOG_TEST_CHILD";
+
+    /// It ends its process, so the test runs itself again in another.
+    #[test]
+    fn a_panic_in_any_thread_is_a_refusal_that_quotes_nothing() {
+        if std::env::var_os(IN_CHILD).is_some() {
+            let watchdog = start(Duration::from_secs(60)).unwrap();
+            let _ = thread::spawn(|| panic!("219-09-9999")).join();
+            watchdog.claim();
+            return;
+        }
+        let child = std::process::Command::new(std::env::current_exe().unwrap())
+            .args(["a_panic_in_any_thread", "--nocapture"])
+            .env(IN_CHILD, "1")
+            .output()
+            .unwrap();
+        let stderr = String::from_utf8(child.stderr).unwrap();
+        assert_eq!(child.status.code(), Some(2));
+        assert!(stderr.contains("error[panic]") && !stderr.contains("9999"));
+    }
+}

@@ -1,0 +1,73 @@
+//! The threads that move lines. None waits on a pipe that another must drain.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{ChildStdin, ChildStdout};
+use std::sync::mpsc::{Receiver, SyncSender};
+
+use agent_hosts::mcp::{Action, MAX_LINE_BYTES, Session};
+use engine::gate::Gate;
+
+use crate::output;
+
+/// The gate's own answers wait in a queue, so that a client may write much before it reads.
+pub(super) const QUEUED_ANSWERS: usize = 16_384;
+
+/// An answer for the client, or `None` after the last.
+pub(super) type Answer = Option<Vec<u8>>;
+
+/// Runs until the client's end or the server's. Returning closes the server's stdin.
+pub(super) fn to_server(
+    session: &Session<Gate>,
+    mut server: ChildStdin,
+    answers: &SyncSender<Answer>,
+) {
+    for line in lines(io::stdin().lock()) {
+        let Action {
+            forward, answer, ..
+        } = logged(session.client_line(&line));
+        let is_delivered = answer.is_none_or(|answer| answers.send(Some(answer)).is_ok())
+            && forward.is_none_or(|line| server.write_all(&line).is_ok());
+        if !is_delivered {
+            return;
+        }
+    }
+}
+
+/// Runs until the server's end, or until the client stops reading.
+pub(super) fn to_client(session: &Session<Gate>, server: ChildStdout) {
+    for line in lines(BufReader::with_capacity(1 << 16, server)) {
+        let forward = logged(session.server_line(&line)).forward;
+        if forward.is_some_and(|line| output::write(&line).is_err()) {
+            return;
+        }
+    }
+}
+
+pub(super) fn answers(queue: &Receiver<Answer>) {
+    while let Ok(Some(answer)) = queue.recv() {
+        if output::write(&answer).is_err() {
+            return;
+        }
+    }
+}
+
+fn logged(action: Action) -> Action {
+    for note in &action.notes {
+        output::note(format!("crux-jev: {note}"));
+    }
+    action
+}
+
+/// Each line with its line break. Of one that is too long, only enough to show that it is.
+fn lines(mut source: impl BufRead) -> impl Iterator<Item = Vec<u8>> {
+    const LIMIT: usize = MAX_LINE_BYTES + "\r\n".len();
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let mut limited = source.by_ref().take(LIMIT as u64);
+        let length = limited.read_until(b'\n', &mut line).ok()?;
+        if length == LIMIT && !line.ends_with(b"\n") {
+            source.skip_until(b'\n').ok()?;
+        }
+        (length > 0).then_some(line)
+    })
+}

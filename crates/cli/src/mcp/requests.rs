@@ -1,0 +1,107 @@
+//! From the client to the server.
+
+use canon_hash::Value;
+
+use super::call::{self, Dialect};
+use super::message::{self, Fault, Id, Message};
+use super::{Action, Expects, Fate, Judge, Session, Waiting, settle};
+
+const JUDGED_METHODS: [&str; 4] = ["tools/call", "tools/list", "tasks/get", "tasks/result"];
+const MAX_WAITING: usize = 10_000;
+
+impl<J: Judge> Session<J> {
+    /// Judges a line from the client. Nothing that is unclear or refused is forwarded.
+    pub fn client_line(&self, line: &[u8]) -> Action {
+        match message::parse(line) {
+            Ok(None) => Action::default(),
+            Ok(Some(document)) => settle(line, document, |message, notes| {
+                self.client_message(message).unwrap_or_else(|fault| {
+                    notes.push(refused(&fault));
+                    Fate::Stopped(Some(fault.reply(self.free_id(message))))
+                })
+            }),
+            Err(fault) => Action {
+                forward: None,
+                answer: Some(message::line(
+                    &fault.reply(self.free_id(&message::guess(line))),
+                )),
+                notes: vec![refused(&fault)],
+            },
+        }
+    }
+
+    fn client_message(&self, message: &Value) -> Result<Fate, Fault> {
+        let Message::Request { id, method } = Message::read(message)? else {
+            return Ok(Fate::Kept);
+        };
+        if let Some(method) = message::imitated(method, &JUDGED_METHODS) {
+            return Err(Fault::invalid(format!("the method resembles `{method}`")));
+        }
+        let key = id.map(|id| self.check_id(id)).transpose()?;
+        let params = &message["params"];
+        let (expects, fate) = match method {
+            "tools/call" => match self.judge_call(params, call::payload(params)?) {
+                Ok((call, params)) => {
+                    let mut message = message.clone();
+                    call::set(&mut message, "params", params);
+                    (Expects::Result(call), Fate::Replaced(message))
+                }
+                Err(reason) => {
+                    let answer = id.map(|id| Dialect::of(params).refusal(id.clone(), &reason));
+                    return Ok(Fate::Stopped(answer));
+                }
+            },
+            "tools/list" => (Expects::Tools, Fate::Kept),
+            "tasks/get" | "tasks/result" => (self.task(params)?, Fate::Kept),
+            _ => (Expects::Other, Fate::Kept),
+        };
+        if let Some((key, id)) = key.zip(id.cloned()) {
+            self.state().waiting.insert(key, Waiting { id, expects });
+        }
+        Ok(fate)
+    }
+
+    /// Were two requests to share an id, a tool's result could pass as the other's answer.
+    fn check_id(&self, id: &Value) -> Result<Id, Fault> {
+        let key = Id::of_request(id)
+            .ok_or_else(|| Fault::invalid("an id must be a 64-bit integer or a short string"))?;
+        let waiting = &self.state().waiting;
+        if waiting.contains_key(&key) {
+            return Err(Fault::invalid(
+                "the id is, or resembles, that of an unanswered request",
+            ));
+        }
+        if waiting.len() >= MAX_WAITING {
+            let cause = format!("{MAX_WAITING} requests are unanswered");
+            return Err(Fault::internal(cause));
+        }
+        Ok(key)
+    }
+
+    /// A task's result is judged as that of the call which started it.
+    fn task(&self, params: &Value) -> Result<Expects, Fault> {
+        if let Some(members) = params.as_object() {
+            message::check_names(members, &["taskId"])?;
+        }
+        let tasks = &self.state().tasks;
+        let task = tasks
+            .iter()
+            .rfind(|(id, _)| params["taskId"] == id.as_str());
+        task.map(|(_, call)| Expects::Result(call.clone()))
+            .ok_or_else(|| Fault::bad_params("no call in this session started that task"))
+    }
+
+    /// The id under which to answer a refused message: its own, unless that could be another's.
+    fn free_id(&self, message: &Value) -> Value {
+        let id = &message["id"];
+        let is_response = message.get("result").or(message.get("error")).is_some();
+        match !is_response && self.check_id(id).is_ok() {
+            true => id.clone(),
+            false => Value::Null,
+        }
+    }
+}
+
+fn refused(fault: &Fault) -> String {
+    format!("refused a message from the client: {}", fault.cause)
+}
