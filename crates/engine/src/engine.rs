@@ -1,14 +1,14 @@
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use jiff::Timestamp;
-use ledger::{Ledger, Location, Reader, Writer};
+use ledger::{Ledger, Reader, Writer};
 use verdict::{Handler, Handlers, ObligationType};
 
 use crate::clock::{Clock, SystemClock};
 use crate::decide::Caller;
 use crate::decide::settings::JevSettings;
 use crate::keys::{self, Keychain};
-use crate::{Env, Error, Home, govern};
+use crate::{Env, Error, Home, database, govern};
 
 /// One home, opened: its keys and its ledger. Share it between threads.
 pub struct Engine {
@@ -23,20 +23,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Opens the home that `env` names, making it on first use.
+    /// Opens the home that `env` names, making it on first use. Its ledger is the PostgreSQL
+    /// database in `CRUX_JEV_DATABASE_URL`, else a file in the home.
     ///
     /// # Errors
     /// The home cannot be made, its keys are missing or open to others, or its ledger is unusable.
     pub fn open(env: &Env) -> Result<Self, Error> {
         let home = Home::locate(env)?;
-        let location = Location::Sqlite(home.ledger());
+        let location = database::locate(env, &home)?;
         if !home.is_set_up() {
             keys::set_up(&home, &location)?;
         }
+        let keychain = Keychain::load(&home)?;
         Ok(Self {
-            keychain: RwLock::new(Arc::new(Keychain::load(&home)?)),
-            ledger: Ledger::open(location)
-                .map_err(|error| Error::from(error).at(home.ledger().display()))?,
+            ledger: database::open(&home, &location, &keychain)?,
+            keychain: RwLock::new(Arc::new(keychain)),
             env: env.clone(),
             home,
             clock: Box::new(SystemClock),

@@ -160,7 +160,11 @@ impl From<ledger::Error> for Error {
             ),
             Ledger::Missing => (
                 Class::Unavailable,
-                "restore ledger.db from a backup, or move the home aside to start a new log",
+                "set CRUX_JEV_DATABASE_URL if this home uses PostgreSQL; else restore ledger.db from a backup, or move the home aside to start a new log",
+            ),
+            Ledger::Moved => (
+                Class::Unavailable,
+                "set CRUX_JEV_DATABASE_URL to that database, and restart what is running",
             ),
             Ledger::Newer(_) => (Class::Invalid, "upgrade crux-jev"),
             Ledger::Damaged(_) => (

@@ -36,6 +36,11 @@ impl Home {
         self.keys().exists()
     }
 
+    /// Whether it holds keys, or a ledger that has lost them.
+    pub fn is_used(&self) -> bool {
+        self.is_set_up() || self.ledger().exists()
+    }
+
     /// The private keys.
     pub fn keys(&self) -> PathBuf {
         self.0.join("keys.json")

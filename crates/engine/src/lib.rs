@@ -30,6 +30,7 @@ pub mod approvals;
 pub mod audit;
 pub mod clock;
 pub mod crux;
+mod database;
 pub mod decide;
 pub mod doctor;
 mod engine;

@@ -44,6 +44,7 @@ impl Reader<'_> {
     /// # Errors
     /// [`Error::Damaged`] with the first fault, or the store cannot be read.
     pub fn audit(&mut self, audit: &Audit<'_>) -> Result<SignedHead, Error> {
+        self.db.lift_time_limits()?;
         let head = Head::load(self.db, self.keys)?;
         let keyring = audit.signatures.then_some(audit.keyring);
         if self.rebuild(head.frontier.size(), keyring, audit.progress)? != head.frontier {

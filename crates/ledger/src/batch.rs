@@ -22,7 +22,13 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// The only way to change a row, so that a failure afterwards undoes the transaction.
+    /// This and [`Self::change`] are the only ways to write, so that a failure afterwards undoes
+    /// the transaction.
+    pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {
+        self.wrote = true;
+        self.reader.db.insert(sql, row)
+    }
+
     pub(crate) fn change(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
         self.wrote = true;
         self.reader.db.execute(sql, params)
@@ -107,8 +113,8 @@ impl Queue {
             wrote: false,
         };
         let result = work(&mut writer);
-        if result.is_err() && writer.wrote {
-            return result;
+        if result.is_err() && writer.wrote || batch.db.is_aborted() {
+            return result.and(Err(Error::Undone.into()));
         }
 
         batch.members += 1;
@@ -126,9 +132,8 @@ impl Queue {
     }
 
     fn begin(&self, ledger: &Ledger, keys: &Keys, known: Option<Head>) -> Result<Batch, Error> {
-        let mut db = ledger.connect()?;
-        db.begin_write()?;
-        // A later release may have upgraded the store since this process opened it.
+        let mut db = ledger.pool.start(|db| db.begin_write())?;
+        // A later release may have upgraded the store, or it may have moved, since this process opened it.
         check_version(db.version()?)?;
         if known.is_none() && db.found_torn_write() {
             self.torn.store(true, Ordering::Relaxed);
@@ -154,7 +159,7 @@ impl Batch {
             .save(self.db.as_mut(), keys)
             .and_then(|()| self.db.commit());
         let head = result.is_ok().then(|| {
-            ledger.release(self.db);
+            ledger.pool.release(self.db);
             self.head
         });
         self.outcome.0.get_or_init(|| result);

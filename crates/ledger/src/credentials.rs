@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 
-use crate::sql::Cell;
+use crate::sql::{Cell, check_names};
 use crate::{Error, Fault, Reader, Writer};
 
 impl Reader<'_> {
@@ -68,12 +68,13 @@ impl Writer<'_> {
         expires: Timestamp,
         now: Timestamp,
     ) -> Result<(), Error> {
+        check_names(&[kind.into(), id.into()])?;
         let expires = expires.as_millisecond();
         let ciphertext = self.keys.sealing.seal(&place(kind, id, expires), value)?;
         let sql = "DELETE FROM credentials WHERE kind = ?1 AND (id = ?2 OR expires <= ?3)";
         self.change(sql, &[kind.into(), id.into(), now.as_millisecond().into()])?;
         let sql = "INSERT INTO credentials (kind, id, expires, ciphertext) VALUES (?1, ?2, ?3, ?4)";
-        self.change(
+        self.insert(
             sql,
             &[
                 kind.into(),
@@ -82,7 +83,6 @@ impl Writer<'_> {
                 Cell::Bytes(&ciphertext),
             ],
         )
-        .map(drop)
     }
 
     /// Removes a value, and says whether it was there.

@@ -18,6 +18,12 @@ pub enum Error {
     /// There is no ledger at this location.
     #[error("the ledger is missing or empty")]
     Missing,
+    /// This file's ledger was moved to a database.
+    #[error("the ledger was moved to a database, and this file is closed")]
+    Moved,
+    /// The place that a ledger was to be copied to holds another.
+    #[error("another ledger is there already")]
+    Occupied,
     /// A later release wrote this ledger.
     #[error("the ledger has format version {0}, which is newer than this release reads")]
     Newer(i64),
@@ -47,6 +53,8 @@ impl Error {
             Self::Locked => "ledger_locked",
             Self::Unavailable(_) | Self::Undone => "ledger_unavailable",
             Self::Missing => "ledger_missing",
+            Self::Moved => "ledger_moved",
+            Self::Occupied => "ledger_occupied",
             Self::Newer(_) => "ledger_too_new",
             Self::Damaged(fault) => fault.code(),
             Self::IdConflict => "receipt_id_conflict",
@@ -56,6 +64,10 @@ impl Error {
 
     pub(crate) fn unavailable(source: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Unavailable(Arc::new(source))
+    }
+
+    pub(crate) fn refused(why: impl ToString) -> Self {
+        Self::unavailable(std::io::Error::other(why.to_string()))
     }
 
     pub(crate) fn unreadable(what: impl ToString) -> Self {

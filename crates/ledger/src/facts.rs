@@ -119,8 +119,10 @@ impl<'a> NewFact<'a> {
                 _ => {}
             }
         }
-        if self.value.contains('\0') {
-            return invalid("value", "holds a NUL character");
+        for (field, text) in [("value", Some(self.value)), ("actor", self.actor)] {
+            if text.is_some_and(|text| text.contains('\0')) {
+                return invalid(field, "holds a NUL character");
+            }
         }
         if !(0.0..=1.0).contains(&self.confidence) {
             return invalid("confidence", "is not between 0 and 1");
@@ -289,7 +291,7 @@ impl Writer<'_> {
         let sql = format!(
             "INSERT INTO facts ({COLUMNS}, mac) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
         );
-        self.change(&sql, &[&cells[..], &[Cell::Bytes(&mac)]].concat())?;
+        self.insert(&sql, &[&cells[..], &[Cell::Bytes(&mac)]].concat())?;
         if encrypted {
             self.seal(REQUEST_SLOT, fact.position, new.value.as_bytes())?;
         }

@@ -12,6 +12,8 @@ pub(crate) struct Head {
     pub(crate) facts: u64,
     /// The hash of the newest record, which the next one names.
     pub(crate) last_record_hash: Option<String>,
+    /// The hash of a policy that this transaction has seen to be kept.
+    pub(crate) kept_policy: Option<String>,
     stored: Stored,
 }
 
@@ -44,7 +46,10 @@ impl Head {
     ) -> Result<Self, Error> {
         let stored = Stored::read(db)?;
         if let Some(known) = known.filter(|known| known.stored == stored) {
-            return Ok(known);
+            return Ok(Self {
+                kept_policy: None,
+                ..known
+            });
         }
         let mut head = stored.verify(keys)?;
         let sql = "SELECT seq, stamp, body FROM records ORDER BY seq DESC LIMIT 1";
@@ -132,7 +137,7 @@ impl Stored {
             self.facts.into(),
             Cell::Bytes(&self.facts_mac),
         ];
-        db.execute(sql, &cells).map(drop)
+        db.defer(sql, &cells)
     }
 
     fn verify(self, keys: &Keys) -> Result<Head, Error> {
@@ -149,6 +154,7 @@ impl Stored {
             frontier,
             facts: self.facts,
             last_record_hash: None,
+            kept_policy: None,
             stored: self,
         })
     }

@@ -4,7 +4,8 @@
 use jiff::Timestamp;
 use receipt::unverified::{self, Member};
 
-use crate::sql::Cell;
+use crate::Error;
+use crate::sql::{Cell, check_names};
 
 pub(crate) const COLUMNS: &str = "id, kind, at, actor, session, tool, outcome, behavior, pipeline, approval, opens, expires, idempotency";
 const WIDTH: usize = 13;
@@ -90,6 +91,27 @@ impl<'a> Index<'a> {
             at,
             counters,
         })
+    }
+
+    /// Checks that every supported database can index the columns.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        check_names(&self.cells)?;
+        // These share an index, and PostgreSQL's entries end at 2,704 bytes.
+        match self.cells {
+            [
+                _,
+                _,
+                _,
+                Cell::Text(actor),
+                Cell::Text(session),
+                Cell::Text(tool),
+                ..,
+            ] if actor.len() + session.len() + tool.len() > 2600 => Err(Error::Invalid {
+                field: "the agent, session and tool",
+                problem: "are together longer than 2,600 bytes",
+            }),
+            _ => Ok(()),
+        }
     }
 
     /// The name of the first of `stored` that differs from what the record says.

@@ -1,25 +1,15 @@
-use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::batch::Queue;
 use crate::head::Head;
+use crate::pool::Pool;
 use crate::sql::Connection;
-use crate::sqlite::Sqlite;
-use crate::{Error, Keys, Writer, schema};
+use crate::{Error, Keys, Location, Writer, schema};
 
 /// A handle on one store, to be shared between threads.
 pub struct Ledger {
-    location: Location,
-    idle: Mutex<Vec<Box<dyn Connection>>>,
-    pub(crate) queue: Queue,
-}
-
-/// Where a ledger is kept.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Location {
-    /// An SQLite file.
-    Sqlite(PathBuf),
+    pub(crate) pool: Pool,
+    queue: Queue,
 }
 
 /// One consistent snapshot of the store.
@@ -28,9 +18,6 @@ pub struct Reader<'a> {
     pub(crate) keys: &'a Keys,
 }
 
-/// Connections past this many are closed after use, which bounds their page caches.
-const MAX_IDLE: usize = 4;
-
 impl Ledger {
     /// Opens a ledger that exists.
     ///
@@ -38,32 +25,32 @@ impl Ledger {
     /// The ledger is missing, unreadable, or of a newer format, which is left untouched.
     pub fn open(location: Location) -> Result<Self, Error> {
         let ledger = Self::at(location);
-        let mut db = ledger.connect()?;
+        let mut db = ledger.location().connect()?;
         check_version(db.version()?)?;
-        ledger.release(db);
+        ledger.pool.release(db);
         Ok(ledger)
     }
 
     /// Opens a ledger, first making an empty one if there is none.
     ///
     /// # Errors
-    /// As [`Ledger::open`], or the ledger cannot be written.
+    /// As [`Ledger::open`], or the ledger cannot be written, or exists under other keys.
     pub fn create(location: Location, keys: &Keys) -> Result<Self, Error> {
-        match &location {
-            Location::Sqlite(path) => Sqlite::create(path)?,
-        }
         let ledger = Self::at(location);
-        let mut db = ledger.connect()?;
+        let mut db = ledger.location().connect_or_create()?;
         db.begin_write()?;
         match db.version()? {
             0 => {
                 db.install(schema::TABLES, schema::VERSION)?;
                 Head::insert_empty(db.as_mut(), keys)?;
             }
-            version => check_version(version)?,
+            version => {
+                check_version(version)?;
+                Head::load(db.as_mut(), keys)?;
+            }
         }
         db.commit()?;
-        ledger.release(db);
+        ledger.pool.release(db);
         Ok(ledger)
     }
 
@@ -76,14 +63,21 @@ impl Ledger {
         keys: &Keys,
         work: impl FnOnce(&mut Reader<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut db = self.connect()?;
-        db.begin_read()?;
-        let value = work(&mut Reader {
-            db: db.as_mut(),
-            keys,
-        })?;
-        db.commit()?;
-        self.release(db);
+        self.snapshot(|db| work(&mut Reader { db, keys }))
+    }
+
+    pub(crate) fn snapshot<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut dyn Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let _seat = self.pool.seat()?;
+        let mut db = self.pool.start(|db| db.begin_read())?;
+        check_version(db.version()?)?;
+        let result = work(db.as_mut());
+        // Most failures are the caller's own, such as an unknown id, and leave the connection fit.
+        let ended = db.commit().map(|()| self.pool.release(db));
+        let value = result?;
+        ended?;
         Ok(value)
     }
 
@@ -108,17 +102,13 @@ impl Ledger {
     /// # Errors
     /// A long read is still using the old pages, or the store cannot be written.
     pub fn scrub(&self) -> Result<(), Error> {
-        self.connect()?.scrub()
+        let _seat = self.pool.seat()?;
+        self.location().connect()?.scrub()
     }
 
-    /// Copies one snapshot to a new SQLite file while writers carry on.
-    ///
-    /// # Errors
-    /// `to` exists or cannot be written.
-    pub fn backup(&self, to: &Path) -> Result<(), Error> {
-        match &self.location {
-            Location::Sqlite(path) => Sqlite::open(path)?.backup(to),
-        }
+    /// Where it is kept.
+    pub fn location(&self) -> &Location {
+        &self.pool.location
     }
 
     /// Whether a write found half of an earlier one, never acknowledged, and discarded it.
@@ -129,26 +119,8 @@ impl Ledger {
 
     fn at(location: Location) -> Self {
         Self {
-            location,
-            idle: Mutex::default(),
+            pool: Pool::new(location),
             queue: Queue::default(),
-        }
-    }
-
-    pub(crate) fn connect(&self) -> Result<Box<dyn Connection>, Error> {
-        if let Some(db) = lock(&self.idle).pop() {
-            return Ok(db);
-        }
-        match &self.location {
-            Location::Sqlite(path) => Ok(Box::new(Sqlite::open(path)?)),
-        }
-    }
-
-    /// Takes back a connection with no open transaction. One that failed is dropped instead.
-    pub(crate) fn release(&self, db: Box<dyn Connection>) {
-        let mut idle = lock(&self.idle);
-        if idle.len() < MAX_IDLE {
-            idle.push(db);
         }
     }
 }
@@ -156,6 +128,7 @@ impl Ledger {
 pub(crate) fn check_version(version: i64) -> Result<(), Error> {
     match version {
         schema::VERSION => Ok(()),
+        schema::MOVING | schema::MOVED => Err(Error::Moved),
         ..=0 => Err(Error::Missing),
         newer => Err(Error::Newer(newer)),
     }

@@ -26,6 +26,9 @@
 //! Approvals and rate limits have no mutable rows: they are queries over the records, so
 //! [`Reader::audit`] covers them too.
 //!
+//! A ledger is an SQLite file or, with the `postgres` feature, a PostgreSQL database. Every call
+//! blocks, so an async program makes them on its blocking threads.
+//!
 //! An audit shows that the store agrees with its own signed checkpoint. Only a checkpoint kept
 //! elsewhere shows that the whole store was not swapped for an older copy.
 
@@ -42,12 +45,18 @@ mod index;
 mod keys;
 mod ledger;
 mod log;
+mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod records;
 mod schema;
 mod sealed;
 mod sql;
 mod sqlite;
+mod transfer;
 
+#[cfg(feature = "postgres")]
+pub use self::postgres::Server;
 pub use audit::Audit;
 pub use batch::Writer;
 pub use context::{Context, ContextQuery, Freshness, TOKEN_CEILING};
@@ -56,7 +65,8 @@ pub use facts::{Fact, Horizon, NewFact, STORED_REQUEST_PREFIX};
 pub use fault::Fault;
 pub use filter::{Filter, Order};
 pub use keys::{Keys, SealingKey};
-pub use ledger::{Ledger, Location, Reader};
+pub use ledger::{Ledger, Reader};
 pub use log::SignedHead;
+pub use pool::Location;
 pub use records::{Record, Tally};
 pub use sealed::Slot;

@@ -61,14 +61,7 @@ impl Writer<'_> {
             .map_err(|_| not_a_body())?;
         let record_hash = sealed.record_hash().map_err(|_| not_a_body())?;
         let columns = Index::of(&sealed.body, &sealed.stamp).ok_or_else(not_a_body)?;
-        if columns.cells.iter().any(
-            |cell| matches!(cell, Cell::Text(text) if text.len() > 1024 || text.contains('\0')),
-        ) {
-            return Err(Error::Invalid {
-                field: "an id",
-                problem: "is longer than 1,024 bytes or holds a NUL character",
-            });
-        }
+        columns.check()?;
         let [id, ..] = columns.cells;
         if self
             .db
@@ -92,10 +85,10 @@ impl Writer<'_> {
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)",
             index::COLUMNS
         );
-        self.change(&sql, &[&row[..], &columns.cells].concat())?;
+        self.insert(&sql, &[&row[..], &columns.cells].concat())?;
         for counter in &columns.counters {
             let sql = "INSERT INTO counts (seq, counter, at) VALUES (?1, ?2, ?3)";
-            self.change(
+            self.insert(
                 sql,
                 &[index.into(), counter.as_str().into(), columns.at.into()],
             )?;

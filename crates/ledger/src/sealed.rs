@@ -91,8 +91,7 @@ impl Writer<'_> {
     pub(crate) fn seal(&mut self, slot: &str, owner: u64, plain: &[u8]) -> Result<(), Error> {
         let ciphertext = self.keys.sealing.seal(&format!("{slot}/{owner}"), plain)?;
         let sql = "INSERT INTO sealed (slot, owner, ciphertext) VALUES (?1, ?2, ?3)";
-        self.change(sql, &[slot.into(), owner.into(), Cell::Bytes(&ciphertext)])
-            .map(drop)
+        self.insert(sql, &[slot.into(), owner.into(), Cell::Bytes(&ciphertext)])
     }
 
     /// Destroys one attachment.
@@ -121,14 +120,18 @@ impl Writer<'_> {
     /// # Errors
     /// The store cannot be written.
     pub fn keep_policy(&mut self, hash: &str, source: &str) -> Result<(), Error> {
+        if self.head.kept_policy.as_deref() == Some(hash) {
+            return Ok(());
+        }
         if self.db.number(
             "SELECT count(*) FROM policies WHERE hash = ?1",
             &[hash.into()],
         )? == 0
         {
             let sql = "INSERT INTO policies (hash, source) VALUES (?1, ?2)";
-            self.change(sql, &[hash.into(), source.into()])?;
+            self.insert(sql, &[hash.into(), source.into()])?;
         }
+        self.head.kept_policy = Some(hash.into());
         Ok(())
     }
 }

@@ -22,9 +22,20 @@ pub(crate) trait Connection: Send {
     fn begin_read(&mut self) -> Result<(), Error>;
     /// Starts a transaction that excludes every other writer.
     fn begin_write(&mut self) -> Result<(), Error>;
+    /// Lets the open transaction take as long as it needs.
+    fn lift_time_limits(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+    /// Whether a failed statement has cost the whole transaction.
+    fn is_aborted(&self) -> bool;
     /// Returns only once the transaction would survive a power cut.
     fn commit(&mut self) -> Result<(), Error>;
     fn execute(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error>;
+    /// Makes a change by the time of the next other call, which may be the one to report its failure.
+    /// Changes deferred together must not touch the same row.
+    fn defer(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<(), Error> {
+        self.execute(sql, params).map(drop)
+    }
     fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error>;
     /// Outside a transaction, removes what the database still holds of deleted rows.
     fn scrub(&mut self) -> Result<(), Error>;
@@ -35,6 +46,18 @@ pub(crate) trait Connection: Send {
 pub(crate) type Visit<'v> = dyn FnMut(Row<'_>) -> Result<(), Error> + 'v;
 
 impl dyn Connection + '_ {
+    /// Adds a row that every supported database can hold.
+    pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {
+        let has_nul = |cell: &Cell<'_>| matches!(cell, Cell::Text(text) if text.contains('\0'));
+        if row.iter().any(has_nul) {
+            return Err(Error::Invalid {
+                field: "text to be stored",
+                problem: "holds a NUL character",
+            });
+        }
+        self.defer(sql, row)
+    }
+
     pub(crate) fn all<T>(
         &mut self,
         sql: &str,
@@ -69,6 +92,18 @@ impl dyn Connection + '_ {
 /// The columns of one row, taken from left to right.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a>(pub(crate) &'a [Cell<'a>]);
+
+/// Checks, before a write has changed anything, that an index can hold `names`.
+pub(crate) fn check_names(names: &[Cell<'_>]) -> Result<(), Error> {
+    let unfit = |cell: &Cell<'_>| matches!(cell, Cell::Text(text) if text.len() > 1024 || text.contains('\0'));
+    if names.iter().any(unfit) {
+        return Err(Error::Invalid {
+            field: "an id",
+            problem: "is longer than 1,024 bytes or holds a NUL character",
+        });
+    }
+    Ok(())
+}
 
 impl<'a> Row<'a> {
     fn take<T>(&mut self, convert: impl FnOnce(Cell<'a>) -> Option<T>) -> Result<T, Error> {

@@ -62,6 +62,10 @@ impl Sqlite {
         Ok(())
     }
 
+    pub(crate) fn set_version(&self, version: i64) -> Result<(), Error> {
+        Ok(self.db.pragma_update(None, "user_version", version)?)
+    }
+
     /// Writes one snapshot to a new file. Writers carry on meanwhile.
     pub(crate) fn backup(&self, to: &Path) -> Result<(), Error> {
         let name = to.to_str().ok_or(Error::Invalid {
@@ -97,7 +101,7 @@ impl Connection for Sqlite {
         // Only a key spelt this way is the row id, which saves a second tree per table.
         self.db
             .execute_batch(&schema.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))?;
-        Ok(self.db.pragma_update(None, "user_version", version)?)
+        self.set_version(version)
     }
 
     fn begin_read(&mut self) -> Result<(), Error> {
@@ -106,6 +110,10 @@ impl Connection for Sqlite {
 
     fn begin_write(&mut self) -> Result<(), Error> {
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
+    }
+
+    fn is_aborted(&self) -> bool {
+        self.db.is_autocommit()
     }
 
     fn commit(&mut self) -> Result<(), Error> {

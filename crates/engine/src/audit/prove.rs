@@ -34,7 +34,7 @@ pub struct Verified {
 }
 
 impl Verified {
-    pub(super) fn whole(
+    pub(crate) fn whole(
         checkpoint: &Checkpoint,
         signatures: bool,
         earlier: Option<&Checkpoint>,

@@ -5,21 +5,21 @@ use std::path::Path;
 use super::Check;
 use crate::decide::Store;
 use crate::decide::settings::JevSettings;
-use crate::{Engine, Env, Error, Home, LoadedPolicy};
+use crate::{Engine, Env, Error, Home, LoadedPolicy, database};
 
 pub(super) fn home(env: &Env, uses_daemon: bool) -> Check {
     let home = Home::locate(env);
-    let used = home
-        .as_ref()
-        .is_ok_and(|home| home.is_set_up() || home.ledger().exists());
+    let used = home.as_ref().is_ok_and(Home::is_used);
     if uses_daemon && !used {
         return Check::skip("home", "not in use: decisions go to the daemon");
     }
     let examine = |home: Home| {
         if used {
-            Engine::open(env)?.store("doctor").check_writable()?;
-            return Ok(format!("the ledger in {} opens", home.path().display()));
+            let engine = Engine::open(env)?;
+            engine.store("doctor").check_writable()?;
+            return Ok(format!("the ledger in {} opens", engine.ledger.location()));
         }
+        database::check_unused(env, &home)?;
         let folder = home
             .path()
             .ancestors()

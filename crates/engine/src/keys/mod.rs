@@ -13,7 +13,7 @@ pub use public::PublicKeys;
 use secrets::Secrets;
 pub(crate) use secrets::random;
 
-use crate::{Error, Home, text};
+use crate::{Error, Home, database, text};
 
 /// Everything that signs, with the public keys that vouch for what was signed before.
 pub(crate) struct Keychain {
@@ -83,7 +83,8 @@ pub(crate) fn set_up(home: &Home, location: &Location) -> Result<(), Error> {
         Secrets::generate()?.write(&draft)?;
     }
     let keychain = Secrets::read(&draft)?.keychain(None)?;
-    Ledger::create(location.clone(), &keychain.ledger)?;
+    Ledger::create(location.clone(), &keychain.ledger)
+        .map_err(|error| database::explain(error, home, location))?;
     keychain.public.write(&home.keyring())?;
     write_jwks(home, &mandate::Jwks::new(keychain.mandate.jwk()))?;
     fs::rename(&draft, home.keys())

@@ -1,5 +1,5 @@
 use canon_hash::json;
-use ledger::{Error, Fault, Ledger};
+use ledger::{Error, Fault};
 use tlog::Checkpoint;
 
 use crate::store::Store;
@@ -107,8 +107,9 @@ fn an_edit_with_recomputed_hashes_is_still_found() {
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect();
+    let bytes = store.database.pick("x'", r"'\x");
     store.sql(&format!(
-        "UPDATE records SET stamp = '{}', hashes = x'{hex}' WHERE seq = 2",
+        "UPDATE records SET stamp = '{}', hashes = {bytes}{hex}' WHERE seq = 2",
         record.sealed.stamp
     ));
     assert!(matches!(
@@ -128,10 +129,8 @@ fn a_dropped_table_is_damage() {
 fn a_shortened_log_is_not_extended() {
     let store = Store::with_records(3);
     store.sql("DELETE FROM records WHERE seq = 2");
-    let store = Store {
-        ledger: Ledger::open(store.location.clone()).unwrap(),
-        ..store
-    };
+    let location = store.location.clone();
+    let store = store.reopened(location);
     assert!(matches!(
         store.append("r_3", json!({})),
         Err(Error::Damaged(Fault::Deleted { index: 2 }))

@@ -2,6 +2,9 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod audit;
+mod database;
 mod facts;
 mod records;
+mod sharing;
 mod store;
+mod transfer;

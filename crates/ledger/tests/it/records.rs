@@ -192,7 +192,7 @@ fn erasing_inputs_leaves_the_log_whole() {
     store.write(|writer| {
         (0..3).try_for_each(|index| writer.attach(index, Slot::Input, b"private words"))
     });
-    assert!(!store.holds("private words"));
+    assert!(store.holds("tool2") && !store.holds("private words"));
     let filter = Filter {
         before_index: Some(2),
         ..Filter::default()
@@ -218,17 +218,17 @@ fn a_backup_is_a_whole_ledger() {
     store.ledger.backup(&copy).unwrap();
     assert!(store.ledger.backup(&copy).is_err());
     store.append("r_later", json!({})).unwrap();
-    let restored = Store {
-        ledger: Ledger::open(Location::Sqlite(copy)).unwrap(),
-        ..store
-    };
+    let restored = store.reopened(Location::Sqlite(copy));
     assert_eq!(restored.audit(true).unwrap().size, 5);
 }
 
 #[test]
 fn a_newer_format_is_refused() {
     let store = Store::with_records(1);
-    store.sql("PRAGMA user_version = 2");
+    store.sql(store.database.pick(
+        "PRAGMA user_version = 2",
+        "UPDATE ledger_format SET version = 2",
+    ));
     assert!(matches!(
         Ledger::open(store.location.clone()),
         Err(Error::Newer(2))

@@ -8,10 +8,13 @@ use ledger::{
 use receipt::{Keyring, Kind, OwnBody};
 use tempfile::TempDir;
 
+use crate::database::Database;
+
 pub(crate) struct Store {
     pub(crate) ledger: Ledger,
     pub(crate) keys: Keys,
     pub(crate) location: Location,
+    pub(crate) database: Database,
     pub(crate) folder: TempDir,
 }
 
@@ -25,46 +28,68 @@ pub(crate) fn at(seconds: i64) -> Timestamp {
 
 /// The body of a Decision with these fields.
 pub(crate) fn decision(id: &str, fields: Value) -> Vec<u8> {
-    let body = OwnBody {
+    body(id, fields).encode().unwrap()
+}
+
+pub(crate) fn body(id: &str, fields: Value) -> OwnBody {
+    OwnBody {
         kind: Kind::GovernDecision,
         receipt_id: id.into(),
         tenant_id: "local".into(),
         actor_passport: "bot".into(),
         created_at: "2027-01-02T03:04:05.123Z".into(),
         fields: fields.as_object().unwrap().clone(),
-    };
-    body.encode().unwrap()
+    }
+}
+
+pub(crate) fn keys(seed: u8) -> Keys {
+    let log = tlog::Signer::new("example.com/log", &[seed + 1; 32]).unwrap();
+    Keys {
+        receipt: receipt::SigningKey::from_seed(&[seed; 32]),
+        trusted_logs: vec![log.verifier()],
+        log,
+        sealing: SealingKey::new(&[seed + 2; 32]),
+    }
 }
 
 impl Store {
     pub(crate) fn new() -> Self {
-        let log = tlog::Signer::new("example.com/log", &[2; 32]).unwrap();
-        let keys = Keys {
-            receipt: receipt::SigningKey::from_seed(&[1; 32]),
-            trusted_logs: vec![log.verifier()],
-            log,
-            sealing: SealingKey::new(&[3; 32]),
-        };
-        let folder = tempfile::tempdir().unwrap();
-        let location = Location::Sqlite(folder.path().join("ledger.db"));
+        Self::within(Database::new)
+    }
+
+    pub(crate) fn within(database: impl FnOnce(&std::path::Path) -> Database) -> Self {
+        let (keys, folder) = (keys(1), tempfile::tempdir().unwrap());
+        let database = database(folder.path());
         Self {
-            ledger: Ledger::create(location.clone(), &keys).unwrap(),
+            ledger: Ledger::create(database.location(), &keys).unwrap(),
             keys,
-            location,
+            location: database.location(),
+            database,
             folder,
+        }
+    }
+
+    /// The same keys, with a new handle on `location`.
+    pub(crate) fn reopened(self, location: Location) -> Self {
+        Self {
+            ledger: Ledger::open(location).unwrap(),
+            ..self
         }
     }
 
     /// A store with the allowed Decisions `r_0`, `r_1` and so on, a second apart.
     pub(crate) fn with_records(count: i64) -> Self {
-        let store = Self::new();
-        store.write(|writer| {
+        Self::new().filled(count)
+    }
+
+    pub(crate) fn filled(self, count: i64) -> Self {
+        self.write(|writer| {
             (0..count).try_for_each(|n| {
                 let fields = json!({"outcome": "allow", "tool": format!("tool{}", n % 3), "counters": ["c"]});
                 writer.append(decision(&format!("r_{n}"), fields), None, at(n)).map(drop)
             })
         });
-        store
+        self
     }
 
     pub(crate) fn read<T>(&self, work: impl FnOnce(&mut Reader<'_>) -> Result<T, Error>) -> T {
@@ -97,17 +122,10 @@ impl Store {
     }
 
     pub(crate) fn sql(&self, statements: &str) {
-        let db = rusqlite::Connection::open(self.folder.path().join("ledger.db")).unwrap();
-        db.execute_batch(statements).unwrap();
+        self.database.sql(statements);
     }
 
-    /// Whether any of the store's files holds `text`.
     pub(crate) fn holds(&self, text: &str) -> bool {
-        std::fs::read_dir(&self.folder).unwrap().any(|file| {
-            let bytes = std::fs::read(file.unwrap().path()).unwrap();
-            bytes
-                .windows(text.len())
-                .any(|window| window == text.as_bytes())
-        })
+        self.database.holds(text)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use canon_hash::{MAX_DOCUMENT_BYTES, json};
 use engine::audit::{Auditor, Verified};
-use engine::{Error, Home, text};
+use engine::{Engine, Error, text};
 
 use super::filter::Filter;
 use super::{open, with_progress};
@@ -63,8 +63,7 @@ impl Verify {
                     )
                 })?
             } else {
-                require_log(context)?;
-                let engine = open(context)?;
+                let engine = Engine::open_existing(&context.env).map_err(Error::in_audit)?;
                 with_progress("verifying", |progress| {
                     engine.verify_log(earlier.as_deref(), self.signatures, progress)
                 })?
@@ -73,19 +72,6 @@ impl Verify {
         };
         context.output.fields(&canon_hash::to_value(&entry)?)
     }
-}
-
-/// A mistyped home must not be made, found empty and called verified.
-fn require_log(context: &Context) -> Result<(), Error> {
-    let home = Home::locate(&context.env)?;
-    if home.is_set_up() || home.ledger().exists() {
-        return Ok(());
-    }
-    Err(Error::invalid(
-        "no_ledger",
-        format!("there is no ledger in {}", home.path().display()),
-    )
-    .with_fix("check CRUX_JEV_HOME, or name a file with --bundle"))
 }
 
 fn read_bytes(input: &Input) -> Result<Vec<u8>, Error> {
@@ -105,7 +91,7 @@ fn read_bytes(input: &Input) -> Result<Vec<u8>, Error> {
     }
 }
 
-fn view(verified: &Verified) -> View {
+pub(super) fn view(verified: &Verified) -> View {
     let extent = if verified.complete {
         "the whole log".into()
     } else {

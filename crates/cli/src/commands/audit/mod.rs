@@ -1,5 +1,6 @@
 mod evidence;
 mod filter;
+mod migrate;
 mod replay;
 mod trail;
 
@@ -34,6 +35,11 @@ pub(crate) enum Command {
     Export(evidence::Export),
     /// Copy the ledger while writers carry on
     Backup(evidence::Backup),
+    /// Move the ledger to the empty PostgreSQL database in CRUX_JEV_DATABASE_URL
+    #[command(
+        after_help = "Example:\n  CRUX_JEV_DATABASE_URL_FILE=database-url.txt crux-jev audit migrate"
+    )]
+    Migrate,
 }
 
 impl Command {
@@ -50,6 +56,7 @@ impl Command {
             Self::Prove(args) => args.run(context),
             Self::Export(args) => args.run(context),
             Self::Backup(args) => args.run(context),
+            Self::Migrate => migrate::run(context),
         }?;
         Ok(Exit::Success)
     }
@@ -58,7 +65,7 @@ impl Command {
     pub(crate) fn success_flag(&self) -> Option<&'static str> {
         match self {
             Self::Checkpoint | Self::Policy(_) | Self::Prove(_) | Self::Export(_) => None,
-            Self::Verify(_) | Self::Show(_) => Some("verified"),
+            Self::Verify(_) | Self::Show(_) | Self::Migrate => Some("verified"),
             Self::List(_)
             | Self::Reproduce(_)
             | Self::WhatIf(_)

@@ -183,7 +183,8 @@ impl Stores {
 
     /// A ledger without its keys counts, so that it is reported rather than read as empty.
     fn has_home(&self) -> bool {
-        Home::locate(&self.env).is_ok_and(|home| home.is_set_up() || home.ledger().exists())
+        crate::database::is_named(&self.env)
+            || Home::locate(&self.env).is_ok_and(|home| home.is_used())
     }
 
     fn engine(&self) -> Result<&Engine, Error> {
