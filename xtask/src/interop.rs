@@ -11,6 +11,7 @@ mod home;
 mod lint;
 mod mcp;
 mod openssl;
+pub(crate) mod postgres;
 mod standalone;
 pub(crate) mod tools;
 mod verifiers;
@@ -30,6 +31,7 @@ const STEPS: &[Step] = &[
     ("standalone", standalone::run),
     ("mcp", mcp::run),
     ("browser", browser::run),
+    ("postgres", postgres::run),
 ];
 
 #[derive(clap::Args)]
