@@ -11,7 +11,7 @@ use canon_hash::Digest;
 use engine::Error;
 use engine::tokens::{Identity, Role, Scope};
 
-use crate::problem::Problem;
+use crate::problem::{Problem, servers_own};
 use crate::state::State;
 
 /// The holder of the request's bearer token. A handler that takes one is authenticated.
@@ -85,13 +85,12 @@ impl State {
 
     async fn look_up(&self, token: &str) -> Result<Lookup, Problem> {
         let token = token.to_owned();
-        self.run(move |engine| {
-            Ok(Lookup {
-                began: Instant::now(),
-                found: engine.authenticate(&token)?.map(Arc::new),
-            })
-        })
-        .await
+        let lookup = self.run(move |engine| {
+            let began = Instant::now();
+            let found = engine.authenticate(&token).map_err(servers_own)?;
+            Ok(Lookup { began, found: found.map(Arc::new) })
+        });
+        lookup.await.map_err(Problem::for_strangers)
     }
 }
 

@@ -31,8 +31,8 @@ pub(crate) struct Watcher {
     standing: watch::Sender<Standing>,
     /// The text of the policy in force.
     in_force: Option<String>,
-    /// The text at the last look. `None` if it could not be read.
-    seen: Option<String>,
+    /// The text at the last look, or why there was none.
+    seen: Result<String, String>,
     /// When it became that, until it has been loaded or refused.
     changed: Option<Instant>,
 }
@@ -43,9 +43,10 @@ impl Watcher {
         let path = policy
             .path()
             .map_or_else(|| engine.home().policy(), Into::into);
-        let in_force = text::read_file(&path)
-            .ok()
-            .filter(|text| is_source_of(text, &policy));
+        let seen = text::read_file(&path).map_err(|error| error.to_string());
+        let in_force = seen.clone().ok().filter(|text| is_source_of(text, &policy));
+        // The file may have changed between the two reads.
+        let changed = (seen.as_ref().ok() != in_force.as_ref()).then(Instant::now);
         if policy.path().is_none() {
             let path = path.display();
             log::line(format!(
@@ -61,9 +62,9 @@ impl Watcher {
                 reloads: 0,
                 refusals: 0,
             }),
-            seen: in_force.clone(),
+            seen,
             in_force,
-            changed: None,
+            changed,
         })
     }
 
@@ -89,8 +90,9 @@ impl Watcher {
 
     fn look(&mut self) {
         let text = text::read_file(&self.path);
-        if text.as_ref().ok() != self.seen.as_ref() {
-            self.seen = text.ok();
+        let seen = text.as_ref().cloned().map_err(ToString::to_string);
+        if seen != self.seen {
+            self.seen = seen;
             self.changed = Some(Instant::now());
         } else if self
             .changed
@@ -128,7 +130,7 @@ impl Watcher {
 
     fn adopt(&mut self, policy: LoadedPolicy) {
         let news = format!("policy loaded: {} {}", policy.name(), policy.hash());
-        self.in_force.clone_from(&self.seen);
+        self.in_force = self.seen.clone().ok();
         self.standing.send_modify(|standing| {
             standing.policy = Arc::new(policy);
             standing.trouble = None;

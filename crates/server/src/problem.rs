@@ -37,6 +37,14 @@ impl Problem {
         Self { status, ..self }
     }
 
+    /// Without the server's paths and addresses, for a caller that has shown no good token yet.
+    pub(crate) fn for_strangers(self) -> Self {
+        match self.status.is_server_error() {
+            true => Self::new(self.status, &self.code, "the server's log has the cause"),
+            false => self,
+        }
+    }
+
     pub(crate) fn unauthenticated() -> Self {
         let detail = "the bearer token is missing, unknown or revoked";
         Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail).with(
@@ -65,6 +73,11 @@ impl Problem {
     }
 }
 
+/// Marks a fault in the server's configuration, which on the command line would be the caller's.
+pub(crate) fn servers_own(error: Error) -> Error {
+    error.with_class(Class::Unavailable)
+}
+
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         Self::new(status_of(&error), error.code(), &error).with("fix", error.fix())
@@ -75,10 +88,7 @@ fn status_of(error: &Error) -> StatusCode {
     match (error.class(), error.code()) {
         (Class::Unavailable | Class::NotRecorded, _) => StatusCode::SERVICE_UNAVAILABLE,
         (Class::Unverified, _) => StatusCode::INTERNAL_SERVER_ERROR,
-        // On the command line these are the caller's to put right. Here they are the server's.
-        (_, code) if code.starts_with("keys_") || code.starts_with("ledger_") => {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
+        (_, "ledger_too_new") => StatusCode::SERVICE_UNAVAILABLE,
         (_, code) if code.ends_with("_not_found") => StatusCode::NOT_FOUND,
         (_, "self_approval" | "passkey_required" | "not_yours" | "operator_required") => {
             StatusCode::FORBIDDEN

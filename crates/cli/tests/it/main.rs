@@ -12,3 +12,4 @@ mod digest;
 mod govern;
 mod policy;
 mod sandbox;
+mod serve;

@@ -3,11 +3,11 @@
 use axum::http::StatusCode;
 use engine::decide::{self, Failure, Request};
 use engine::tokens::{Identity, Scope};
-use engine::{Class, Error, crux};
+use engine::{Error, crux};
 
 use crate::auth::Caller;
 use crate::body::Body;
-use crate::problem::Problem;
+use crate::problem::{Problem, servers_own};
 use crate::reply::Json;
 use crate::state::State;
 
@@ -22,7 +22,7 @@ pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json
         }
         let jev = engine
             .jev()
-            .map_err(|error| error.with_class(Class::Unavailable))?;
+            .map_err(servers_own)?;
         match decide::decide(&engine.store(&caller.0.name), jev, &request) {
             Ok(decided) => Json::of(&decided.to_value()).map(Ok),
             Err(Failure::NoAnswer(error)) => Err(error),

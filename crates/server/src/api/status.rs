@@ -4,9 +4,10 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use canon_hash::{Value, json};
 use engine::tokens::Scope;
+use engine::{Engine, Error};
 
 use crate::auth::Caller;
-use crate::problem::Problem;
+use crate::problem::{Problem, servers_own};
 use crate::reply::Json;
 use crate::state::State;
 
@@ -56,17 +57,16 @@ pub(super) async fn version() -> Json {
 }
 
 pub(super) async fn jwks(state: State) -> Result<Json, Problem> {
-    let read = state.run(|engine| {
-        let jwks = engine
-            .jwks()
-            .map_err(|error| error.with_class(engine::Class::Unavailable))?;
-        Json::of(&jwks.to_value())
-    });
-    read.await
+    publish(&state, |engine| Ok(engine.jwks()?.to_value())).await
 }
 
 pub(super) async fn signing_keys(state: State) -> Result<Json, Problem> {
-    state.run(|engine| Json::of(&engine.signing_keys()?)).await
+    publish(&state, Engine::signing_keys).await
+}
+
+async fn publish(state: &State, read: fn(&Engine) -> Result<Value, Error>) -> Result<Json, Problem> {
+    let keys = state.run(move |engine| Json::of(&read(engine).map_err(servers_own)?));
+    keys.await.map_err(Problem::for_strangers)
 }
 
 pub(super) async fn metrics(state: State, caller: Caller) -> Result<impl IntoResponse, Problem> {

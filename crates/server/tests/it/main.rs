@@ -1,4 +1,19 @@
-//! The server, over loopback.
-#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+//! The server as its clients meet it, on loopback.
+#![expect(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
+mod approvals;
+mod audit;
+mod crux;
 mod dashboard;
+mod decide;
+mod decisions;
+mod limits;
+mod reload;
+mod rig;
+mod tappass;
+mod tokens;

@@ -1,0 +1,72 @@
+use std::fs;
+
+use canon_hash::json;
+use engine::decide::OfflineStub;
+
+use crate::rig::{POLICY, Rig, eventually, limits};
+
+/// How many changes to the file have been loaded, and how many refused.
+fn tally(scraper: &crate::rig::Client) -> [u64; 2] {
+    let metrics = scraper.get("/metrics").text;
+    ["\ncrux_jev_policy_reloads_total ", "\ncrux_jev_policy_refusals_total "].map(|name| {
+        let rest = metrics.split_once(name).unwrap().1;
+        rest.lines().next().unwrap().parse().unwrap()
+    })
+}
+
+/// Replaces the policy in one step, or deletes it, and says whether the server took the change.
+fn takes(rig: &Rig, text: Option<&str>) -> bool {
+    let scraper = rig.agent("scraper", "metrics:read");
+    let before = tally(&scraper);
+    match text {
+        Some(text) => engine::text::write_file(&rig.policy_path(), text.as_bytes()).unwrap(),
+        None => fs::remove_file(rig.policy_path()).unwrap(),
+    }
+    eventually(|| tally(&scraper) != before);
+    tally(&scraper)[0] > before[0]
+}
+
+#[test]
+fn a_policy_that_appears_later_is_loaded_and_so_is_each_edit() {
+    let rig = Rig::with(None, limits(), OfflineStub);
+    let bot = rig.agent("bot", "");
+    assert_eq!(bot.judge("search")["reason"], "no_policy_compiled");
+    assert_eq!(bot.get("/healthz").json(200)["status"], "degraded");
+
+    assert!(takes(&rig, Some(POLICY)));
+    assert_eq!(bot.judge("search")["outcome"], "allow");
+    assert_eq!(bot.get("/healthz").json(200)["status"], "healthy");
+    let edited = POLICY.replace("\"delete\"", "\"search\"").replace('\n', "\r\n");
+    assert!(takes(&rig, Some(&format!("\u{feff}{}", edited.trim_end()))));
+    assert_eq!(bot.judge("search")["outcome"], "block");
+}
+
+#[test]
+fn a_broken_emptied_half_written_or_deleted_file_loosens_nothing() {
+    let rig = Rig::new();
+    let bot = rig.agent("bot", "");
+    let hash = &bot.judge("delete")["policy_hash"];
+    let half = POLICY.rsplit_once("[[rule]]").unwrap().0;
+    let half_of_an_edit = half.replace("max = 1", "max = 2");
+    let within_the_last_rule = POLICY.rsplit_once("tools").unwrap().0;
+    let first_line = POLICY.lines().next();
+    for text in [Some("kind = ["), Some(""), first_line, Some(half), Some(&half_of_an_edit), Some(within_the_last_rule), None] {
+        assert!(!takes(&rig, text), "{text:?}");
+        let decision = bot.judge("delete");
+        assert_eq!(json!([&decision["outcome"], &decision["policy_hash"]]), json!(["block", hash]));
+        assert_eq!(bot.get("/healthz").json(200)["policy"]["stale"], true);
+    }
+    assert!(rig.operator().get("/metrics").text.contains("\ncrux_jev_policy_stale 1\n"));
+    assert!(takes(&rig, Some(POLICY)));
+    assert_eq!(bot.get("/healthz").json(200)["policy"]["stale"], false);
+}
+
+#[test]
+fn an_end_line_vouches_for_a_shorter_policy_and_is_then_required() {
+    let rig = Rig::new();
+    let shorter = POLICY.rsplit_once("[[rule]]").unwrap().0;
+    assert!(takes(&rig, Some(&format!("{shorter}# end\r\n\r\n"))));
+    assert_eq!(rig.agent("bot", "").judge("delete")["outcome"], "allow");
+    assert!(!takes(&rig, Some(POLICY)));
+    assert!(takes(&rig, Some(&format!("{POLICY}# end"))));
+}
