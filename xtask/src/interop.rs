@@ -4,6 +4,7 @@
 //! go in `interop/NAME/`. [`tools`] installs things, and [`home`] runs the command line.
 
 mod browser;
+mod corecrux;
 mod cose;
 mod docs;
 mod go;
@@ -12,7 +13,9 @@ mod lint;
 mod mcp;
 mod openssl;
 pub(crate) mod postgres;
+mod served;
 mod standalone;
+mod tappass;
 pub(crate) mod tools;
 mod verifiers;
 
@@ -30,6 +33,8 @@ const STEPS: &[Step] = &[
     ("cose", cose::run),
     ("standalone", standalone::run),
     ("mcp", mcp::run),
+    ("tappass", tappass::run),
+    ("corecrux", corecrux::run),
     ("browser", browser::run),
     ("postgres", postgres::run),
 ];

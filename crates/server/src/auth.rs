@@ -88,7 +88,10 @@ impl State {
         let lookup = self.run(move |engine| {
             let began = Instant::now();
             let found = engine.authenticate(&token).map_err(servers_own)?;
-            Ok(Lookup { began, found: found.map(Arc::new) })
+            Ok(Lookup {
+                began,
+                found: found.map(Arc::new),
+            })
         });
         lookup.await.map_err(Problem::for_strangers)
     }

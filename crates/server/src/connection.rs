@@ -5,8 +5,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, Request, header};
 use axum::response::IntoResponse;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -41,14 +42,22 @@ pub(crate) async fn serve(mut stream: TcpStream, router: Router, state: &State) 
 async fn exchange(stream: &mut TcpStream, router: Option<Router>, state: &State) {
     let admitted = router.is_some();
     let routes = router.map(TowerToHyperService::new);
-    let service = service_fn(|request| {
+    let service = service_fn(|request: Request<Incoming>| {
+        let has_body = !request.body().is_end_stream();
         let answer = routes.as_ref().map(|routes| routes.call(request));
         async move {
             let mut response = match answer {
                 Some(answer) => answer.await?,
                 None => Problem::overloaded("connections").into_response(),
             };
+            // A failed request's body may lie unread, which ends the connection. A client that is
+            // not told so would lose its next request on it.
+            let failed = response.status().as_u16() >= 400
+                || response.extensions().get::<Problem>().is_some();
             let headers = response.headers_mut();
+            if has_body && failed {
+                headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
             let no_store = HeaderValue::from_static("no-store");
             headers.entry(header::CACHE_CONTROL).or_insert(no_store);
             state.metrics.count_response(response.status());

@@ -22,16 +22,30 @@ fn tokens_are_made_listed_without_their_secret_and_revoked() {
     let create = |args: &[&str]| sandbox.run(&[&["token", "create"], args].concat());
     let scopes = ["--scope", "facts:write,query:read", "--scope", "decide:run"];
     let made = create(&[&["--agent", "bot"], &scopes[..]].concat()).json(0);
-    assert_eq!(made["scopes"], json!(["query:read", "facts:write", "decide:run"]));
-    assert!(create(&["--agent", "bot", "--scope", "root"]).exits(2).stderr.contains("query:read"));
+    assert_eq!(
+        made["scopes"],
+        json!(["query:read", "facts:write", "decide:run"])
+    );
+    assert!(
+        create(&["--agent", "bot", "--scope", "root"])
+            .exits(2)
+            .stderr
+            .contains("query:read")
+    );
     create(&["--agent", "bot", "--operator", "on-call"]).exits(2);
     create(&[]).exits(2);
 
     let listed = sandbox.run(&["token", "list"]).json(0);
     assert_eq!(listed["tokens"][0]["id"], made["id"]);
     assert!(!listed.to_string().contains(made["token"].as_str().unwrap()));
-    assert_eq!(sandbox.run(&["token", "revoke", "bot"]).json(0)["revoked"], listed["tokens"]);
-    assert_eq!(sandbox.run(&["token", "list"]).json(0), json!({"tokens": []}));
+    assert_eq!(
+        sandbox.run(&["token", "revoke", "bot"]).json(0)["revoked"],
+        listed["tokens"]
+    );
+    assert_eq!(
+        sandbox.run(&["token", "list"]).json(0),
+        json!({"tokens": []})
+    );
     sandbox.run(&["token", "revoke", "bot"]).exits(2);
 }
 
@@ -41,9 +55,23 @@ fn a_bad_policy_or_address_stops_it_from_starting() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let taken = taken.local_addr().unwrap().to_string();
     for address in ["9620", &taken] {
-        assert!(sandbox.run(&["serve", "--listen", address]).exits(2).stderr.contains("cannot_listen"));
+        assert!(
+            sandbox
+                .run(&["serve", "--listen", address])
+                .exits(2)
+                .stderr
+                .contains("cannot_listen")
+        );
     }
-    sandbox.run(&["serve", "--listen", "127.0.0.1:0", "--policy", "missing.toml"]).exits(2);
+    sandbox
+        .run(&[
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--policy",
+            "missing.toml",
+        ])
+        .exits(2);
 }
 
 #[cfg(unix)]
@@ -51,10 +79,21 @@ fn a_bad_policy_or_address_stops_it_from_starting() {
 fn it_reports_a_broken_edit_and_on_sigterm_finishes_the_request_under_way() {
     let sandbox = Sandbox::new();
     let made = sandbox.run(&["token", "create", "--agent", "bot"]).json(0);
-    sandbox.save("policy.toml", std::fs::read(repository("policies/starter.toml")).unwrap());
-    let serve = ["serve", "--listen", "127.0.0.1:0", "--policy", "policy.toml"];
+    sandbox.save(
+        "policy.toml",
+        std::fs::read(repository("policies/starter.toml")).unwrap(),
+    );
+    let serve = [
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--policy",
+        "policy.toml",
+    ];
     let mut server = Running(sandbox.command(&serve).spawn().unwrap());
-    let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let mut log = BufReader::new(server.0.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     let address = log.next().unwrap().replace("listening on http://", "");
 
     sandbox.save("policy.toml", "default = ");
@@ -69,15 +108,27 @@ fn it_reports_a_broken_edit_and_on_sigterm_finishes_the_request_under_way() {
         body.len()
     );
     socket.write_all(head.as_bytes()).unwrap();
-    socket.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+    socket
+        .read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()])
+        .unwrap();
     let terminate = format!("kill -TERM {}", server.0.id());
-    assert!(Command::new("sh").args(["-c", &terminate]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &terminate])
+            .status()
+            .unwrap()
+            .success()
+    );
     while TcpStream::connect(&address).is_ok() {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
 
     socket.write_all(&body).unwrap();
-    assert!(std::io::read_to_string(socket).unwrap().contains("SSN <SSN>"));
+    assert!(
+        std::io::read_to_string(socket)
+            .unwrap()
+            .contains("SSN <SSN>")
+    );
     assert_eq!(server.0.wait().unwrap().code(), Some(0));
     assert_eq!(log.collect::<Vec<_>>(), [""; 0]);
 }

@@ -20,9 +20,7 @@ pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json
         {
             return Ok(Err(Problem::missing_scope(scope)));
         }
-        let jev = engine
-            .jev()
-            .map_err(servers_own)?;
+        let jev = engine.jev().map_err(servers_own)?;
         match decide::decide(&engine.store(&caller.0.name), jev, &request) {
             Ok(decided) => Json::of(&decided.to_value()).map(Ok),
             Err(Failure::NoAnswer(error)) => Err(error),

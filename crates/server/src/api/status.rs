@@ -64,7 +64,10 @@ pub(super) async fn signing_keys(state: State) -> Result<Json, Problem> {
     publish(&state, Engine::signing_keys).await
 }
 
-async fn publish(state: &State, read: fn(&Engine) -> Result<Value, Error>) -> Result<Json, Problem> {
+async fn publish(
+    state: &State,
+    read: fn(&Engine) -> Result<Value, Error>,
+) -> Result<Json, Problem> {
     let keys = state.run(move |engine| Json::of(&read(engine).map_err(servers_own)?));
     keys.await.map_err(Problem::for_strangers)
 }

@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use axum::Extension;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::Next;
@@ -68,14 +69,14 @@ pub(super) async fn fail_closed(state: State, request: Request, next: Next) -> R
     state.metrics.failed_closed.add(1);
     let block = json!({
         "outcome": "block",
-        "reason": cause.code,
-        "details": {"blocking_step": "server", "error": cause.detail},
+        "reason": &cause.code,
+        "details": {"blocking_step": "server", "error": &cause.detail},
         "obligations": [],
         "mandate": null,
         "approval": null,
         "receipt_id": null,
     });
-    Json::from(&block).into_response()
+    (Extension(cause), Json::from(&block)).into_response()
 }
 
 /// Reports hold unredacted arguments and results, so they are dropped unread.

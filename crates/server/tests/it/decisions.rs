@@ -7,7 +7,8 @@ fn the_token_names_the_agent_whatever_the_body_claims() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");
     for claim in [json!("admin"), json!(null), json!(7)] {
-        let behavior = json!({"type": "TOOL_CALL", "agent_id": claim, "payload": {"tool": "admin_reset"}});
+        let behavior =
+            json!({"type": "TOOL_CALL", "agent_id": claim, "payload": {"tool": "admin_reset"}});
         let decision = bot.post("/v1/decisions", behavior).json(200);
         assert_eq!(decision["reason"], "blocked_tool:admin_reset");
         let entry = rig.engine.entry(text(&decision["receipt_id"])).unwrap();
@@ -23,7 +24,12 @@ fn an_allow_carries_the_masked_payload_with_its_numbers_and_order_intact() {
         "\u{feff}{{\"type\":\"TOOL_CALL\",\"payload\":{{\"tool\":\"mail\",\"args\":{{{args},\"body\":\"SSN {SSN}\"}}}}}}\r\n"
     );
     let reply = rig.agent("bot", "").post("/v1/decisions", behavior);
-    assert!(reply.text.contains(&format!(r#"{{{args},"body":"SSN <SSN>"}}"#)), "{reply:?}");
+    assert!(
+        reply
+            .text
+            .contains(&format!(r#"{{{args},"body":"SSN <SSN>"}}"#)),
+        "{reply:?}"
+    );
     assert!(!rig.home_holds(SSN));
 }
 
@@ -55,12 +61,15 @@ fn an_idempotency_key_gives_the_first_decision_again_to_its_own_agent() {
     assert_eq!(first["outcome"], "allow");
     assert_eq!(keyed.judge("limited"), first);
     assert_eq!(bot.judge("limited")["outcome"], "block");
-    keyed.post("/v1/decisions", call("search")).refused(422, "idempotency_key_reused");
+    keyed
+        .post("/v1/decisions", call("search"))
+        .refused(422, "idempotency_key_reused");
 
     let other = rig.agent("other", "").with_header("idempotency-key", "k1");
     assert_ne!(other.judge("limited")["receipt_id"], first["receipt_id"]);
     let long = bot.with_header("idempotency-key", &"k".repeat(257));
-    long.post("/v1/decisions", call("search")).refused(400, "bad_idempotency_key");
+    long.post("/v1/decisions", call("search"))
+        .refused(400, "bad_idempotency_key");
 }
 
 #[test]
@@ -68,10 +77,21 @@ fn racing_requests_are_all_recorded_and_take_a_limit_once() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");
     let decisions: Vec<_> = std::thread::scope(|scope| {
-        let racers: Vec<_> = (0..24).map(|_| scope.spawn(|| bot.judge("limited"))).collect();
-        racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+        let racers: Vec<_> = (0..24)
+            .map(|_| scope.spawn(|| bot.judge("limited")))
+            .collect();
+        racers
+            .into_iter()
+            .map(|racer| racer.join().unwrap())
+            .collect()
     });
-    assert_eq!(decisions.iter().filter(|it| it["outcome"] == "allow").count(), 1);
+    assert_eq!(
+        decisions
+            .iter()
+            .filter(|it| it["outcome"] == "allow")
+            .count(),
+        1
+    );
     assert_eq!(rig.records(), 24);
 
     let metrics = rig.operator().get("/metrics").text;
@@ -88,7 +108,11 @@ fn racing_requests_are_all_recorded_and_take_a_limit_once() {
 fn visible_tools_are_those_that_the_policy_shows_this_agent() {
     let rig = Rig::new();
     let tools = json!({"tools": ["search", "admin_reset", "pay"], "session_id": "s1"});
-    let shown = |name| rig.agent(name, "").post("/v1/tools/visible", &tools).json(200);
+    let shown = |name| {
+        rig.agent(name, "")
+            .post("/v1/tools/visible", &tools)
+            .json(200)
+    };
     assert_eq!(shown("bot"), json!({"tools": ["search", "pay"]}));
     assert_eq!(shown("other")["tools"], tools["tools"]);
 }
@@ -97,12 +121,19 @@ fn visible_tools_are_those_that_the_policy_shows_this_agent() {
 fn a_mandate_holds_only_for_its_capability_and_payload() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");
-    let decision = bot.post("/v1/decisions", call_with("mail", json!({"body": SSN}))).json(200);
+    let decision = bot
+        .post("/v1/decisions", call_with("mail", json!({"body": SSN})))
+        .json(200);
     let token = text(&decision["mandate"]);
     let check = |query| bot.post("/v1/tokens/verify", query).json(200);
 
-    let good = check(json!({"token": token, "capability": "tool:call:mail", "action": &decision["payload"]}));
-    assert_eq!(json!([&good["valid"], &good["claims"]["sub"]]), json!([true, "bot"]));
+    let good = check(
+        json!({"token": token, "capability": "tool:call:mail", "action": &decision["payload"]}),
+    );
+    assert_eq!(
+        json!([&good["valid"], &good["claims"]["sub"]]),
+        json!([true, "bot"])
+    );
     assert_eq!(check(json!({"token": token}))["valid"], true);
     let unmasked = &call_with("mail", json!({"body": SSN}))["payload"];
     let bad = [
@@ -111,5 +142,8 @@ fn a_mandate_holds_only_for_its_capability_and_payload() {
         json!({"token": Rig::new().agent("bot", "").judge("mail")["mandate"].clone()}),
         json!({"token": "junk"}),
     ];
-    assert_eq!(each(&bad.map(check).into(), "valid"), json!([false, false, false, false]));
+    assert_eq!(
+        each(&bad.map(check).into(), "valid"),
+        json!([false, false, false, false])
+    );
 }

@@ -24,7 +24,12 @@ fn open(rig: &Rig, sent: &str) -> TcpStream {
 /// A request to `/v1/decisions`, as far as `rest`.
 fn begin(rig: &Rig, rest: &str) -> TcpStream {
     let token = rig.agent("bot", "").token;
-    open(rig, &format!("POST /v1/decisions HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {token}\r\n{rest}"))
+    open(
+        rig,
+        &format!(
+            "POST /v1/decisions HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {token}\r\n{rest}"
+        ),
+    )
 }
 
 /// All that the server says before it closes the connection.
@@ -40,18 +45,30 @@ fn padded(bytes: usize) -> String {
 
 #[test]
 fn a_body_past_the_limit_is_refused_whether_announced_or_chunked() {
-    let rig = rig(Limits { body_bytes: 1000, ..limits() });
+    let rig = rig(Limits {
+        body_bytes: 1000,
+        ..limits()
+    });
     let bot = rig.agent("bot", "");
-    assert_eq!(bot.post("/v1/govern", padded(1000)).json(200)["outcome"], "allow");
-    bot.post("/v1/govern", padded(1001)).refused(413, "body_too_large");
+    assert_eq!(
+        bot.post("/v1/govern", padded(1000)).json(200)["outcome"],
+        "allow"
+    );
+    bot.post("/v1/govern", padded(1001))
+        .refused(413, "body_too_large");
     // The refusal must outlive the megabytes that were never read.
     let large = call_with("search", json!({"text": "x".repeat(4 << 20)}));
-    rig.client(&bot.token).post("/v1/govern", large).refused(413, "body_too_large");
+    rig.client(&bot.token)
+        .post("/v1/govern", large)
+        .refused(413, "body_too_large");
 
     let announced = begin(&rig, "content-length: 99999999999\r\n\r\n");
     assert!(until_closed(announced).starts_with("HTTP/1.1 413"));
     let chunk = format!("200\r\n{}\r\n", " ".repeat(0x200));
-    let chunked = begin(&rig, &format!("transfer-encoding: chunked\r\n\r\n{chunk}{chunk}"));
+    let chunked = begin(
+        &rig,
+        &format!("transfer-encoding: chunked\r\n\r\n{chunk}{chunk}"),
+    );
     assert!(until_closed(chunked).starts_with("HTTP/1.1 413"));
     let head = begin(&rig, &format!("x: {}", "x".repeat(100_000)));
     assert!(until_closed(head).starts_with("HTTP/1.1 431"));
@@ -59,20 +76,40 @@ fn a_body_past_the_limit_is_refused_whether_announced_or_chunked() {
 
 #[test]
 fn an_ordinary_body_needs_none_of_the_budget() {
-    let rig = rig(Limits { buffered_bytes: 0, ..limits() });
+    let rig = rig(Limits {
+        buffered_bytes: 0,
+        ..limits()
+    });
     let bot = rig.agent("bot", "");
     bot.post("/v1/decisions", padded(16_000)).json(200);
-    bot.post("/v1/decisions", padded(17_000)).refused(429, "overloaded");
+    bot.post("/v1/decisions", padded(17_000))
+        .refused(429, "overloaded");
 }
 
 #[test]
 fn large_bodies_share_one_budget_until_they_are_answered() {
     let (gate, jev) = Gate::around_jev();
-    let rig = Rig::with(Some(POLICY), Limits { buffered_bytes: 100_000, ..limits() }, jev);
+    let rig = Rig::with(
+        Some(POLICY),
+        Limits {
+            buffered_bytes: 100_000,
+            ..limits()
+        },
+        jev,
+    );
     let bot = rig.agent("bot", "");
-    let large = || rig.client(&bot.token).post("/v1/decisions", padded(60_000) + &" ".repeat(30_000));
+    let large = || {
+        rig.client(&bot.token)
+            .post("/v1/decisions", padded(60_000) + &" ".repeat(30_000))
+    };
     std::thread::scope(|scope| {
-        scope.spawn(|| bot.post("/v1/decisions", call("ask").to_string() + &" ".repeat(90_000)).json(200));
+        scope.spawn(|| {
+            bot.post(
+                "/v1/decisions",
+                call("ask").to_string() + &" ".repeat(90_000),
+            )
+            .json(200)
+        });
         gate.await_call();
         large().refused(429, "overloaded");
         drop(gate);
@@ -82,7 +119,10 @@ fn large_bodies_share_one_budget_until_they_are_answered() {
 
 #[test]
 fn silent_slow_and_idle_clients_are_dropped() {
-    let rig = rig(Limits { idle: SHORT, ..limits() });
+    let rig = rig(Limits {
+        idle: SHORT,
+        ..limits()
+    });
     assert_eq!(until_closed(open(&rig, "")), "");
     assert!(!until_closed(open(&rig, "GET /healthz HTTP/1.1\r\nhost")).contains("200"));
     let kept_alive = open(&rig, "GET /healthz HTTP/1.1\r\nhost: x\r\n\r\n");
@@ -91,24 +131,55 @@ fn silent_slow_and_idle_clients_are_dropped() {
 
 #[test]
 fn a_body_that_stalls_is_refused() {
-    let rig = rig(Limits { body_time: SHORT, ..limits() });
+    let rig = rig(Limits {
+        body_time: SHORT,
+        ..limits()
+    });
     let said = until_closed(begin(&rig, "content-length: 100\r\n\r\n{"));
-    assert!(said.starts_with("HTTP/1.1 408") && said.contains("body_too_slow"), "{said}");
+    assert!(
+        said.starts_with("HTTP/1.1 408") && said.contains("body_too_slow"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_refusal_that_leaves_a_body_unread_says_that_the_connection_ends() {
+    let rig = rig(Limits {
+        govern_time: SHORT,
+        ..limits()
+    });
+    for token in ["unknown".into(), rig.agent("bot", "").token] {
+        let head =
+            format!("POST /v1/govern HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {token}\r\n");
+        let said = until_closed(open(&rig, &format!("{head}content-length: 9\r\n\r\n")));
+        assert!(said.contains("\r\nconnection: close\r\n"), "{said}");
+    }
 }
 
 #[test]
 fn a_client_that_never_reads_loses_its_place() {
-    let rig = rig(Limits { idle: SHORT, connections: 1, ..limits() });
-    let _deaf = open(&rig, &"GET /openapi.json HTTP/1.1\r\nhost: x\r\n\r\n".repeat(1000));
+    let rig = rig(Limits {
+        idle: SHORT,
+        connections: 1,
+        ..limits()
+    });
+    let _deaf = open(
+        &rig,
+        &"GET /openapi.json HTTP/1.1\r\nhost: x\r\n\r\n".repeat(1000),
+    );
     eventually(|| rig.client("").get("/healthz").status == 200);
 }
 
 #[test]
 fn a_connection_past_the_limit_is_told_so() {
-    let rig = rig(Limits { connections: 2, ..limits() });
+    let rig = rig(Limits {
+        connections: 2,
+        ..limits()
+    });
     let held = [open(&rig, ""), open(&rig, "")];
     let bot = rig.agent("bot", "");
-    bot.post("/v1/govern", call("search")).refused(429, "overloaded");
+    bot.post("/v1/govern", call("search"))
+        .refused(429, "overloaded");
     drop(held);
     eventually(|| bot.post("/v1/govern", call("search")).status == 200);
 }
@@ -116,12 +187,21 @@ fn a_connection_past_the_limit_is_told_so() {
 #[test]
 fn with_every_worker_busy_a_request_is_refused_not_queued() {
     let (gate, jev) = Gate::around_jev();
-    let rig = Rig::with(Some(POLICY), Limits { workers: 1, queue: 0, ..limits() }, jev);
+    let rig = Rig::with(
+        Some(POLICY),
+        Limits {
+            workers: 1,
+            queue: 0,
+            ..limits()
+        },
+        jev,
+    );
     let bot = rig.agent("bot", "");
     std::thread::scope(|scope| {
         scope.spawn(|| bot.judge("ask"));
         gate.await_call();
-        bot.post("/v1/govern", call("search")).refused(429, "overloaded");
+        bot.post("/v1/govern", call("search"))
+            .refused(429, "overloaded");
         assert_eq!(bot.get("/healthz").status, 200);
         drop(gate);
     });

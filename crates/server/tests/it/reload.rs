@@ -8,7 +8,11 @@ use crate::rig::{POLICY, Rig, eventually, limits};
 /// How many changes to the file have been loaded, and how many refused.
 fn tally(scraper: &crate::rig::Client) -> [u64; 2] {
     let metrics = scraper.get("/metrics").text;
-    ["\ncrux_jev_policy_reloads_total ", "\ncrux_jev_policy_refusals_total "].map(|name| {
+    [
+        "\ncrux_jev_policy_reloads_total ",
+        "\ncrux_jev_policy_refusals_total ",
+    ]
+    .map(|name| {
         let rest = metrics.split_once(name).unwrap().1;
         rest.lines().next().unwrap().parse().unwrap()
     })
@@ -36,7 +40,9 @@ fn a_policy_that_appears_later_is_loaded_and_so_is_each_edit() {
     assert!(takes(&rig, Some(POLICY)));
     assert_eq!(bot.judge("search")["outcome"], "allow");
     assert_eq!(bot.get("/healthz").json(200)["status"], "healthy");
-    let edited = POLICY.replace("\"delete\"", "\"search\"").replace('\n', "\r\n");
+    let edited = POLICY
+        .replace("\"delete\"", "\"search\"")
+        .replace('\n', "\r\n");
     assert!(takes(&rig, Some(&format!("\u{feff}{}", edited.trim_end()))));
     assert_eq!(bot.judge("search")["outcome"], "block");
 }
@@ -50,13 +56,29 @@ fn a_broken_emptied_half_written_or_deleted_file_loosens_nothing() {
     let half_of_an_edit = half.replace("max = 1", "max = 2");
     let within_the_last_rule = POLICY.rsplit_once("tools").unwrap().0;
     let first_line = POLICY.lines().next();
-    for text in [Some("kind = ["), Some(""), first_line, Some(half), Some(&half_of_an_edit), Some(within_the_last_rule), None] {
+    for text in [
+        Some("kind = ["),
+        Some(""),
+        first_line,
+        Some(half),
+        Some(&half_of_an_edit),
+        Some(within_the_last_rule),
+        None,
+    ] {
         assert!(!takes(&rig, text), "{text:?}");
         let decision = bot.judge("delete");
-        assert_eq!(json!([&decision["outcome"], &decision["policy_hash"]]), json!(["block", hash]));
+        assert_eq!(
+            json!([&decision["outcome"], &decision["policy_hash"]]),
+            json!(["block", hash])
+        );
         assert_eq!(bot.get("/healthz").json(200)["policy"]["stale"], true);
     }
-    assert!(rig.operator().get("/metrics").text.contains("\ncrux_jev_policy_stale 1\n"));
+    assert!(
+        rig.operator()
+            .get("/metrics")
+            .text
+            .contains("\ncrux_jev_policy_stale 1\n")
+    );
     assert!(takes(&rig, Some(POLICY)));
     assert_eq!(bot.get("/healthz").json(200)["policy"]["stale"], false);
 }

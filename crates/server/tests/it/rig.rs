@@ -65,14 +65,22 @@ impl Rig {
         Self::with(Some(POLICY), limits(), OfflineStub)
     }
 
-    pub(crate) fn with(policy: Option<&str>, limits: Limits, jev: impl Caller + Send + Sync + 'static) -> Self {
+    pub(crate) fn with(
+        policy: Option<&str>,
+        limits: Limits,
+        jev: impl Caller + Send + Sync + 'static,
+    ) -> Self {
         let home = tempfile::tempdir().unwrap();
         let env = Env::default().with("CRUX_JEV_HOME", home.path());
         let engine = Engine::open(&env).unwrap();
         if let Some(policy) = policy {
             std::fs::write(engine.home().policy(), policy).unwrap();
         }
-        let config = Config { listen: "127.0.0.1:0".into(), policy: None, limits };
+        let config = Config {
+            listen: "127.0.0.1:0".into(),
+            limits,
+            ..Config::default()
+        };
         let server = Server::bind(Engine::open(&env).unwrap().with_jev(jev), config).unwrap();
         Self {
             engine,
@@ -85,17 +93,34 @@ impl Rig {
 
     /// An agent with these comma-separated scopes.
     pub(crate) fn agent(&self, name: &str, scopes: &str) -> Client {
-        let scopes: Vec<_> = scopes.split_terminator(',').map(|it| it.parse().unwrap()).collect();
-        self.client(&self.engine.create_token(name, Role::Agent, &scopes).unwrap().0)
+        let scopes: Vec<_> = scopes
+            .split_terminator(',')
+            .map(|it| it.parse().unwrap())
+            .collect();
+        self.client(
+            &self
+                .engine
+                .create_token(name, Role::Agent, &scopes)
+                .unwrap()
+                .0,
+        )
     }
 
     pub(crate) fn operator(&self) -> Client {
-        self.client(&self.engine.create_token("on-call", Role::Operator, &[]).unwrap().0)
+        self.client(
+            &self
+                .engine
+                .create_token("on-call", Role::Operator, &[])
+                .unwrap()
+                .0,
+        )
     }
 
     /// With a blank token, it sends no `Authorization`.
     pub(crate) fn client(&self, token: &str) -> Client {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None);
         Client {
             http: config.timeout_global(Some(PATIENCE)).build().new_agent(),
             url: format!("http://{}", self.address),
@@ -109,13 +134,18 @@ impl Rig {
     }
 
     pub(crate) fn records(&self) -> u64 {
-        self.engine.verify_log(None, false, &|_, _| ()).unwrap().records
+        self.engine
+            .verify_log(None, false, &|_, _| ())
+            .unwrap()
+            .records
     }
 
     /// Whether any file in the home holds `text`. Ask last: closing a file drops SQLite's locks.
     pub(crate) fn home_holds(&self, text: &str) -> bool {
         let mut files = std::fs::read_dir(self.engine.home().path()).unwrap();
-        files.any(|file| String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).contains(text))
+        files.any(|file| {
+            String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).contains(text)
+        })
     }
 
     pub(crate) fn stop(&mut self) {
@@ -155,7 +185,10 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn with_header(&self, name: &'static str, value: &str) -> Self {
-        Self { header: Some((name, value.into())), ..self.clone() }
+        Self {
+            header: Some((name, value.into())),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn get(&self, path: &str) -> Reply {
@@ -167,14 +200,19 @@ impl Client {
     }
 
     pub(crate) fn send(&self, method: &str, path: &str, body: impl ToString) -> Reply {
-        let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let mut request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
         if !self.token.is_empty() {
             request = request.header("authorization", format!("Bearer {}", self.token));
         }
         if let Some((name, value)) = &self.header {
             request = request.header(*name, value);
         }
-        let mut response = self.http.run(request.body(body.to_string()).unwrap()).unwrap();
+        let mut response = self
+            .http
+            .run(request.body(body.to_string()).unwrap())
+            .unwrap();
         Reply {
             status: response.status().as_u16(),
             kind: response.body().mime_type().unwrap_or_default().into(),
@@ -223,7 +261,11 @@ pub(crate) fn text(value: &Value) -> &str {
 
 /// One member of each item of a list.
 pub(crate) fn each(list: &Value, member: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| &item[member]).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| &item[member])
+        .collect()
 }
 
 #[track_caller]

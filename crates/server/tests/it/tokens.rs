@@ -5,7 +5,11 @@ use crate::rig::{Rig, call};
 #[test]
 fn only_the_routes_that_say_so_answer_without_a_good_token() {
     let rig = Rig::new();
-    let callers = [rig.client(""), rig.client("query:read,admin:read"), Rig::new().operator()];
+    let callers = [
+        rig.client(""),
+        rig.client("query:read,admin:read"),
+        Rig::new().operator(),
+    ];
     let callers = callers.map(|caller| rig.client(&caller.token));
     let document = callers[0].get("/openapi.json").json(200);
     let mut open = Vec::new();
@@ -15,7 +19,11 @@ fn only_the_routes_that_say_so_answer_without_a_good_token() {
             open.extend(is_open.then_some(path.as_str()));
             for caller in &callers {
                 let reply = caller.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), "");
-                assert_eq!(reply.status, if is_open { 200 } else { 401 }, "{method} {path}");
+                assert_eq!(
+                    reply.status,
+                    if is_open { 200 } else { 401 },
+                    "{method} {path}"
+                );
             }
         }
     }
@@ -34,12 +42,19 @@ fn a_revocation_holds_from_the_next_request() {
 
     let id = rig.engine.authenticate(&first.token).unwrap().unwrap().id;
     assert_eq!(rig.engine.revoke_tokens(&id).unwrap().len(), 1);
-    first.post("/v1/decisions", call("search")).refused(401, "unauthenticated");
+    first
+        .post("/v1/decisions", call("search"))
+        .refused(401, "unauthenticated");
     second.judge("search");
 
     rig.engine.revoke_tokens("bot").unwrap();
-    second.post("/v1/decisions", call("search")).refused(401, "unauthenticated");
-    assert_eq!(rig.engine.revoke_tokens("bot").unwrap_err().code(), "token_not_found");
+    second
+        .post("/v1/decisions", call("search"))
+        .refused(401, "unauthenticated");
+    assert_eq!(
+        rig.engine.revoke_tokens("bot").unwrap_err().code(),
+        "token_not_found"
+    );
 }
 
 #[test]
@@ -48,7 +63,9 @@ fn the_home_never_holds_a_token_and_its_id_opens_nothing() {
     let bot = rig.agent("bot", "");
     bot.judge("search");
     let id = &rig.engine.tokens().unwrap()[0].id;
-    rig.client(id).get("/v1/audit").refused(401, "unauthenticated");
+    rig.client(id)
+        .get("/v1/audit")
+        .refused(401, "unauthenticated");
     assert!(!rig.home_holds(bot.token.trim_start_matches("cjt_")));
 }
 
@@ -56,7 +73,12 @@ fn the_home_never_holds_a_token_and_its_id_opens_nothing() {
 fn a_name_cannot_pass_for_another_holder() {
     let rig = Rig::new();
     rig.operator();
-    let refusal = |name| rig.engine.create_token(name, Role::Agent, &[]).unwrap_err().code();
+    let refusal = |name| {
+        rig.engine
+            .create_token(name, Role::Agent, &[])
+            .unwrap_err()
+            .code()
+    };
     assert_eq!(refusal("on-call"), "name_taken");
     for name in ["", "operator", "two words", "<EMAIL>#00", "a\nb"] {
         assert_eq!(refusal(name), "bad_name");
@@ -66,7 +88,9 @@ fn a_name_cannot_pass_for_another_holder() {
 #[test]
 fn metrics_need_their_scope() {
     let rig = Rig::new();
-    rig.agent("bot", "").get("/metrics").refused(403, "missing_scope");
+    rig.agent("bot", "")
+        .get("/metrics")
+        .refused(403, "missing_scope");
     let scraper = rig.agent("scraper", "metrics:read");
     assert_eq!(scraper.get("/metrics").status, 200);
     scraper.get("/v1/context").refused(403, "MISSING_SCOPE");

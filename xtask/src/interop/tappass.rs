@@ -1,0 +1,26 @@
+//! TapPass's own SDK, unmodified, against `serve`.
+
+use anyhow::Result;
+
+use super::home::Home;
+use super::served::{Served, isolated, token_file};
+use super::tools::{self, Venv};
+
+pub(super) fn run() -> Result<()> {
+    let venv = Venv::new("tappass", "xtask/src/interop/tappass/requirements.txt")?;
+    let home = Home::fresh()?;
+    let agent = token_file(&home, "agent", &["--agent", "support-bot"])?;
+    let operator = token_file(&home, "operator", &["--operator", "on-call"])?;
+    let served = Served::start(&home, "policies/starter.toml")?;
+    tools::run(
+        isolated(venv.command("python"), &home.path(""))
+            .arg("xtask/src/interop/tappass/check.py")
+            .args([agent, operator])
+            .env("TAPPASS_URL", &served.url)
+            .env("TAPPASS_DISABLE_TELEMETRY", "1")
+            .env("TAPPASS_TELEMETRY", "0")
+            // The setting under which a mistake of ours would let a tool run.
+            .env("TAPPASS_FAIL_OPEN", "1"),
+    )?;
+    home.text(&["audit", "verify"]).map(drop)
+}
