@@ -14,6 +14,7 @@ const HOSTILE = '<img src=x onerror="document.title=1">\u202egnp.exe';
 
 /** @param {string[]} args */
 const cli = (...args) => JSON.parse(execFileSync(program, args, { encoding: "utf8", stdio: "pipe" }));
+const algorithms = () => cli("passkey", "list").passkeys.map((/** @type {any} */ key) => key.algorithm);
 const operatorToken = cli("token", "create", "--operator", "on-call").token;
 const agentToken = cli("token", "create", "--agent", "billing-bot").token;
 
@@ -84,6 +85,24 @@ const plugIn = () =>
     options: { protocol: "ctap2", transport: "usb", hasResidentKey: true, hasUserVerification: true, isUserVerified: true },
   });
 let device = await plugIn();
+await page.exposeFunction("swapKey", async () => {
+  await devtools.send("WebAuthn.removeVirtualAuthenticator", device);
+  device = await plugIn();
+});
+
+/**
+ * When this page asks for a new passkey, plugs in another device, which prefers a COSE algorithm.
+ * @param {number} algorithm
+ */
+const swapKeyOnCreate = (algorithm) =>
+  page.evaluate(`{
+    const create = navigator.credentials.create.bind(navigator.credentials);
+    navigator.credentials.create = async (options) => {
+      await swapKey();
+      options.publicKey.pubKeyCredParams.sort((a, b) => (b.alg === ${algorithm}) - (a.alg === ${algorithm}));
+      return create(options);
+    };
+  }`);
 
 // Someone who opens the address that the server listens on is led to the name that passkeys need.
 await govern("wire", 1);
@@ -104,32 +123,19 @@ await approvesExactlyOnce(page, "wire", 1, "Approve with passkey");
 
 // The first key consents and is swapped for a second, of another algorithm, which then removes it.
 await page.goto(`${origin}/passkeys`);
-await page.exposeFunction("swap", async () => {
-  await devtools.send("WebAuthn.removeVirtualAuthenticator", device);
-  device = await plugIn();
-});
-await page.evaluate(`{
-  const create = navigator.credentials.create.bind(navigator.credentials);
-  navigator.credentials.create = async ({ publicKey }) => {
-    await swap();
-    return create({ publicKey: { ...publicKey, pubKeyCredParams: [{ type: "public-key", alg: -8 }] } });
-  };
-}`);
+await swapKeyOnCreate(-8);
 await enrol(page, "Second key");
+assert.deepEqual(algorithms(), ["ES256", "EdDSA"]);
 await press(page, "Remove");
 await page.getByRole("cell", { name: "First key" }).waitFor({ state: "detached" });
 await approvesExactlyOnce(page, "wire", 2, "Approve with passkey");
 
-// After a reset, a token is enough again. This passkey is RSA, as Windows Hello's are.
+// After a reset, a token is enough again.
 assert.equal(cli("passkey", "reset", "on-call").removed, 1);
 await page.goto(`${origin}/passkeys`);
-await page.evaluate(`{
-  const create = navigator.credentials.create.bind(navigator.credentials);
-  navigator.credentials.create = ({ publicKey }) =>
-    create({ publicKey: { ...publicKey, pubKeyCredParams: [{ type: "public-key", alg: -257 }] } });
-}`);
+await swapKeyOnCreate(-257);
 await enrol(page, "Third key");
-assert.equal(cli("passkey", "list").passkeys[0].algorithm, "RS256");
+assert.deepEqual(algorithms(), ["RS256"]);
 await approvesExactlyOnce(page, "wire", 3, "Approve with passkey");
 
 // A link from another site arrives without the cookie, yet must not ask for the token again.
