@@ -23,21 +23,32 @@ pub(super) const PATH: &str = "/approvals";
 const PAGE: usize = 20;
 /// A longer action is shown, and can be approved, only on its own page. None is shown in part.
 const LISTED_BYTES: usize = 1200;
+/// A longer one is on no page. Nobody reads it there, and its markup can be forty times its size.
+const SHOWN_BYTES: usize = 1 << 20;
 
 /// One request, as a page shows it.
 struct Card {
     request: ApprovalRequest,
     action: Option<Markup>,
+    /// The action's size as JSON, if it is kept.
+    bytes: Option<usize>,
 }
 
 impl Card {
     fn new(request: ApprovalRequest, max_bytes: usize) -> Self {
         let action = request.action.as_ref();
-        let fits = |action: &&Value| action.to_string().len() <= max_bytes;
-        let action = action
-            .filter(fits)
-            .map(|action| markup::tree(&flattened(action)));
-        Self { request, action }
+        let bytes = action.map(|action| action.to_string().len());
+        let shown = action.filter(|_| bytes <= Some(max_bytes));
+        let action = shown.map(|action| markup::tree(&flattened(action)));
+        Self {
+            request,
+            action,
+            bytes,
+        }
+    }
+
+    fn fits_a_page(&self) -> bool {
+        self.bytes.is_some_and(|bytes| bytes <= SHOWN_BYTES)
     }
 
     fn id(&self) -> &str {
@@ -73,12 +84,12 @@ impl Card {
     fn standing(&self) -> &'static str {
         match self.request.state {
             RequestState::Pending => "Still waiting.",
-            RequestState::Approved => "Approved. It may run once, when the agent sends it again.",
+            RequestState::Approved => "It may run once, when the agent sends it again.",
             RequestState::Spent => {
                 "Approved, and allowed once. Another run needs another approval."
             }
-            RequestState::Denied => "Denied. It is blocked until the request expires.",
-            RequestState::Cancelled => "Withdrawn. The agent may ask again.",
+            RequestState::Denied => "It is blocked until the request expires.",
+            RequestState::Cancelled => "The agent may ask again.",
             RequestState::Expired => "Expired before it ran. The agent may ask again.",
         }
     }
@@ -176,7 +187,7 @@ pub(super) async fn show(
             has_passkey: !engine.passkeys(Some(&operator.name))?.is_empty(),
             operator,
             ruling: ruling_record(engine, &request)?,
-            card: Card::new(request, usize::MAX),
+            card: Card::new(request, SHOWN_BYTES),
         })
     };
     state.run(work).await

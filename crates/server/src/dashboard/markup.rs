@@ -34,6 +34,18 @@ pub(super) fn lines(text: impl AsRef<str>) -> Markup {
     Markup::default().text(text.as_ref(), &['\n', '\t'])
 }
 
+/// One of our own messages, in which backticks mark code.
+pub(super) fn prose(text: impl AsRef<str>) -> Markup {
+    let parts = text
+        .as_ref()
+        .split('`')
+        .zip([false, true].into_iter().cycle());
+    parts.fold(Markup::default(), |markup, (part, is_code)| match is_code {
+        true => markup.tag("<code>").text(part, &[]).tag("</code>"),
+        false => markup.text(part, &[]),
+    })
+}
+
 /// JSON as nested lists. Only strings are quoted, so `5566` and `"5566"` look different.
 pub(super) fn tree(value: &Value) -> Markup {
     Markup::default().value(value, 0)
@@ -49,6 +61,7 @@ pub(super) fn time(at: impl std::borrow::Borrow<Timestamp>) -> Markup {
 pub(super) fn age(at: impl std::borrow::Borrow<Timestamp>, now: &Timestamp) -> Markup {
     let at = *at.borrow();
     let amount = match at.duration_since(*now).as_secs().unsigned_abs() {
+        ..60 if at <= *now => return stamp(at, "just now"),
         seconds @ ..60 => format!("{seconds} s"),
         seconds @ ..7_200 => format!("{} min", seconds / 60),
         seconds @ ..172_800 => format!("{} h", seconds / 3_600),
@@ -139,9 +152,18 @@ impl Markup {
 fn branches(value: &Value, depth: usize) -> bool {
     match value {
         Value::Object(members) => depth < MAX_DEPTH && !members.is_empty(),
-        Value::Array(items) => depth < MAX_DEPTH && !items.is_empty(),
+        Value::Array(items) => depth < MAX_DEPTH && !fits_on_a_line(items),
         _ => false,
     }
+}
+
+fn fits_on_a_line(items: &[Value]) -> bool {
+    let is_short = |item: &Value| match item {
+        Value::String(text) => text.len() <= 16,
+        Value::Array(_) | Value::Object(_) => false,
+        _ => true,
+    };
+    items.len() <= 8 && items.iter().all(is_short)
 }
 
 /// What a terminal is spared, and what only a browser draws as nothing or as a plain space: other

@@ -118,3 +118,23 @@ fn looks_back(policy: &Policy) -> bool {
 fn member<'a>(side: &'a Value, name: &str) -> &'a str {
     side[name].as_str().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_that_read_history_are_noticed_however_they_are_spelt() {
+        for (rule, expected) in [
+            ("kind = 'RateLimit'\nmax = 1\nwindow = '1m'", true),
+            (
+                "kind = \"\\u0042lockAfter\"\ntools = ['b']\nafter = ['a']",
+                true,
+            ),
+            ("kind = 'RedactPII' # \"RateLimit\"", false),
+        ] {
+            let policy = Policy::parse(&format!("[[rule]]\nid = 'r'\n{rule}")).unwrap();
+            assert_eq!(looks_back(&policy), expected, "{rule}");
+        }
+    }
+}

@@ -9,11 +9,23 @@ fn rulings_reach_the_agent() {
     let rule = |path: &str, ruling| operator.post(path, &[("ruling", ruling)]);
 
     let request = site.ask("refund", json!({}));
-    operator.get("/approvals").shows(&request).shows("Approve once");
-    operator.get(rule(&request, "approve").header("location")).shows("It may run once");
+    operator
+        .get("/approvals")
+        .shows(&request)
+        .shows("Approve once");
+    operator
+        .get(rule(&request, "approve").header("location"))
+        .shows("It may run once");
     assert_eq!(rule(&request, "deny").refusal(), (409, "approval_settled"));
-    assert_eq!([site.outcome("refund"), site.outcome("refund")], ["allow", "escalate"]);
-    operator.get(&request).shows("on-call").shows("signed record").lacks("Approve once");
+    assert_eq!(
+        [site.outcome("refund"), site.outcome("refund")],
+        ["allow", "escalate"]
+    );
+    operator
+        .get(&request)
+        .shows("on-call")
+        .shows("signed record")
+        .lacks("Approve once");
 
     let request = site.ask("refund", json!({}));
     rule(&request, "approve");
@@ -21,7 +33,10 @@ fn rulings_reach_the_agent() {
     assert_eq!(site.outcome("refund"), "escalate");
     rule(&site.ask("refund", json!({})), "deny");
     assert_eq!(site.outcome("refund"), "block");
-    assert_eq!(rule("/approvals/apr_0", "deny").refusal(), (404, "approval_not_found"));
+    assert_eq!(
+        rule("/approvals/apr_0", "deny").refusal(),
+        (404, "approval_not_found")
+    );
 }
 
 #[test]
@@ -30,7 +45,9 @@ fn agent_text_is_text_on_every_page() {
     let operator = site.operator();
     let hostile = "\"'></textarea><svg onload=x>";
     let mut args = json!({"memo": format!("{hostile}\u{202e}")});
-    args.as_object_mut().unwrap().insert(hostile.into(), json!([hostile]));
+    args.as_object_mut()
+        .unwrap()
+        .insert(hostile.into(), json!([hostile]));
     let decision = site.govern(hostile, &format!("refund{hostile}"), args);
     let request = format!("/approvals/{}", decision.approval().unwrap().request_id);
     let query = serde_urlencoded::to_string([("agent", hostile), ("period", hostile)]).unwrap();
@@ -43,18 +60,46 @@ fn agent_text_is_text_on_every_page() {
         what_if("default = 'block'"),
         what_if(hostile),
     ] {
-        reply.shows("&#60;svg onload=x&#62;").lacks("<svg onload").lacks("\"'>").lacks("\u{202e}");
+        reply
+            .shows("&#60;svg onload=x&#62;")
+            .lacks("<svg onload")
+            .lacks("\"'>")
+            .lacks("\u{202e}");
     }
-    operator.get(&request).shows("<mark>U+202E</mark>").shows("invisible or reorder");
+    operator
+        .get(&request)
+        .shows("<mark>U+202E</mark>")
+        .shows("invisible or reorder");
 }
 
 #[test]
 fn an_action_is_approved_only_where_all_of_it_is_shown() {
     let site = Site::start();
     let operator = site.operator();
-    let request = site.ask("refund", json!({"memo": format!("{}the-tail", "x ".repeat(5000))}));
-    operator.get("/approvals").shows("Review").lacks("Approve once").lacks("x x");
-    operator.get(&request).shows("the-tail").shows("Approve once");
+    let request = site.ask(
+        "refund",
+        json!({"memo": format!("{}the-tail", "x ".repeat(5000))}),
+    );
+    operator
+        .get("/approvals")
+        .shows("Review")
+        .lacks("Approve once")
+        .lacks("x x");
+    operator
+        .get(&request)
+        .shows("the-tail")
+        .shows("Approve once");
+}
+
+#[test]
+fn an_action_too_large_for_any_page_says_so() {
+    let site = Site::start();
+    let request = site.ask("refund", json!({"memo": " ".repeat(1 << 20)}));
+    let page = site.operator().get(&request);
+    page.shows("larger than 1 MiB")
+        .shows("Deny")
+        .lacks("Approve once");
+    assert!(page.text.len() < 10_000);
 }
 
 #[test]
@@ -66,9 +111,21 @@ fn decisions_are_filtered_paged_and_charted() {
     for _ in 0..51 {
         site.outcome("search");
     }
-    let rows = |query: &str| operator.get(&format!("/decisions?{query}")).between("✓ verified", "<").len();
+    let rows = |query: &str| {
+        operator
+            .get(&format!("/decisions?{query}"))
+            .between("✓ verified", "<")
+            .len()
+    };
     assert_eq!(
-        ["outcome=&agent=", "outcome=block", "tool=drop&agent=bot", "session=other", "until=2027-01-15T09:00"].map(rows),
+        [
+            "outcome=&agent=",
+            "outcome=block",
+            "tool=drop&agent=bot",
+            "session=other",
+            "until=2027-01-15T09:00"
+        ]
+        .map(rows),
         [50, 1, 1, 0, 1]
     );
     let first = operator.get("/decisions?outcome=allow");
@@ -77,8 +134,13 @@ fn decisions_are_filtered_paged_and_charted() {
 
     first.shows("allow: 51 in all").shows("block: 1 in all");
     assert_eq!(first.between("<rect x=\"", "\""), ["471", "431"]);
-    operator.get("/decisions?period=1h").shows("block: 0 in all");
-    assert_eq!(operator.get("/decisions?since=soon").refusal(), (400, "invalid_time"));
+    operator
+        .get("/decisions?period=1h")
+        .shows("block: 0 in all");
+    assert_eq!(
+        operator.get("/decisions?since=soon").refusal(),
+        (400, "invalid_time")
+    );
 }
 
 #[test]
@@ -88,8 +150,14 @@ fn what_if_counts_changes_and_points_at_a_bad_line() {
     for tool in ["search", "search", "drop"] {
         site.outcome(tool);
     }
-    let run = |policy: &str, records| operator.post("/what-if", &[("policy", policy), ("records", records)]);
-    let totals = |policy, records| run(policy, records).between("card\"><strong>", "<").join(" ");
+    let run = |policy: &str, records| {
+        operator.post("/what-if", &[("policy", policy), ("records", records)])
+    };
+    let totals = |policy, records| {
+        run(policy, records)
+            .between("card\"><strong>", "<")
+            .join(" ")
+    };
     assert_eq!(totals("default = 'block'", "200"), "2 1 0");
     assert_eq!(totals("default = 'block'", "2"), "1 1 0");
     assert_eq!(totals("\u{feff}\r\ndefault = 'allow'\r\n", "200"), "1 2 0");

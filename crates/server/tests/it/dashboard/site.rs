@@ -70,14 +70,20 @@ impl Site {
             let env = Env::default().with("CRUX_JEV_HOME", home.path());
             Engine::open(&env).unwrap().with_clock(clock)
         };
+        let policy = home.path().join("gate.toml");
+        std::fs::write(&policy, POLICY).unwrap();
         let config = Config {
+            policy: Some(policy),
             listen: "127.0.0.1:0".into(),
             public_url: public_url.map(|url| url.parse().unwrap()),
             ..Config::default()
         };
         let (engine, server) = (open(), Server::bind(open(), config).unwrap());
         let site = Self {
-            token: engine.create_token("on-call", Role::Operator, &[]).unwrap().0,
+            token: engine
+                .create_token("on-call", Role::Operator, &[])
+                .unwrap()
+                .0,
             engine,
             policy: Policy::parse(POLICY).unwrap().into(),
             address: server.address(),
@@ -136,7 +142,10 @@ impl Browser {
     pub(super) fn signed_in(mut self, token: &str) -> Self {
         let reply = self.post("/sign-in", &[("token", token)]);
         self.cookie = reply.header("set-cookie").split(';').next().unwrap().into();
-        self.csrf = self.get("/passkeys").between(r#"name="csrf" value=""#, "\"")[0].into();
+        self.csrf = self
+            .get("/passkeys")
+            .between(r#"name="csrf" value=""#, "\"")[0]
+            .into();
         self
     }
 
@@ -146,8 +155,15 @@ impl Browser {
 
     pub(super) fn post(&self, path: &str, fields: &[(&str, &str)]) -> Reply {
         let csrf = [("csrf", self.csrf.as_str())];
-        let fields = csrf.iter().filter(|(_, token)| !token.is_empty()).chain(fields);
-        self.send("POST", path, serde_urlencoded::to_string(Vec::from_iter(fields)).unwrap())
+        let fields = csrf
+            .iter()
+            .filter(|(_, token)| !token.is_empty())
+            .chain(fields);
+        self.send(
+            "POST",
+            path,
+            serde_urlencoded::to_string(Vec::from_iter(fields)).unwrap(),
+        )
     }
 
     fn send(&self, method: &str, path: &str, body: String) -> Reply {
@@ -155,7 +171,11 @@ impl Browser {
             .method(method)
             .uri(format!("http://{}{path}", self.address))
             .header("content-type", "application/x-www-form-urlencoded");
-        for (name, value) in [("host", &self.host), ("origin", &self.origin), ("cookie", &self.cookie)] {
+        for (name, value) in [
+            ("host", &self.host),
+            ("origin", &self.origin),
+            ("cookie", &self.cookie),
+        ] {
             if !value.is_empty() {
                 request = request.header(name, value);
             }
@@ -173,7 +193,9 @@ impl Browser {
 
 impl Reply {
     pub(super) fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     /// Each stretch of the page that lies between the two texts.
@@ -184,7 +206,10 @@ impl Reply {
 
     /// The status, and the code on an error's page.
     pub(super) fn refusal(&self) -> (u16, &str) {
-        (self.status, self.between("<code>", "<").pop().unwrap_or_default())
+        (
+            self.status,
+            self.between("<code>", "<").pop().unwrap_or_default(),
+        )
     }
 
     #[track_caller]
