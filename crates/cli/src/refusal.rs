@@ -41,12 +41,15 @@ pub(crate) fn explain(what: &str, decision: &Decision, approver: &Approver) -> S
             approver.instructions(decision)
         ),
         Outcome::Block => format!("crux-jev blocked {what}: {cause}"),
-        Outcome::Allow => format!("crux-jev blocked {what}: {cause} {CANNOT_MASK}"),
+        Outcome::Allow => format!(
+            "crux-jev blocked {what}: {}. {CANNOT_MASK}",
+            masking_rules(decision)
+        ),
     })
 }
 
 const CANNOT_MASK: &str = "The policy would mask part of it, which cannot be done here. \
-                           Leave out the personal data or secret.";
+                           Do without the personal data or secret.";
 
 /// The rule, its reason and its advice, in whole sentences.
 pub(crate) fn cause(decision: &Decision) -> String {
@@ -102,7 +105,7 @@ fn advice(decision: &Decision) -> Option<String> {
     } else if let Some(commands) = commands {
         format!("Agents may not run {commands}. Ask the user to run it.")
     } else if let Some(findings) = findings {
-        format!("It holds data of type {findings}. Leave that out.")
+        format!("It holds data of type {findings}. Do without that data.")
     } else if decision.reason() == "obligation_failed" {
         CANNOT_MASK.into()
     } else if !evidence["error"].is_null() {

@@ -174,7 +174,10 @@ impl Event {
             Host::Cursor if self.is_mcp() => {
                 json!({"updated_mcp_tool_output": {"content": content, "isError": true}}).into()
             }
-            Host::Cursor => refused(None, reason),
+            Host::Cursor => refused(
+                None,
+                format!("{reason} Cursor cannot hide it: do not use it."),
+            ),
             Host::Gemini => json!({"decision": "deny", "reason": reason}).into(),
         }
     }

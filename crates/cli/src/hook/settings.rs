@@ -32,6 +32,8 @@ pub struct Handler {
     pub is_ours: bool,
     /// Whether the action is refused if the program cannot answer.
     pub fails_closed: bool,
+    /// Whether no matcher keeps some tools from it.
+    pub sees_all_tools: bool,
     node: CstObject,
     /// The `{matcher, hooks}` entry around it, for hosts that have one.
     group: Option<CstObject>,
@@ -205,7 +207,10 @@ impl Settings {
         let is_ours = matches!(words.as_slice(), [program, hook, host, ..]
             if is_our_program(program) && hook == "hook" && host == self.host.name());
         let on_failure = node.get("onFailure").and_then(|it| text(&it.value()?));
+        let matcher = group.as_ref().unwrap_or(&node).get("matcher");
+        let matcher = matcher.and_then(|it| text(&it.value()?));
         Some(Handler {
+            sees_all_tools: matches!(matcher.as_deref(), None | Some("" | "*" | ".*")),
             fails_closed: match self.host {
                 Host::Claude => on_failure.as_deref() == Some("block"),
                 Host::Cursor => flag(&node, "failClosed") == Some(true),

@@ -125,7 +125,8 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Value>, Fault> {
 
 /// A best guess at a line that [`parse`] refused, only to tell which request has failed.
 pub(super) fn guess(line: &[u8]) -> Value {
-    let line = String::from_utf8_lossy(line);
+    // Half a surrogate pair is what a JavaScript peer leaves when it cuts a string short.
+    let line = String::from_utf8_lossy(line).replace(r"\ud", r"\u0");
     let json = canon_hash::parse(line.as_bytes());
     json.or_else(|_| canon_hash::parse_non_finite(line.as_bytes()))
         .unwrap_or_default()

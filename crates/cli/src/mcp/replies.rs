@@ -63,11 +63,12 @@ impl<J: Judge> Session<J> {
             Expects::Tools | Expects::Other => None,
         };
         // Only the body was judged, so a judged reply may hold nothing else.
+        let is_expected = |name: &String| ["jsonrpc", "id", outcome].contains(&name.as_str());
         let is_same = |judged: &Value| {
             judged == body
                 && message
                     .as_object()
-                    .is_some_and(|members| members.len() <= 3)
+                    .is_some_and(|members| members.keys().all(is_expected))
         };
         if id == message["id"] && judged.as_ref().is_none_or(is_same) {
             return Ok(Fate::Kept);

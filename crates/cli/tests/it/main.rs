@@ -10,6 +10,8 @@ mod crashes;
 mod decide;
 mod digest;
 mod govern;
+mod hook;
+mod mcp;
 mod policy;
 mod sandbox;
 mod serve;

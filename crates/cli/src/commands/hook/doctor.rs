@@ -83,8 +83,13 @@ fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Str
     if let Some(setting) = settings.disabled_by() {
         return Err(broken(format!("`{setting}` turns every hook off")).with_fix("remove it"));
     }
-    if handlers.iter().all(|it| it.moment != Moment::Before) {
-        return Err(broken("no hook of crux-jev runs before a tool".into()));
+    if !handlers
+        .iter()
+        .any(|it| it.moment == Moment::Before && it.sees_all_tools)
+    {
+        return Err(broken(
+            "crux-jev is not always asked before a tool runs".into(),
+        ));
     }
     for handler in &handlers {
         let event = file.host.event(handler.moment);
