@@ -115,7 +115,10 @@ fn using_only_decide_or_only_govern_is_no_failure() {
         "CRUX_JEV_POLICY",
         crate::sandbox::repository("policies/starter.toml"),
     );
-    assert_eq!(with_status(&world, "skip"), ["jev", "daemon_settings"]);
+    assert_eq!(
+        with_status(&world, "skip"),
+        ["jev", "daemon_settings", "hooks"]
+    );
     assert_fails(&world, &[]);
     assert!(!world.home().exists());
 }
