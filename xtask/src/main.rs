@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask`.
 
+mod bench;
 mod deps;
 mod differential;
 mod interop;
@@ -20,6 +21,8 @@ enum Task {
     Vectors(vectors::Options),
     /// Check our output with other languages' tools, installing them as needed
     Interop(interop::Options),
+    /// Measure the product beside its peers, installing them as needed
+    Bench(bench::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -28,5 +31,6 @@ fn main() -> anyhow::Result<()> {
         Task::Differential(options) => differential::run(&options),
         Task::Vectors(options) => vectors::run(&options),
         Task::Interop(options) => interop::run(&options),
+        Task::Bench(options) => bench::run(&options),
     }
 }

@@ -1,0 +1,72 @@
+//! A whole `hook` or `decide` process, beside Python doing no more than importing its HTTP client.
+
+use std::fs::File;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use canon_hash::json;
+use engine::decide::{Stores, history};
+use fastrand::Rng;
+
+use crate::home::{self, Home};
+use crate::report::{Figure, Row};
+use crate::rig::{Rig, repository};
+use crate::{inputs, measure};
+
+const ROUNDS: usize = 101;
+const RECORDS: usize = 10_000;
+
+pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
+    let home = Home::filled(rig, RECORDS)?.copy(rig)?;
+    let mut python = Command::new(rig.peers.httpx.as_ref().context("--httpx is missing")?);
+    measure::output(python.args(["-c", "import httpx"]))?;
+    let mut beside_python = |ours: &mut dyn FnMut() -> Result<Vec<u8>>| {
+        measure::by_turns(
+            ROUNDS,
+            |_| ours().map(drop),
+            |_| measure::output(&mut python).map(drop),
+        )
+    };
+
+    let event = json!({
+        "session_id": "5d2c7f0e-8a41-4b7e-9c35-0f6e2a1d4b88", "cwd": "/home/dev/project",
+        "permission_mode": "default", "hook_event_name": "PreToolUse", "tool_name": "Bash",
+        "tool_input": {"command": "cargo test --quiet 2>&1 | tail -n 20 && git status --short", "description": "Run the tests"},
+        "tool_use_id": "toolu_01"
+    });
+    let event = rig.file("event.json", event.to_string())?;
+    let mut hook = home.command("hook claude --policy");
+    hook.arg(repository("policies/coding-agent.toml"));
+    let (hook, python_by_hook) =
+        beside_python(&mut || measure::output(hook.stdin(File::open(&event)?)))?;
+
+    let jev = testkit::jev::answering(0.9);
+    put_facts(&home, 5)?;
+    let mut decide = decide(&home, &jev);
+    let (decide, python_by_decide) = beside_python(&mut || measure::output(&mut decide))?;
+
+    home::expect_records(&home, RECORDS + 2 * ROUNDS)?;
+    Ok(vec![
+        Row::faster("`hook claude`", hook, "importing httpx", python_by_hook).target(20.0),
+        Row::alone("`hook claude`", Figure::Seconds(hook)).target(0.005),
+        Row::faster("`decide`", decide, "importing httpx", python_by_decide).target(20.0),
+    ])
+}
+
+/// `decide`, on the example about the entity that [`put_facts`] describes.
+pub(super) fn decide(home: &Home, jev: &testkit::Server) -> Command {
+    let mut decide = home.command("decide");
+    decide
+        .arg(repository("examples/decide-shell-command.json"))
+        .env("TYPESAFE_BASE_URL", jev.url());
+    decide
+}
+
+pub(super) fn put_facts(home: &Home, count: usize) -> Result<()> {
+    let (stores, mut rng) = (Stores::local(&home.env()), Rng::with_seed(1));
+    for number in 0..count {
+        let (key, text) = (format!("policy:{number}"), inputs::prose(100, &mut rng));
+        history::put_fact(&stores, "agent:build-bot", &key, &text, None)?;
+    }
+    Ok(())
+}

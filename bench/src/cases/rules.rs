@@ -1,0 +1,105 @@
+//! Evaluating tool rules, beside Cedar. Policies and requests are parsed beforehand on both sides.
+
+use std::hint::black_box;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use canon_hash::{Value, json};
+use fastrand::Rng;
+use verdict::{Behavior, Handlers, Observations, Outcome, Policy, Step, Surroundings};
+
+use crate::report::{Figure, Row};
+use crate::rig::Rig;
+use crate::{inputs, measure};
+
+const CALLS: usize = 500;
+const ROUNDS: usize = 21;
+
+pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    let mut times = Vec::new();
+    for (rules, target) in [(10, 5.0), (100, 30.0), (1000, 200.0)] {
+        let calls = calls(rules);
+        let ((ours, allowed), (theirs, permitted)) =
+            (ours(rules, &calls)?, cedar(rig, rules, &calls)?);
+        let expected: Value = calls
+            .iter()
+            .map(|call| call["payload"]["args"]["amount"].as_u64() <= Some(500))
+            .collect();
+        ensure!(
+            allowed == expected && permitted == expected,
+            "the verdicts differ at {rules} rules"
+        );
+        rows.push(
+            Row::faster(format!("Evaluate {rules} rules"), ours, "Cedar", theirs).target(target),
+        );
+        times.push(ours);
+    }
+    if let [few, .., many] = *times.as_slice() {
+        rows.push(
+            Row::cost(
+                "Evaluate 1000 rules",
+                Figure::Seconds(many),
+                "10 rules",
+                few,
+            )
+            .target(2.0),
+        );
+    }
+    Ok(rows)
+}
+
+/// Calls to any of the tools, of which a fifth are over the limit.
+fn calls(tools: usize) -> Vec<Value> {
+    let mut rng = Rng::with_seed(1);
+    let call = |_| {
+        let args = json!({"amount": rng.u32(..625), "currency": "EUR", "order": rng.u32(..99_999)});
+        inputs::tool_call(
+            "support-bot",
+            "s1",
+            &format!("tool_{}", rng.usize(..tools)),
+            args,
+        )
+    };
+    (0..CALLS).map(call).collect()
+}
+
+fn ours(rules: usize, calls: &[Value]) -> Result<(f64, Value)> {
+    let policy = Policy::parse(&inputs::tool_rules(rules))?;
+    let behaviors = calls
+        .iter()
+        .cloned()
+        .map(Behavior::from_value)
+        .collect::<Result<Vec<_>, _>>()?;
+    let (surroundings, handlers, observations) = (
+        Surroundings::default(),
+        Handlers::builtin(),
+        Observations::default(),
+    );
+    let allows = |behavior| {
+        let prepared = verdict::prepare(&policy, black_box(behavior), &surroundings, &handlers);
+        matches!(prepared.conclude(&observations), Step::Decided(verdict) if verdict.outcome() == Outcome::Allow)
+    };
+    let round = || behaviors.iter().map(allows).collect::<Vec<_>>();
+    let allowed = round().into_iter().collect();
+    Ok((measure::calls(ROUNDS, 1, round) / CALLS as f64, allowed))
+}
+
+fn cedar(rig: &Rig, rules: usize, calls: &[Value]) -> Result<(f64, Value)> {
+    let forbid = |n| {
+        format!(
+            "forbid(principal, action == Action::\"tool_{n}\", resource) when {{ context.amount > 500 }};\n"
+        )
+    };
+    let policies =
+        (0..rules).map(forbid).collect::<String>() + "permit(principal, action, resource);";
+    let calls: String = calls.iter().map(|call| format!("{call}\n")).collect();
+    measure::peer(
+        Command::new(rig.peers.cedar.as_ref().context("--cedar is missing")?)
+            .args([
+                rig.file("rules.cedar", policies)?,
+                rig.file("calls.jsonl", calls)?,
+            ])
+            .arg(ROUNDS.to_string()),
+    )
+}
