@@ -156,7 +156,15 @@ const STAND_INS: &str = "password passwd pass pwd pw passphrase token key api ac
 
 /// Whether what follows a provider's prefix is filler or a few words rather than a key.
 pub(super) fn is_made_up(body: &[u8], least: usize) -> bool {
-    let is_wordy = !is_random(body)
+    // A short key may well have no digit, but it will have capitals in pairs among small letters.
+    let is_jumbled = body.array_windows().any(|three: &[u8; 3]| {
+        matches!(
+            three,
+            [b'a'..=b'z', b'A'..=b'Z', b'A'..=b'Z'] | [b'A'..=b'Z', b'A'..=b'Z', b'a'..=b'z']
+        )
+    });
+    let is_wordy = !is_jumbled
+        && !is_random(body)
         && words(body).all(|word| word.len() < least.min(16))
         && body.iter().filter(|byte| byte.is_ascii_digit()).count() < 6;
     let has_breaks = body.iter().any(|&byte| !is_alnum(byte));

@@ -10,6 +10,8 @@ pub(crate) const KEYS: &[&str] = &[
     "glued«ghp¦_Zq7Lm2Vx9Tb4\u{200b}Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2»",
     "«github¦_pat_11ABCDEFG0Zq7Lm2Vx9Tb4_Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2»",
     "«glpat¦-Zq7Lm2Vx9Tb4Rk8Wn3Hd».",
+    "«glpat¦-SiKvPObqViQwufRkmExh» «sk_¦live_cothIhNugkVkgugNelHUhiUl»",
+    "«ghp¦_ewsgscnKbwUYnFFcpmTVSidBDKxNgsagKtgr»",
     "«xox¦b-123456789012-1234567890123-Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1»",
     "https://«hooks.slack¦.com/services/T0A1B2C3D/B4E5F6G7H/Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1»",
     "«sk_¦live_Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1» «AIza¦SyZq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7»",
