@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
+use crate::interop::postgres::Cluster;
 use crate::interop::tools::{self, Venv};
 use crate::process::{self, command, root};
 
@@ -56,6 +57,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Ok(program) => drop(bench.arg("--gitleaks").arg(program)),
             Err(error) => eprintln!("gitleaks will not be measured: {error:#}"),
         }
+    }
+    let cluster = wants("postgres").then(Cluster::start).transpose()?;
+    if let Some(cluster) = &cluster {
+        bench.env("BENCH_DATABASE_URL", cluster.create_database("bench")?);
     }
     bench.args(options.write.then_some("--write"));
     tools::run(bench.args(CASES.into_iter().filter(|case| wants(case))))
