@@ -1,0 +1,212 @@
+"""One home and one policy."""
+
+import enum
+import json
+import os
+from collections.abc import Callable, Collection
+from typing import Any, Final, Literal, TypeAlias, TypeVar, cast
+
+from . import _jev, _tools
+from ._decision import Decision
+from ._errors import Invalid, Unavailable, Unverified
+from ._jev import Jev
+from ._json import digest, encode
+from ._native import Session
+from ._results import Decided, Fact, PastDecision, Replayed, Verification, build
+from ._sessions import call
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Tool = TypeVar("_Tool", bound=Callable[..., Any])
+
+
+class _AnyAction(enum.Enum):
+    ANY_ACTION = enum.auto()
+
+
+ANY_ACTION: Final = _AnyAction.ANY_ACTION
+"""As the `action` of `verify_mandate`: the mandate need vouch only for the tool, not its arguments."""
+
+
+class Client:
+    """Governs and decides. It holds only settings, so threads and processes can share it.
+
+    What is not given follows the environment at the time of each call. With `ledger`, Jev's
+    decisions go to the home's ledger even if a Crux daemon is configured.
+    """
+
+    def __init__(self, *, home: _Path | None = None, policy: _Path | None = None, ledger: bool = False) -> None:
+        self._place = (_absolute(home), ledger)
+        self._policy = _absolute(policy)
+
+    def govern(self, behavior: dict[str, Any], *, policy: _Path | None = None) -> Decision:
+        """Judges one Behavior. A block or an escalation is returned, not raised."""
+        return Decision._parse(call(self._place, Session.govern, encode(behavior), _absolute(policy) or self._policy))
+
+    def governed(
+        self,
+        *,
+        agent_id: str,
+        name: str | None = None,
+        session_id: str | Callable[[], str | None] | None = None,
+        audience: str | None = None,
+        policy: _Path | None = None,
+        judge_result: bool = True,
+        unjudged: Collection[str] = (),
+    ) -> Callable[[_Tool], _Tool]:
+        """A decorator that runs a sync or async tool only as the policy allows.
+
+        The tool gets the redacted arguments, and its caller the redacted result. A refusal raises
+        `Blocked` or `ApprovalRequired`. The parameters in `unjudged`, such as a connection that a
+        framework injects, are passed on without being shown to the policy.
+        """
+        policy = _absolute(policy)
+
+        def govern(behavior: dict[str, Any]) -> Decision:
+            session = session_id() if callable(session_id) else session_id
+            caller = {"agent_id": agent_id, "session_id": session, "audience": audience}
+            return self.govern({**behavior, **{key: id for key, id in caller.items() if id is not None}}, policy=policy)
+
+        return lambda tool: cast("_Tool", _tools.GovernedTool(tool, govern, name, judge_result, unjudged).wrapper())
+
+    def approve(self, request_id: str, *, operator: str) -> str:
+        """Lets a held action run once, and returns the ruling's receipt id. `operator` is only a claim."""
+        return call(self._place, Session.rule_on, request_id, True, operator)
+
+    def deny(self, request_id: str, *, operator: str) -> str:
+        """Blocks a held action until its request expires, and returns the ruling's receipt id."""
+        return call(self._place, Session.rule_on, request_id, False, operator)
+
+    def verify_mandate(
+        self,
+        token: str | None,
+        capability: str,
+        *,
+        action: dict[str, Any] | _AnyAction | None,
+        audience: str | None = None,
+        jwks: dict[str, Any] | _Path | None = None,
+        once: _Path | None = None,
+    ) -> dict[str, Any]:
+        """Returns the claims if the mandate grants `capability` for exactly `action`, or raises `Unverified`.
+
+        `jwks` is the issuer's key set or its file, by default the home's. `once` is a folder of
+        spent mandates, which makes a second use fail in any process that shares it.
+        """
+        query = {
+            "token": token,
+            "capability": capability,
+            # A missing action must not pass for any action. No payload is `false`, so that fails.
+            "action": None if action is ANY_ACTION else False if action is None else action,
+            "audience": audience,
+            "jwks": jwks if isinstance(jwks, dict) else _absolute(jwks),
+        }
+        claims: dict[str, Any] = json.loads(call(self._place, Session.verify_mandate, encode(query)))
+        if folder := _absolute(once):
+            _spend(claims.get("jti") or claims["mandate_id"], folder)
+        return claims
+
+    def decide(
+        self,
+        questions: dict[str, Any],
+        *,
+        entity: str,
+        token_budget: int,
+        untrusted: object = None,
+        crux_query: str | None = None,
+        model: str | None = None,
+        provider: str = "typesafe",
+        store_state: bool = False,
+        state_layout: Literal["v0", "split-v1"] = "v0",
+        untrusted_source: str = "caller",
+        jev: Jev | None = None,
+        offline_stub: bool = False,
+    ) -> Decided:
+        """Asks Jev about `entity`'s facts and the `untrusted` input, and records the answers.
+
+        Raises `DecisionNotRecorded` if there were answers but they are not on record, and whatever
+        `jev` raises as itself.
+        """
+        request = {
+            "entity": entity,
+            "questions": questions,
+            "untrusted": untrusted,
+            "token_budget": token_budget,
+            "crux_query": crux_query,
+            "model": model,
+            "provider": provider,
+            "store_state": store_state,
+            "state_layout": state_layout,
+            "untrusted_source": untrusted_source,
+        }
+        caller = _jev.choose(jev, offline_stub)
+        return _jev.conclude(call(self._place, Session.decide, encode(request), caller, offline_stub))
+
+    def replay(
+        self,
+        entity: str,
+        key: str,
+        *,
+        model: str | None = None,
+        threshold: float = 0.5,
+        jev: Jev | None = None,
+        offline_stub: bool = False,
+    ) -> Replayed:
+        """Asks a stored request again, and writes nothing. Raises `TamperedRequest` before any call."""
+        if not 0 <= threshold <= 1:
+            raise Invalid("threshold is not a probability", "bad_request", "pass a number from 0 to 1")
+        query = encode({"entity": entity, "key": key, "model": model, "threshold": float(threshold)})
+        replayed = call(self._place, Session.replay, query, _jev.choose(jev, offline_stub), offline_stub)
+        return build(Replayed, json.loads(replayed))
+
+    def verify(
+        self,
+        receipt_id: str,
+        /,
+        *more: str,
+        entity: str | None = None,
+        actor: str | None = None,
+        tenant: str = "local",
+        kind: str | None = None,
+        keyring: _Path | None = None,
+    ) -> Verification:
+        """Checks receipts against pinned keys, and with `entity` their facts too. A failure is a false result."""
+        demands = {"entity": entity, "actor": actor, "tenant": tenant, "kind": kind, "keyring": _absolute(keyring)}
+        query = encode({"ids": [receipt_id, *more], **demands})
+        return build(Verification, json.loads(call(self._place, Session.verify, query)))
+
+    def receipt(self, receipt_id: str) -> dict[str, Any]:
+        """The self-contained record, for an auditor. It is not verified here."""
+        return cast("dict[str, Any]", json.loads(call(self._place, Session.receipt, receipt_id)))
+
+    def put_fact(self, entity: str, key: str, value: str, *, source_receipt: str | None = None) -> str:
+        """Writes the next version of a piece of trusted context, and returns its id."""
+        return call(self._place, Session.put_fact, entity, key, value, source_receipt)
+
+    def facts(self, entity: str, *, all_versions: bool = False) -> list[Fact]:
+        """The newest version of each of `entity`'s facts, by key."""
+        return [build(Fact, fact) for fact in json.loads(call(self._place, Session.facts, entity, all_versions))]
+
+    def history(self, entity: str) -> list[PastDecision]:
+        """Jev's decisions about `entity`, oldest first."""
+        return [build(PastDecision, past) for past in json.loads(call(self._place, Session.history, entity))]
+
+    def _record(self, invocation: dict[str, Any], response: dict[str, Any]) -> Decided:
+        return _jev.conclude(call(self._place, Session.record, encode(invocation), encode(response, allow_nan=True)))
+
+
+def _absolute(path: _Path | None) -> str | None:
+    """Fixed now, so that a tool which changes directory cannot choose another policy or home."""
+    return None if path is None else os.path.abspath(os.path.expanduser(path))
+
+
+def _spend(mandate_id: str, folder: str) -> None:
+    marker = os.path.join(folder, digest(mandate_id).replace(":", "-"))
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with open(marker, "xb") as file:
+            os.fsync(file.fileno())
+    except OSError as error:
+        if isinstance(error, FileExistsError) and error.filename == marker:
+            raise Unverified("the mandate has been used before", "already_used", "govern the action again") from None
+        raise Unavailable(
+            f"cannot mark the mandate as spent: {error}", "store_failed", "make `once` a writable folder"
+        ) from error

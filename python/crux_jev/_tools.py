@@ -1,0 +1,172 @@
+"""A function that runs only as the policy allows."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
+from inspect import BoundArguments, Parameter
+from typing import Any, cast
+
+from ._decision import Decision
+from ._errors import ApprovalRequired, Blocked, Invalid, NotJson
+from ._json import encode
+
+_current: ContextVar[Decision | None] = ContextVar("crux_jev_decision", default=None)
+
+
+def current_decision() -> Decision | None:
+    """Inside a governed tool, the Decision that allowed it, whose mandate an executor may want."""
+    return _current.get()
+
+
+class GovernedTool:
+    def __init__(
+        self,
+        tool: Callable[..., Any],
+        govern: Callable[[dict[str, Any]], Decision],
+        name: str | None,
+        judge_result: bool,
+        unjudged: Collection[str],
+    ) -> None:
+        _check_tool(tool)
+        self._tool = tool
+        self._govern = govern
+        self._name = name or getattr(tool, "__name__", None)
+        self._judge_result = judge_result
+        self._signature = inspect.signature(tool)
+        if not self._name:
+            raise _bad_tool("the tool has no name", "pass name=")
+        if isinstance(unjudged, str) or not set(unjudged) <= set(self._signature.parameters):
+            raise _bad_tool("unjudged names something that is not a parameter", "pass a list of parameters' names")
+        self._unjudged = {*unjudged, *_receiver(tool, self._signature)}
+
+    def wrapper(self) -> Callable[..., Any]:
+        @functools.wraps(self._tool)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            bound = self._bind(args, kwargs)
+            decision = self._judge_call(bound)
+            with self._allowed(bound, decision):
+                result = self._tool(*bound.args, **bound.kwargs)
+            if not self._judge_result:
+                return result
+            return _as_judged(result, self._judge_response(decision, result))
+
+        @functools.wraps(self._tool)
+        async def run_async(*args: Any, **kwargs: Any) -> Any:
+            bound = self._bind(args, kwargs)
+            decision = await asyncio.to_thread(self._judge_call, bound)
+            with self._allowed(bound, decision):
+                result = await self._tool(*bound.args, **bound.kwargs)
+            if not self._judge_result:
+                return result
+            return _as_judged(result, await asyncio.to_thread(self._judge_response, decision, result))
+
+        return run_async if _is(inspect.iscoroutinefunction, self._tool) else run
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BoundArguments:
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return bound
+
+    def _judged(self) -> Iterator[Parameter]:
+        return (each for each in self._signature.parameters.values() if each.name not in self._unjudged)
+
+    def _judge_call(self, bound: BoundArguments) -> Decision:
+        args: dict[str, Any] = {}
+        for parameter in self._judged():
+            value = bound.arguments[parameter.name]
+            # Keywords stand beside the named arguments, where a rule about `args.command` looks.
+            members = value if parameter.kind is Parameter.VAR_KEYWORD else {parameter.name: value}
+            if members.keys() & args.keys():
+                raise Invalid(f"two arguments of {self._name} have one name", "duplicate_key", "rename one of them")
+            _check_json(
+                members,
+                f"the argument `{parameter.name}` of {self._name}",
+                "pass plain JSON, or name the parameter in unjudged=",
+            )
+            args.update(members)
+        return self._allow({"payload": {"tool": self._name, "args": args}}, tool_ran=False)
+
+    @contextlib.contextmanager
+    def _allowed(self, bound: BoundArguments, decision: Decision) -> Iterator[None]:
+        """Puts the Decision's arguments in place of the caller's, for the length of the call."""
+        args = _payload(decision)["args"]
+        for parameter in self._judged():
+            given = bound.arguments[parameter.name]
+            if parameter.kind is Parameter.VAR_KEYWORD:
+                allowed = {key: _as_judged(given.get(key), value) for key, value in args.items()}
+            elif parameter.name in args:
+                allowed = _as_judged(given, args.pop(parameter.name))
+            else:
+                raise _bad_tool(f"the policy masks the name of a parameter of {self._name}", "rename the parameter")
+            bound.arguments[parameter.name] = allowed
+        token = _current.set(decision)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    def _judge_response(self, call: Decision, result: object) -> Any:
+        _check_json(
+            result,
+            f"{self._name} ran, but its result",
+            "return plain JSON, or pass judge_result=False",
+        )
+        payload = {**_payload(call), "response": result}
+        behavior = {"phase": "post", "pipeline_id": call.pipeline_id, "payload": payload}
+        return _payload(self._allow(behavior, tool_ran=True))["response"]
+
+    def _allow(self, behavior: dict[str, Any], *, tool_ran: bool) -> Decision:
+        decision = self._govern({"type": "TOOL_CALL", "cwd": os.getcwd(), **behavior})
+        if decision.allowed:
+            return decision
+        subject = f"{self._name} ran, but its result" if tool_ran else f"this call of {self._name}"
+        if decision.outcome == "escalate" and (approval := decision.approval):
+            fix = f"ask a person to approve {approval['request_id']}, then make the same call again"
+            raise ApprovalRequired(f"{subject} needs approval", fix, decision, tool_ran)
+        missing = decision.reason == "no_policy_compiled"
+        hint = "pass policy=, set CRUX_JEV_POLICY, or run `crux-jev policy init`" if missing else None
+        raise Blocked(f"{subject} is blocked", hint, decision, tool_ran)
+
+
+def _payload(allowed: Decision) -> dict[str, Any]:
+    return cast("dict[str, Any]", allowed.payload)
+
+
+def _as_judged(original: object, judged: Any) -> Any:
+    """The original, with its tuples and enums, if it says just what was allowed. Otherwise the allowed JSON."""
+    return original if encode(original) == encode(judged) else judged
+
+
+def _check_json(value: object, subject: str, fix: str) -> None:
+    try:
+        encode(value)
+    except NotJson as error:
+        raise NotJson(f"{subject} cannot be judged: {error.message}", error.code, fix) from None
+
+
+def _check_tool(tool: object) -> None:
+    if not callable(tool) or isinstance(tool, staticmethod | type):
+        raise _bad_tool("the tool is not a function", "put the decorator directly above the def")
+    if _is(inspect.isgeneratorfunction, tool) or _is(inspect.isasyncgenfunction, tool):
+        raise _bad_tool("a generator runs after its call is judged, and its items are not", "return a list")
+
+
+def _is(test: Callable[[Any], bool], tool: object) -> bool:
+    """Whether the function, or the `__call__` of a callable object, passes `test`."""
+    return test(tool) or test(type(tool).__call__)
+
+
+def _receiver(tool: Callable[..., Any], signature: inspect.Signature) -> list[str]:
+    """`self` or `cls`, if the tool is a method that is not yet bound."""
+    owner = getattr(tool, "__qualname__", "").rpartition(".")[0]
+    if not owner or owner.endswith("<locals>") or inspect.ismethod(tool):
+        return []
+    return [name for name in list(signature.parameters)[:1] if name in ("self", "cls")]
+
+
+def _bad_tool(message: str, fix: str) -> Invalid:
+    return Invalid(message, "bad_tool", fix)
