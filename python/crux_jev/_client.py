@@ -66,7 +66,10 @@ class Client:
             caller = {"agent_id": agent_id, "session_id": session, "audience": audience}
             return self.govern({**behavior, **{key: id for key, id in caller.items() if id is not None}}, policy=policy)
 
-        return lambda tool: cast("_Tool", _tools.GovernedTool(tool, govern, name, judge_result, unjudged).wrapper())
+        def decorate(tool: _Tool) -> _Tool:
+            return cast("_Tool", _tools.GovernedTool(tool, govern, name, judge_result, unjudged).wrapper())
+
+        return decorate
 
     def approve(self, request_id: str, *, operator: str) -> str:
         """Lets a held action run once, and returns the ruling's receipt id. `operator` is only a claim."""

@@ -6,6 +6,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
+from ._results import build
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -24,8 +26,7 @@ class Decision:
 
     @classmethod
     def _parse(cls, text: str) -> Decision:
-        members = {**json.loads(text), "_json": text}
-        return cls(**{name: members.get(name) for name in cls.__dataclass_fields__})  # type: ignore[arg-type]
+        return build(cls, {**json.loads(text), "_json": text})
 
     def __bool__(self) -> bool:
         return self.allowed

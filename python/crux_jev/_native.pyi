@@ -8,6 +8,7 @@ _Answered: TypeAlias = tuple[str, str, str]
 VERSION: str
 
 def digest(json: bytes) -> str: ...
+
 @final
 class Session:
     def __new__(cls, home: str | None, only_ledger: bool) -> Session: ...

@@ -16,14 +16,14 @@ class Answered:
     model_version: str | None
     request_id: str | None
     invocation_id: str
-    receipt_id: str | None = None
-    fact_id: str | None = None
-    prompt_hash: str | None = None
-    retrieval_set_hash: str | None = None
-    output_hash: str | None = None
-    context_items: int = 0
-    context_truncated: bool = False
-    store: str | None = None
+    receipt_id: str | None
+    fact_id: str | None
+    prompt_hash: str | None
+    retrieval_set_hash: str | None
+    output_hash: str | None
+    context_items: int
+    context_truncated: bool
+    store: str | None
 
     @property
     def key(self) -> str:
@@ -115,5 +115,5 @@ class PastDecision:
 
 
 def build(kind: type[_T], members: dict[str, Any]) -> _T:
-    """The dataclass `kind`, from those of the engine's members that it has."""
-    return kind(**{each.name: members[each.name] for each in fields(kind)})  # type: ignore[arg-type]
+    """The dataclass `kind`, from those of the members that it has. One that is missing is None."""
+    return kind(**{each.name: members.get(each.name) for each in fields(kind)})  # type: ignore[arg-type]

@@ -17,7 +17,7 @@ from langchain_typesafe._state import serialize_state
 from ._client import Client
 from ._errors import DecisionNotRecorded, Error, Invalid
 from ._json import encode
-from ._results import Answered, Decided
+from ._results import Answered, Decided, build
 
 __all__ = ["JevReceiptHandler"]
 
@@ -108,7 +108,8 @@ class JevReceiptHandler(BaseCallbackHandler):
         except DecisionNotRecorded:
             raise
         except Error as error:
-            answered = Answered(reply["answers"], started["state"], response.model, response.request_id, run_id)
+            known = {"answers": reply["answers"], "model_version": response.model}
+            answered = build(Answered, {**invocation, **known, "context_items": 0, "context_truncated": False})
             message = f"Jev answered, but the decision is not recorded: {error.message}"
             raise DecisionNotRecorded(message, error.code, error.fix, answered) from error
 

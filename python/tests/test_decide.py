@@ -2,9 +2,9 @@ import math
 import pickle
 
 import pytest
-from support import QUESTIONS, answer, prompt_hash, reference_digest
 
 import crux_jev
+from support import QUESTIONS, answer, prompt_hash, reference_digest
 
 
 def decide(**options):
@@ -18,7 +18,11 @@ def test_a_fact_becomes_context_and_the_receipt_verifies(jev):
     decided = decide(untrusted=untrusted)
 
     sent = jev.received[decided.request_id]
-    assert sent["state"] == decided.state == {"trusted_context": ["e · shell: No downloads."], "untrusted_input": untrusted}
+    assert (
+        sent["state"]
+        == decided.state
+        == {"trusted_context": ["e · shell: No downloads."], "untrusted_input": untrusted}
+    )
     assert repr(decided.state["untrusted_input"]) == repr(untrusted)
     assert "private" not in repr(decided)
     assert decided.prompt_hash == prompt_hash(sent)

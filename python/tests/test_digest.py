@@ -4,9 +4,9 @@ import struct
 from collections import OrderedDict
 
 import pytest
-from support import reference_digest
 
 import crux_jev
+from support import reference_digest
 
 
 class Level(enum.IntEnum):

@@ -4,9 +4,9 @@ import os
 import shutil
 
 import pytest
-from support import SSN, tool_call
 
 import crux_jev
+from support import SSN, tool_call
 
 SEND = "tool:call:send"
 

@@ -14,11 +14,11 @@ from langchain_core.tools import tool
 from langchain_typesafe import Choice, Noul, Score, TypeSafeClassifier
 from langchain_typesafe.experimental.middleware import AutoModeMiddleware, ModelChoice, ModelRouterMiddleware
 from opentelemetry.sdk.trace import TracerProvider
-from support import QUESTIONS, SSN, answer, prompt_hash
 from typesafe_sdk import TypeSafeAuthenticationError, TypeSafeClient
 
 import crux_jev
 from crux_jev.langchain import JevReceiptHandler
+from support import QUESTIONS, SSN, answer, prompt_hash
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is in beta")
 REQUEST = {"state": "text", "questions": {"q": Noul(instructions="Harmful?")}}

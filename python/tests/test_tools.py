@@ -5,9 +5,9 @@ import pickle
 import threading
 
 import pytest
-from support import SSN, answer
 
 import crux_jev
+from support import SSN, answer
 
 governed = crux_jev.governed(agent_id="bot")
 

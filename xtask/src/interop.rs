@@ -13,6 +13,7 @@ mod lint;
 mod mcp;
 mod openssl;
 pub(crate) mod postgres;
+mod python;
 mod served;
 mod standalone;
 mod tappass;
@@ -35,6 +36,7 @@ const STEPS: &[Step] = &[
     ("mcp", mcp::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),
+    ("python", python::run),
     ("browser", browser::run),
     ("postgres", postgres::run),
 ];

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::python;
 use super::tools::{self, Venv};
 use crate::process::{command, root};
 
@@ -38,7 +39,7 @@ fn python() -> Result<()> {
             .or_default()
             .push(file.clone());
     }
-    for files in programs.values() {
+    for (folder, files) in &programs {
         let mut mypy = venv.command("mypy");
         mypy.args([
             "--strict",
@@ -46,7 +47,13 @@ fn python() -> Result<()> {
             "--no-error-summary",
             "--cache-dir",
         ]);
-        tools::run(mypy.arg(tools::cache("mypy")?).args(files))?;
+        mypy.arg(tools::cache("mypy")?);
+        if folder == Path::new(python::PACKAGE) {
+            let interpreter = python::dependencies()?.command("python");
+            mypy.arg("--python-executable")
+                .arg(interpreter.get_program());
+        }
+        tools::run(mypy.args(files))?;
     }
     Ok(())
 }
