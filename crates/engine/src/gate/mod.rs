@@ -10,10 +10,11 @@ use self::remote::Remote;
 use crate::{Engine, Env, Error, GovernOptions, Home, LoadedPolicy};
 
 /// Variables that hold a secret of ours or lead to one. A governed program does not inherit them.
-pub const SECRET_VARIABLES: [&str; 9] = [
+pub const SECRET_VARIABLES: [&str; 10] = [
     "CRUX_AGENT_TOKEN",
     "CRUX_ENV_FILE",
     "CRUX_JEV_DATABASE_URL",
+    "CRUX_JEV_DATABASE_URL_FILE",
     "CRUX_JEV_REWRITE_API_KEY",
     "CRUX_JEV_TOKEN",
     "CRUX_JEV_TOKEN_FILE",
