@@ -31,7 +31,10 @@ impl Event {
                 .at("the event on stdin")
                 .with_fix(format!("run this only as a hook of {}", host.name()))
         })?;
-        let name = event["hook_event_name"].as_str().unwrap_or_default();
+        let name = event
+            .get("hook_event_name")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         // Cursor also runs the hooks in Claude Code's settings.
         let host = match (host, Host::Cursor.moment(name)) {
             (Host::Claude, Some(_)) => Host::Cursor,
@@ -45,13 +48,15 @@ impl Event {
             ),
             _ => ("TOOL_CALL", tool_call(host, moment, &mut event)?),
         };
+        let event = &event;
+        let roots = &event["workspace_roots"];
         let behavior = Behavior::from_value(json!({
             "type": kind,
             "phase": (if moment == Moment::After { "post" } else { "pre" }),
             "agent_id": agent.unwrap_or(host.name()),
             "session_id": first([&event["conversation_id"], &event["session_id"]]),
             "pipeline_id": &event["tool_use_id"],
-            "cwd": first([&event["cwd"], &event["workspace_roots"][0]]),
+            "cwd": first([&event["cwd"], &roots[0]]),
             "payload": payload
         }))?;
         let mode = event["permission_mode"].as_str().unwrap_or_default();
@@ -73,7 +78,7 @@ impl Event {
     /// Whether the host dependably takes a changed payload, and without dropping its own prompt.
     pub fn rewrite(&self) -> Rewrite {
         // In a shell command a mask is a pair of redirections: `<SSN> notes` empties `notes`.
-        let is_command = !self.behavior.payload()["args"]["command"].is_null();
+        let is_command = has_command(&self.behavior.payload()["args"]);
         let possible = match (self.moment, self.host) {
             (Moment::Prompt, _) => false,
             (Moment::Before, Host::Claude) => self.prompts && !is_command,
@@ -102,13 +107,12 @@ fn tool_call(host: Host, moment: Moment, event: &mut Value) -> Result<Value, Err
         args => args,
     };
     let is_shell = tool.as_str().is_some_and(|tool| host.is_shell(tool));
-    let has_command = !args["command"].is_null();
+    if is_shell && !has_command(&args) {
+        return Err(bad_event("the shell tool's `tool_input` has no `command`"));
+    }
     let members = args
         .as_object_mut()
         .ok_or_else(|| bad_event("`tool_input` is not an object"))?;
-    if is_shell && !has_command {
-        return Err(bad_event("the shell tool has no `command`"));
-    }
     if is_shell {
         // It is a caption that never runs, and models reword it when they retry an approved call.
         members.remove("description");
@@ -118,6 +122,10 @@ fn tool_call(host: Host, moment: Moment, event: &mut Value) -> Result<Value, Err
         payload.insert("response".into(), response(host, event)?);
     }
     Ok(Value::Object(payload))
+}
+
+fn has_command(args: &Value) -> bool {
+    !args["command"].is_null()
 }
 
 fn response(host: Host, event: &mut Value) -> Result<Value, Error> {

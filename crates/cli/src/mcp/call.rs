@@ -90,7 +90,7 @@ impl<J: Judge> Session<J> {
     ) -> Result<(Call, Value), String> {
         let decision = self.decide("this call", "pre", None, payload)?;
         let payload = decision.payload().cloned().unwrap_or_default();
-        if payload["tool"] != params["name"] {
+        if payload.get("tool") != params.get("name") {
             return Err(refusal::explain(
                 "this call",
                 &decision,
@@ -172,13 +172,13 @@ impl<J: Judge> Session<J> {
 
 /// `params` with the allowed payload in it, and no mandate but ours.
 fn rewritten(params: &Value, payload: &Value, mandate: Option<&str>) -> Value {
+    let mut meta = params["_meta"].as_object().cloned().unwrap_or_default();
     let mut params = params.clone();
     for (theirs, ours) in [("arguments", "args"), ("inputResponses", "input_responses")] {
         if let Some(member) = params.get_mut(theirs).filter(|member| !member.is_null()) {
             *member = payload[ours].clone();
         }
     }
-    let mut meta = params["_meta"].as_object().cloned().unwrap_or_default();
     let ours = message::outline(MANDATE_KEY);
     meta.retain(|key, _| message::outline(key) != ours);
     meta.extend(mandate.map(|mandate| (MANDATE_KEY.into(), mandate.into())));

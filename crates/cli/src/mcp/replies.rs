@@ -33,8 +33,9 @@ impl<J: Judge> Session<J> {
     fn server_message(&self, message: &Value) -> Result<Fate, Fault> {
         if let Message::Request { method, .. } = Message::read(message)? {
             // The client can still fetch it with `tasks/get`, which is judged.
+            let params = &message["params"];
             let is_result =
-                method.starts_with("notifications/tasks") && !message["params"]["result"].is_null();
+                method.starts_with("notifications/tasks") && !params["result"].is_null();
             return match is_result {
                 true => Err(Fault::invalid("a notification carries a task's result")),
                 false => Ok(Fate::Kept),
