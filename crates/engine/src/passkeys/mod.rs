@@ -2,6 +2,10 @@
 //!
 //! An operator's first passkey is enrolled on their word. After that, only a passkey can add or
 //! remove one, so a stolen token gains no passkey. [`Engine::reset_passkeys`] is the way out.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "a JSON value's missing member reads as null"
+)]
 
 mod challenge;
 mod webauthn;

@@ -2,6 +2,10 @@
 //!
 //! A WebAuthn framework draws its own random challenges, where ours must name what is approved.
 //! Keys are parsed and signatures checked by `webpki`.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "a JSON value's missing member reads as null"
+)]
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use rustls_pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};

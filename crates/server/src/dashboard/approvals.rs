@@ -1,4 +1,8 @@
 //! The requests that wait for a person, and rulings on them.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "a JSON value's missing member reads as null"
+)]
 
 use askama::Template;
 use axum::extract::{Path, Query, State};

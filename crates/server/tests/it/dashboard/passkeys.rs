@@ -7,7 +7,7 @@ use testkit::Authenticator;
 use super::site::{Browser, Reply, Site};
 
 fn challenge(reply: &Reply) -> String {
-    let asked = canon_hash::parse(reply.text.as_bytes()).expect(&reply.text);
+    let asked = canon_hash::parse(reply.text.as_bytes()).unwrap();
     asked["challenge"].as_str().unwrap().into()
 }
 
