@@ -1,5 +1,10 @@
 //! Checking a mandate for an executor that would rather ask than verify it offline.
 
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use canon_hash::{Value, json};
 use mandate::{Capability, Expected};

@@ -254,7 +254,7 @@ impl FromStr for Scope {
 impl Stored {
     fn parse(json: &[u8]) -> Result<Self, Error> {
         let value = canon_hash::parse_strict(json)?;
-        if value["v"] != VERSION {
+        if value.get("v").is_none_or(|version| version != VERSION) {
             return Err(
                 Error::unavailable("token_too_new", "a token was made by a newer release")
                     .with_fix("upgrade crux-jev"),

@@ -1,5 +1,10 @@
 //! Approval requests, in the shape of TapPass's rows.
 
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
+
 use std::time::Duration;
 
 use axum::extract::Path;
