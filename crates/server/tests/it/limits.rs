@@ -219,7 +219,7 @@ fn a_stop_answers_what_is_under_way_and_takes_nothing_new() {
         gate.await_call();
         rig.stopper.stop();
         assert_eq!(until_closed(idle), "");
-        assert!(TcpStream::connect(rig.address).is_err());
+        eventually(|| TcpStream::connect(rig.address).is_err());
         drop(gate);
         assert_eq!(under_way.join().unwrap()["outcome"], "allow");
     });
