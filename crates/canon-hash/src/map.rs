@@ -2,20 +2,41 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 
 use crate::Value;
 
-type Members = IndexMap<String, Value>;
+pub(crate) type Members = IndexMap<String, Value>;
 
 /// An object's members, in insertion order. It has all the methods of [`IndexMap`].
 ///
 /// Unlike an `IndexMap`, two maps are equal only if their order is too. The members sit behind one
-/// pointer, which more than halves the size of every [`Value`].
+/// pointer, which more than halves the size of every [`Value`]. Clones share them until one changes,
+/// so cloning an object is cheap whatever it holds.
 #[derive(Clone, Default)]
-pub struct Map(Option<Box<Members>>);
+pub struct Map(Option<Arc<Shared>>);
+
+#[derive(Default)]
+struct Shared(Members);
+
+impl Shared {
+    /// Room for three members is a third of what an object of one costs, and a document can be
+    /// made of nothing else.
+    fn new(mut members: Members) -> Self {
+        if members.len() == 1 {
+            members.shrink_to_fit();
+        }
+        Self(members)
+    }
+}
+
+impl Clone for Shared {
+    fn clone(&self) -> Self {
+        Self::new(self.0.clone())
+    }
+}
 
 impl Map {
     /// An empty map. It does not allocate.
@@ -25,7 +46,11 @@ impl Map {
 
     /// An empty map with room for `members`.
     pub fn with_capacity(members: usize) -> Self {
-        Self((members > 0).then(|| Box::new(Members::with_capacity(members))))
+        Self((members > 0).then(|| Arc::new(Shared(Members::with_capacity(members)))))
+    }
+
+    pub(crate) fn from_members(members: Members) -> Self {
+        Self((!members.is_empty()).then(|| Arc::new(Shared::new(members))))
     }
 
     /// Takes a member out and keeps the others in order.
@@ -39,13 +64,13 @@ impl Deref for Map {
 
     fn deref(&self) -> &Members {
         static EMPTY: LazyLock<Members> = LazyLock::new(Members::new);
-        self.0.as_deref().unwrap_or_else(|| &EMPTY)
+        self.0.as_ref().map_or_else(|| &*EMPTY, |shared| &shared.0)
     }
 }
 
 impl DerefMut for Map {
     fn deref_mut(&mut self) -> &mut Members {
-        self.0.get_or_insert_default()
+        &mut Arc::make_mut(self.0.get_or_insert_default()).0
     }
 }
 
@@ -84,7 +109,7 @@ impl IntoIterator for Map {
 
     fn into_iter(self) -> Self::IntoIter {
         self.0
-            .map(|members| members.into_iter())
+            .map(|shared| Arc::unwrap_or_clone(shared).0.into_iter())
             .unwrap_or_default()
     }
 }

@@ -1,5 +1,6 @@
 //! From JSON text to a [`Value`].
 
+use crate::map::Members;
 use crate::reader::{Read, Reader, Token};
 use crate::transcribe::transcribe;
 use crate::{Error, MAX_VALUES, Map, Number, Value};
@@ -103,7 +104,7 @@ impl Parser<'_> {
     }
 
     fn object(&mut self) -> Read<Map> {
-        let mut members = Map::new();
+        let mut members = Members::new();
         while self.reader.next_member(members.is_empty())? {
             self.reader.open_key()?;
             let quote = self.reader.offset - 1;
@@ -114,6 +115,6 @@ impl Parser<'_> {
                 return Err(Error::DuplicateKey { at }.into());
             }
         }
-        Ok(members)
+        Ok(Map::from_members(members))
     }
 }

@@ -83,3 +83,15 @@ fn only_trees_are_limited_in_their_number_of_values() {
     );
     assert_eq!(canon_hash::canonicalize(&past).unwrap(), past);
 }
+
+#[test]
+fn a_clone_of_an_object_shares_its_members_until_one_changes() {
+    let original = canon_hash::json!({"kept": {"text": "large"}, "changed": 1});
+    let mut copy = original.clone();
+    *copy.get_mut("changed").unwrap() = 2.into();
+    assert!(original["changed"] == 1 && copy["changed"] == 2);
+    assert!(std::ptr::eq(
+        &original["kept"]["text"],
+        &copy["kept"]["text"]
+    ));
+}
