@@ -1,6 +1,7 @@
 //! Removes the disguises that a value can wear, so that detectors read one spelling of it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::Span;
 use crate::text::{Text, is_digit};
@@ -11,15 +12,16 @@ pub(crate) const ESCAPED_BREAK: u8 = 0x0b;
 
 /// Text with look-alikes made ASCII, escapes decoded and invisible characters dropped.
 pub(crate) struct Folded<'a> {
+    original: &'a str,
     text: Cow<'a, str>,
-    edits: Vec<Edit>,
 }
 
-/// One replacement: where it lies in the folded text, and where what it replaced ended.
+/// One replacement: where it lies in the folded text, and what it replaced.
 struct Edit {
     start: usize,
     end: usize,
-    original_end: usize,
+    original: Range<usize>,
+    plain: Option<char>,
 }
 
 /// What a stretch of the original turns into.
@@ -31,58 +33,71 @@ enum Reading {
 
 impl<'a> Folded<'a> {
     pub(crate) fn new(original: &'a str) -> Self {
-        let (mut text, mut edits) = (String::new(), Vec::new());
-        let (mut copied, mut from) = (0, 0);
-        while let Some(at) = Text(original).next(from, may_start_disguise) {
-            let (length, reading) = read(&original[at..]);
-            from = at + length;
-            if matches!(reading, Reading::Same) {
-                continue;
-            }
+        let (mut text, mut copied) = (String::new(), 0);
+        for edit in edits(original) {
             text.reserve(original.len() - copied);
-            text.push_str(&original[copied..at]);
-            let start = text.len();
-            if let Reading::Char(plain) = reading {
-                text.push(plain);
-            }
-            edits.push(Edit {
-                start,
-                end: text.len(),
-                original_end: from,
-            });
-            copied = from;
+            text.push_str(&original[copied..edit.original.start]);
+            text.extend(edit.plain);
+            copied = edit.original.end;
         }
-        let text = if edits.is_empty() {
-            Cow::Borrowed(original)
-        } else {
-            Cow::Owned(text + &original[copied..])
+        let text = match copied {
+            0 => Cow::Borrowed(original),
+            _ => Cow::Owned(text + &original[copied..]),
         };
-        Self { text, edits }
+        Self { original, text }
     }
 
     pub(crate) fn text(&self) -> Text<'_> {
         Text(&self.text)
     }
 
-    /// The same span in the original. It never splits an escape, and takes in dropped characters
-    /// only where they lie inside it.
-    pub(crate) fn unfold(&self, span: Span) -> Span {
-        let shift = |at: usize, edits_before: usize| {
-            let last = self.edits.get(edits_before.wrapping_sub(1));
-            last.map_or(at, |edit| edit.original_end + at.saturating_sub(edit.end))
-        };
-        Span {
-            kind: span.kind,
-            start: shift(
-                span.start,
-                self.edits.partition_point(|edit| edit.end <= span.start),
-            ),
-            end: shift(
-                span.end,
-                self.edits.partition_point(|edit| edit.start < span.end),
-            ),
+    /// Moves sorted, disjoint spans to their places in the original. None splits an escape, and
+    /// each takes in dropped characters only where they lie inside it.
+    pub(crate) fn unfold(&self, spans: &mut [Span]) {
+        if matches!(self.text, Cow::Borrowed(_)) {
+            return;
+        }
+        // Found again, because keeping them could take twelve times the text.
+        let mut edits = edits(self.original).peekable();
+        let mut removed = 0;
+        for span in spans {
+            let Span { start, end, .. } = *span;
+            while let Some(edit) = edits.next_if(|edit| edit.end <= start) {
+                removed = edit.original.end - edit.end;
+            }
+            span.start += removed;
+            while let Some(edit) = edits.next_if(|edit| edit.start < end) {
+                removed = edit.original.end - edit.end;
+            }
+            span.end += removed;
         }
     }
+}
+
+/// The replacements that fold `original`, in order. None is longer than what it replaces.
+fn edits(original: &str) -> impl Iterator<Item = Edit> {
+    let (mut from, mut removed) = (0, 0);
+    std::iter::from_fn(move || {
+        loop {
+            let at = Text(original).next(from, may_start_disguise)?;
+            let (length, reading) = read(&original[at..]);
+            from = at + length;
+            let plain = match reading {
+                Reading::Same => continue,
+                Reading::Nothing => None,
+                Reading::Char(plain) => Some(plain),
+            };
+            let start = at - removed;
+            let end = start + plain.map_or(0, char::len_utf8);
+            removed = from - end;
+            return Some(Edit {
+                start,
+                end,
+                original: at..from,
+                plain,
+            });
+        }
+    })
 }
 
 /// Leaves out the lead bytes of accented Latin, Greek, Cyrillic and most CJK, to pass them quickly.

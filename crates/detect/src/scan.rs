@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::fold::Folded;
-use crate::span::{mask, merge};
+use crate::span::{merge, replace};
 use crate::text::Text;
 use crate::{Kind, Kinds, Span, email, ip, number, secret};
 
@@ -40,7 +40,7 @@ pub(crate) fn settle(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
         return spans;
     }
     for _ in 0..MAX_ROUNDS {
-        let uncovered = scan(key, &mask(text, &spans), kinds);
+        let uncovered = scan(key, &replace(text, &spans), kinds);
         if uncovered.is_empty() {
             return spans;
         }
@@ -83,10 +83,9 @@ fn scan(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
     if kinds.contains(Kind::Secret) {
         secret::find(&mut scan);
     }
-    merge(scan.spans)
-        .into_iter()
-        .map(|span| folded.unfold(span))
-        .collect()
+    let mut spans = merge(scan.spans);
+    folded.unfold(&mut spans);
+    spans
 }
 
 /// Carries sorted spans of a masked text back to the text in which `masks` were replaced.

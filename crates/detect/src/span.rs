@@ -26,9 +26,14 @@ pub fn mask(text: &str, spans: &[Span]) -> String {
             start: text.floor_char_boundary(span.start),
             end: text.ceil_char_boundary(span.end),
         });
+    replace(text, &merge(widened.collect()))
+}
+
+/// [`mask`], for spans that are sorted, disjoint and on characters.
+pub(crate) fn replace(text: &str, spans: &[Span]) -> String {
     let mut masked = String::with_capacity(text.len());
     let mut copied = 0;
-    for span in merge(widened.collect()) {
+    for span in spans {
         masked.push_str(&text[copied..span.start]);
         masked.push_str(span.kind.mask());
         copied = span.end;
@@ -40,6 +45,8 @@ pub fn mask(text: &str, spans: &[Span]) -> String {
 /// Sorts spans and joins those that overlap. A union that holds a secret is a secret; any other
 /// takes the kind of the part that starts first, then of the longest.
 pub(crate) fn merge(mut spans: Vec<Span>) -> Vec<Span> {
+    // Dense findings outweigh their text, and sorting takes room of its own.
+    spans.shrink_to_fit();
     spans.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end), span.kind));
     spans.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;

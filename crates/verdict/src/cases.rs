@@ -5,7 +5,7 @@ use std::sync::Arc;
 use canon_hash::{Value, json};
 use serde::Serialize;
 
-use crate::behavior::sorted;
+use crate::behavior::Sorted;
 use crate::policy::{Fields, Flaw, Rule};
 use crate::text::label;
 use crate::{
@@ -113,7 +113,7 @@ impl Case {
             verdict.outcome(),
             verdict.reason()
         );
-        let payload = verdict.payload().map(sorted).unwrap_or_default();
+        let payload = Sorted(verdict.payload().unwrap_or(&Value::Null)).to_string();
         let failure = if verdict.outcome() != self.outcome {
             Some(format!("expected {}, {got}", self.outcome))
         } else if let Some(reason) = self
@@ -131,12 +131,9 @@ impl Case {
         } else if self
             .payload
             .as_ref()
-            .is_some_and(|expected| sorted(expected) != payload)
+            .is_some_and(|expected| Sorted(expected).to_string() != payload)
         {
-            Some(format!(
-                "expected another payload, got {}",
-                label(&payload.to_string())
-            ))
+            Some(format!("expected another payload, got {}", label(&payload)))
         } else {
             None
         };

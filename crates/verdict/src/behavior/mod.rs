@@ -6,7 +6,7 @@ mod shape;
 use std::fmt;
 use std::sync::Arc;
 
-use canon_hash::{Map, Value, json};
+use canon_hash::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 pub use error::BehaviorError;
@@ -191,18 +191,17 @@ impl Behavior {
     /// What an approval is for: the bytes to put through a keyed hash. They cover the agent, type,
     /// phase, whole payload, `cwd`, audience and policy, whatever the order of keys.
     pub fn fingerprint_material(&self, policy_hash: &str) -> Vec<u8> {
-        let optional = |text: Option<&str>| text.map(Value::from).unwrap_or_default();
-        let material = json!([
+        let before = [
             "cruxjev.fingerprint.v1",
             self.agent_id(),
             self.kind().as_str(),
             self.phase().as_str(),
-            sorted(self.payload()),
-            optional(self.cwd()),
-            optional(self.audience()),
-            policy_hash
-        ]);
-        material.to_string().into_bytes()
+        ];
+        let [version, agent, kind, phase] = before.map(Value::from);
+        let [cwd, audience, policy] =
+            [self.cwd(), self.audience(), Some(policy_hash)].map(Value::from);
+        let payload = Sorted(self.payload());
+        format!("[{version},{agent},{kind},{phase},{payload},{cwd},{audience},{policy}]").into()
     }
 
     fn member(&self, name: &str) -> Option<&str> {
@@ -306,20 +305,32 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The value with the keys of every object in order.
-pub(crate) fn sorted(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => Value::Array(items.iter().map(sorted).collect()),
-        Value::Object(members) => {
-            let mut members: Vec<_> = members.iter().collect();
-            members.sort_unstable_by_key(|(key, _)| *key);
-            Value::Object(
-                members
-                    .into_iter()
-                    .map(|(key, it)| (key.clone(), sorted(it)))
-                    .collect(),
-            )
+/// Shows a value with the keys of every object in order, without copying it.
+pub(crate) struct Sorted<'a>(pub(crate) &'a Value);
+
+impl fmt::Display for Sorted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let comma = |index| if index == 0 { "" } else { "," };
+        match self.0 {
+            Value::Array(items) => {
+                f.write_str("[")?;
+                for (index, item) in items.iter().enumerate() {
+                    f.write_str(comma(index))?;
+                    Sorted(item).fmt(f)?;
+                }
+                f.write_str("]")
+            }
+            Value::Object(members) => {
+                let mut members: Vec<_> = members.iter().collect();
+                members.sort_unstable_by_key(|(key, _)| *key);
+                f.write_str("{")?;
+                for (index, (key, member)) in members.into_iter().enumerate() {
+                    write!(f, "{}{}:", comma(index), Value::from(key.as_str()))?;
+                    Sorted(member).fmt(f)?;
+                }
+                f.write_str("}")
+            }
+            scalar => scalar.fmt(f),
         }
-        scalar => scalar.clone(),
     }
 }

@@ -9,14 +9,15 @@ use std::ops::Range;
 use canon_hash::Value;
 use detect::Kinds;
 
-use super::{Edit, Names, TooDeep, apply, kind_of_number};
+use super::{Edit, Names, Replacement, TooDeep, apply, kind_of_number};
 
 const MAX_DEPTH: usize = 8;
 
+/// It builds no tree, so JSON with more values than a document may have is still read as JSON.
 pub(super) fn is_json(text: &str) -> bool {
     let ends = text.trim_ascii().as_bytes();
     matches!(ends, [b'{', .., b'}'] | [b'[', .., b']'] | [b'"', .., b'"'])
-        && canon_hash::parse(text.as_bytes()).is_ok()
+        && canon_hash::canonicalize(text.as_bytes()).is_ok()
 }
 
 /// The edits that mask `json`, which [`is_json`], and leave it valid.
@@ -82,7 +83,6 @@ impl<'a> Editor<'a> {
         let mut object = self.enclosing.pop().unwrap_or_default();
         for (masked, end) in object.masked {
             self.edits.push(Edit {
-                kind: None,
                 range: end..end,
                 replacement: object.names.suffix(&masked),
             });
@@ -100,9 +100,8 @@ impl<'a> Editor<'a> {
         let end = start + written.len();
         if let Some(kind) = kind_of_number(&self.key, written, self.kinds) {
             self.edits.push(Edit {
-                kind: Some(kind),
                 range: start..end,
-                replacement: Value::from(kind.mask()).to_string(),
+                replacement: Replacement::Quoted(kind, 0),
             });
         }
         end
@@ -135,9 +134,8 @@ impl<'a> Editor<'a> {
             decoded: 0,
         };
         self.edits.extend(edits.into_iter().map(|edit| Edit {
-            kind: edit.kind,
             range: cursor.seek(edit.range.start)..cursor.seek(edit.range.end),
-            replacement: edit.replacement.replace('\\', "\\\\").replace('"', "\\\""),
+            replacement: edit.replacement.escaped(),
         }));
         Ok(end)
     }

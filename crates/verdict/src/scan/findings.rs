@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
 
     fn text(&mut self, key: &str, text: &str, in_key: bool) -> Result<(), TooDeep> {
         for edit in edits(key, text, self.kinds, 0)? {
-            if let Some(kind) = edit.kind {
+            if let Some(kind) = edit.replacement.kind() {
                 self.note(kind, [edit.range.start, edit.range.end], in_key);
             }
         }

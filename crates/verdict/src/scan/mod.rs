@@ -26,11 +26,48 @@ impl TooDeep {
     pub(crate) const CAUSE: &str = "JSON is nested inside strings more than 8 times";
 }
 
-/// One change to a text. With no `kind` it only keeps two masked keys apart.
+/// One change to a text. It is no larger than a [`Span`], since a text can need millions.
 struct Edit {
-    kind: Option<Kind>,
     range: Range<usize>,
-    replacement: String,
+    replacement: Replacement,
+}
+
+#[derive(Clone, Copy)]
+enum Replacement {
+    Mask(Kind),
+    /// A mask in place of a number, whose quotes are escaped this many times.
+    Quoted(Kind, u8),
+    /// What keeps this use of a masked key apart from the earlier ones.
+    Suffix(u32),
+}
+
+impl Replacement {
+    fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Mask(kind) | Self::Quoted(kind, _) => Some(kind),
+            Self::Suffix(_) => None,
+        }
+    }
+
+    /// The same, as it is spelt inside a JSON string.
+    fn escaped(self) -> Self {
+        match self {
+            Self::Quoted(kind, times) => Self::Quoted(kind, times + 1),
+            plain => plain,
+        }
+    }
+
+    fn text(self) -> Cow<'static, str> {
+        match self {
+            Self::Mask(kind) => kind.mask().into(),
+            Self::Quoted(kind, times) => {
+                let slashes = "\\".repeat((1 << times) - 1);
+                format!("{slashes}\"{}{slashes}\"", kind.mask()).into()
+            }
+            Self::Suffix(1) => "".into(),
+            Self::Suffix(uses) => format!("#{uses}").into(),
+        }
+    }
 }
 
 /// The part of a payload that detectors cover, with the name of the member that holds it.
@@ -93,7 +130,7 @@ fn mask_keys(members: &mut Map, kinds: Kinds) -> Result<(), TooDeep> {
         .into_iter()
         .zip(masked)
         .map(|((key, value), masked)| match masked {
-            Some(masked) => (format!("{masked}{}", names.suffix(&masked)), value),
+            Some(masked) => (format!("{masked}{}", names.suffix(&masked).text()), value),
             None => (key, value),
         });
     *members = renamed.collect();
@@ -104,7 +141,7 @@ fn mask_keys(members: &mut Map, kinds: Kinds) -> Result<(), TooDeep> {
 #[derive(Default)]
 struct Names {
     taken: HashSet<String>,
-    uses: HashMap<String, usize>,
+    uses: HashMap<String, u32>,
 }
 
 impl Names {
@@ -115,16 +152,12 @@ impl Names {
         }
     }
 
-    fn suffix(&mut self, masked: &str) -> String {
+    fn suffix(&mut self, masked: &str) -> Replacement {
         let uses = self.uses.entry(masked.to_owned()).or_default();
         loop {
             *uses += 1;
-            let suffix = if *uses == 1 {
-                String::new()
-            } else {
-                format!("#{uses}")
-            };
-            if self.taken.insert(format!("{masked}{suffix}")) {
+            let suffix = Replacement::Suffix(*uses);
+            if self.taken.insert(format!("{masked}{}", suffix.text())) {
                 return suffix;
             }
         }
@@ -146,9 +179,8 @@ fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>,
         .into_iter()
         .filter(|span| !is_mask(span));
     let edit = |span: Span| Edit {
-        kind: Some(span.kind),
         range: span.start..span.end,
-        replacement: span.kind.mask().to_owned(),
+        replacement: Replacement::Mask(span.kind),
     };
     Ok(spans.map(edit).collect())
 }
@@ -182,7 +214,7 @@ fn apply(text: &str, edits: &[Edit]) -> Option<String> {
     let mut copied = 0;
     for edit in edits {
         edited.extend(text.get(copied..edit.range.start));
-        edited.push_str(&edit.replacement);
+        edited.push_str(&edit.replacement.text());
         copied = edit.range.end;
     }
     edited.extend(text.get(copied..));

@@ -201,3 +201,12 @@ fn nothing_sensitive_reaches_a_verdict_even_of_kinds_the_policy_ignores() {
         );
     }
 }
+
+#[test]
+fn json_in_a_string_is_masked_as_json_however_many_values_it_holds() {
+    let zeros = "0,".repeat(canon_hash::MAX_VALUES);
+    let sent = call("t", json!({"body": format!("[{zeros}5555555555554444]")}));
+    let verdict = judge(&policy(&["kind = 'RedactPII'"]), &sent);
+    let body = verdict.payload().unwrap()["args"]["body"].as_str().unwrap();
+    assert!(body.ends_with(r#"0,"<CARD>"]"#));
+}
