@@ -61,6 +61,7 @@ pub(crate) enum Delivery {
     Whole,
     Drip(Duration),
     Stall,
+    Flood,
     Close,
 }
 
@@ -97,6 +98,14 @@ impl Response {
     pub fn stall() -> Self {
         Self {
             delivery: Delivery::Stall,
+            ..Self::text(200, "")
+        }
+    }
+
+    /// Answers 200 with a body that never ends.
+    pub fn flood() -> Self {
+        Self {
+            delivery: Delivery::Flood,
             ..Self::text(200, "")
         }
     }

@@ -97,6 +97,10 @@ impl Shared {
             match response.delivery {
                 Delivery::Close => return Ok(()),
                 Delivery::Stall => return io::copy(&mut reader, &mut io::sink()).map(drop),
+                Delivery::Flood => {
+                    stream.write_all(b"HTTP/1.1 200 Mock\r\nconnection: close\r\n\r\n")?;
+                    return io::copy(&mut io::repeat(b' '), &mut stream).map(drop);
+                }
                 Delivery::Whole => stream.write_all(&[head(&response), response.body].concat())?,
                 Delivery::Drip(pause) => {
                     stream.write_all(&head(&response))?;

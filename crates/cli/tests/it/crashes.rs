@@ -167,3 +167,41 @@ fn a_damaged_database_gives_no_decision_and_fails_its_audit() {
     sandbox.pipe(SEARCH, &["govern"]).exits(1);
     sandbox.run(&["audit", "verify"]).exits(4);
 }
+
+#[test]
+fn no_damaged_page_panics_or_changes_the_trail_unnoticed() {
+    const PAGE: usize = 4096;
+    let mut sandbox = Sandbox::new();
+    let policy = "rule = [{id = 'l', kind = 'RateLimit', max = 3, window = '1h'}]";
+    let policy = sandbox.save("p.toml", policy);
+    sandbox.set("CRUX_JEV_POLICY", policy.display());
+    let lines = format!("{SEARCH}\n").repeat(3);
+    sandbox.pipe(lines, &["govern", "--lines"]).exits(0);
+    let trail = sandbox.run(&["audit", "list"]).json(0);
+    let sound = fs::read(sandbox.home().join("ledger.db")).unwrap();
+
+    let mut noticed = 0;
+    for start in (0..sound.len()).step_by(PAGE) {
+        // A page's header is at its start, and its rows are at its end.
+        let flipped = [start + 4, start + PAGE - 1].map(|at| {
+            let mut bytes = sound.clone();
+            bytes[at] ^= 1;
+            bytes
+        });
+        for damaged in flipped.into_iter().chain([sound[..start + 100].to_vec()]) {
+            sandbox.save("home/ledger.db", damaged);
+            let audit = sandbox.run(&["audit", "verify"]);
+            if audit.code == 0 {
+                assert_eq!(sandbox.run(&["audit", "list"]).json(0), trail, "{start}");
+            }
+            let govern = sandbox.pipe(SEARCH, &["govern"]);
+            // Whoever writes the database can hide a use, but not from an audit.
+            assert!(
+                matches!((audit.code, govern.code), (0, 1 | 5) | (4, 0 | 1 | 5)),
+                "{start}: {audit:?} {govern:?}"
+            );
+            noticed += usize::from(audit.code == 4);
+        }
+    }
+    assert!(noticed >= sound.len() / PAGE);
+}

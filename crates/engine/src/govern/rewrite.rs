@@ -8,8 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use verdict::{Behavior, Handler, HandlerError, Handlers, Obligation, ObligationType};
 
 use crate::Env;
+use crate::decide::settings::timeout;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The built-in handlers, and the rewriter if `CRUX_JEV_REWRITE_URL` names one.
 pub(crate) fn handlers_from(env: &Env) -> Handlers {
@@ -21,6 +22,7 @@ pub(crate) fn handlers_from(env: &Env) -> Handlers {
             key: env
                 .text("CRUX_JEV_REWRITE_API_KEY")
                 .map(|key| key.trim().into()),
+            timeout: timeout(env).unwrap_or(MAX_TIMEOUT).min(MAX_TIMEOUT),
             agent: OnceLock::new(),
         };
         handlers.register(ObligationType::RewriteResponse, rewriter);
@@ -32,6 +34,7 @@ struct Rewriter {
     url: String,
     model: Option<String>,
     key: Option<SecretString>,
+    timeout: Duration,
     agent: OnceLock<ureq::Agent>,
 }
 
@@ -107,7 +110,7 @@ impl Rewriter {
         let agent = self.agent.get_or_init(|| {
             ureq::Agent::config_builder()
                 .max_redirects(0)
-                .timeout_global(Some(TIMEOUT))
+                .timeout_global(Some(self.timeout))
                 .build()
                 .into()
         });
