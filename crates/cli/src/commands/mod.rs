@@ -12,6 +12,7 @@ mod history;
 mod hook;
 mod key;
 mod mandate;
+mod manual;
 mod mcp;
 mod passkey;
 mod pin_key;
@@ -37,48 +38,67 @@ pub(crate) enum Command {
     /// Put a stored request to Jev again, and show what moved
     Replay(replay::Args),
     /// Write or list the facts that `decide` trusts
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  crux-jev fact list agent:bot")]
     Fact(fact::Command),
     /// List what `decide` has recorded about an entity
     History(history::Args),
     /// Export a signed record
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  crux-jev receipt show r_1234 > record.json"
+    )]
     Receipt(receipt::Command),
     /// Trust a Crux daemon's signing key
     PinKey(pin_key::Args),
     /// Judge an action by the policy, and record the Decision
     Govern(govern::Args),
     /// Write, check, test and explain a policy
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  crux-jev policy init coding-agent"
+    )]
     Policy(policy::Command),
     /// Guard a coding agent: Claude Code, Codex CLI, Cursor or Gemini CLI
     Hook(hook::Args),
     /// Guard an MCP server's tools
     Mcp(mcp::Args),
     /// Review the actions that wait for a person
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  crux-jev approvals list")]
     Approvals(approvals::Command),
     /// List or reset operators' passkeys
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  crux-jev passkey list")]
     Passkey(passkey::Command),
     /// Read, prove, replay and export the log
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  crux-jev audit verify")]
     Audit(audit::Command),
     /// Check the set-up, and name the fix for each fault
     Doctor(doctor::Args),
     /// Judge actions over HTTP, where agents cannot reach the keys or the policy
     Serve(serve::Args),
     /// Manage who may call `serve`
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  crux-jev token create --agent support-bot"
+    )]
     Token(token::Command),
     /// Check a mandate before running the action that it names
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  crux-jev mandate verify --capability tool:call:refund < token.jwt"
+    )]
     Mandate(mandate::Command),
     /// Show or rotate the ledger's keys
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  crux-jev key show --keyring > keyring.json"
+    )]
     Key(key::Command),
     /// Hash JSON as a receipt does
     Digest(digest::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write a man page for each command
+    Man(manual::Man),
 }
 
 impl Command {
@@ -104,6 +124,8 @@ impl Command {
             Self::Mandate(command) => command.run(context),
             Self::Key(command) => command.run(context),
             Self::Digest(args) => args.run(),
+            Self::Completions(args) => args.run(),
+            Self::Man(args) => args.run(),
         }
     }
 
@@ -127,7 +149,7 @@ impl Command {
             Self::Token(_) => Some("ok"),
             Self::Mandate(_) => Some("valid"),
             Self::Key(_) => Some("ok"),
-            Self::Digest(_) => None,
+            Self::Digest(_) | Self::Completions(_) | Self::Man(_) => None,
         }
     }
 }

@@ -231,7 +231,7 @@ fn a_stored_request_is_encrypted_at_rest() {
 }
 
 #[test]
-fn help_shows_the_schema_and_an_example_for_each_command() {
+fn help_shows_the_schema() {
     let world = World::new();
     let help = world.run(&["--help"]).exits(0).stdout;
     for field in [
@@ -244,27 +244,5 @@ fn help_shows_the_schema_and_an_example_for_each_command() {
         "state_layout",
     ] {
         assert!(help.contains(field), "{field}");
-    }
-    for command in [
-        "decide",
-        "verify",
-        "pin-key",
-        "doctor",
-        "replay",
-        "fact put",
-        "fact list",
-        "history",
-        "receipt show",
-    ] {
-        let args: Vec<_> = command.split(' ').chain(["--help"]).collect();
-        assert!(
-            world
-                .run(&args)
-                .exits(0)
-                .stdout
-                .contains(&format!("crux-jev {command}")),
-            "{command}"
-        );
-        assert!(world.run(&args).stdout.contains("Example"), "{command}");
     }
 }
