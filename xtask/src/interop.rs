@@ -9,6 +9,8 @@ mod cose;
 mod docs;
 mod go;
 mod home;
+mod install;
+mod limits;
 mod lint;
 mod mcp;
 mod openssl;
@@ -39,6 +41,8 @@ const STEPS: &[Step] = &[
     ("python", python::run),
     ("browser", browser::run),
     ("postgres", postgres::run),
+    ("limits", limits::run),
+    ("install", install::run),
 ];
 
 #[derive(clap::Args)]

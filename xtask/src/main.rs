@@ -3,6 +3,8 @@
 mod bench;
 mod deps;
 mod differential;
+mod dist;
+mod fuzz;
 mod interop;
 mod process;
 mod vectors;
@@ -23,6 +25,10 @@ enum Task {
     Interop(interop::Options),
     /// Measure the product beside its peers, installing them as needed
     Bench(bench::Options),
+    /// Fuzz the parsers of outside bytes
+    Fuzz(fuzz::Options),
+    /// Build the release archive, under target/dist
+    Dist,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -32,5 +38,7 @@ fn main() -> anyhow::Result<()> {
         Task::Vectors(options) => vectors::run(&options),
         Task::Interop(options) => interop::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
+        Task::Dist => dist::run(),
     }
 }

@@ -1,7 +1,7 @@
 //! The command line, freshly built, with a home of its own.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use canon_hash::Value;
 use tempfile::TempDir;
 
 use super::tools;
-use crate::process::{self, command};
+use crate::process::{self, command, root};
 
 /// Its numbers and keys are of the kinds that other languages' JSON libraries alter.
 const REQUEST: &str = r#"{
@@ -22,26 +22,44 @@ const REQUEST: &str = r#"{
 }"#;
 
 /// A temporary folder that holds a crux-jev home and a step's files.
-pub(super) struct Home(TempDir);
+pub(super) struct Home {
+    folder: TempDir,
+    binary: PathBuf,
+}
 
 impl Home {
     pub(super) fn fresh() -> Result<Self> {
         tools::run(command(env!("CARGO")).args(["build", "--quiet", "--package", "crux-jev"]))?;
-        Ok(Self(tempfile::tempdir()?))
+        Self::of(&tools::target().join("debug/crux-jev"))
+    }
+
+    /// A home for another build of the command.
+    pub(super) fn of(binary: &Path) -> Result<Self> {
+        Ok(Self {
+            folder: tempfile::tempdir()?,
+            binary: binary.into(),
+        })
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// `crux-jev`, run from the repository's root with none of the developer's settings.
     pub(super) fn command(&self, args: &[&str]) -> Command {
-        let mut cli = command(tools::target().join("debug/crux-jev"));
-        cli.args(args)
-            .env_clear()
-            .env("HOME", self.0.path())
-            .env("CRUX_JEV_HOME", self.path("home"));
+        let mut cli = command(&self.binary);
+        self.enter(&mut cli).current_dir(root()).args(args);
         cli
+    }
+
+    /// Makes any program run in this folder, with no settings but this home.
+    pub(super) fn enter<'a>(&self, program: &'a mut Command) -> &'a mut Command {
+        program
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", self.folder.path())
+            .env("CRUX_JEV_HOME", self.path("home"))
     }
 
     /// Runs a command that must succeed, and gives what it printed.
@@ -78,7 +96,7 @@ impl Home {
     }
 }
 
-fn receipt_id(result: &str) -> Result<String> {
+pub(super) fn receipt_id(result: &str) -> Result<String> {
     text_at(&canon_hash::parse(result.as_bytes())?, &["receipt_id"]).map(str::to_owned)
 }
 

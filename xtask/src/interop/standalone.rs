@@ -27,7 +27,7 @@ pub(super) fn run() -> Result<()> {
 }
 
 /// Commits the working tree to a repository of its own, so that uncommitted work is tested too.
-fn snapshot() -> Result<PathBuf> {
+pub(super) fn snapshot() -> Result<PathBuf> {
     let repository = tools::cache("snapshot.git")?;
     tools::run(
         command("git")

@@ -1,0 +1,90 @@
+//! Both readers of a body agree, and no record or COSE statement verifies unless it was signed.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use canon_hash::{Map, Value};
+use cruxjev_fuzz::{AUDITOR, assert_logged, default_of, fixture};
+use receipt::unverified::{self, Member};
+use receipt::{Expected, Keyring, Kind, OwnBody, Placement, Sealed, SigningKey, UnverifiedReceipt};
+
+static VECTORS: LazyLock<String> = LazyLock::new(|| fixture("vectors/record.v1.json"));
+static KEYRING: LazyLock<Keyring> =
+    LazyLock::new(|| Keyring::parse(default_of(&VECTORS, "keyring_json").as_bytes()).unwrap());
+static KEY: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::from_seed(&[1; 32]));
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    body(bytes);
+    record(bytes);
+    if let Ok(entry) = AUDITOR.verify_cose(bytes) {
+        assert_logged(&entry);
+    }
+});
+
+fn body(bytes: &[u8]) {
+    let walked: Result<Vec<_>, receipt::Error> = unverified::members(bytes)
+        .map(|member| match member? {
+            (name, Member::Text(text)) => Ok((name.to_owned(), Value::from(text))),
+            (name, Member::Other(item)) => Ok((name.to_owned(), unverified::decode_item(item)?)),
+        })
+        .collect();
+    // Only the whole decoder notices a repeated key.
+    let walked = walked.ok().and_then(|members| {
+        let map: Map = members.iter().cloned().collect();
+        (map.len() == members.len()).then_some(map)
+    });
+    let decoded = unverified::decode(bytes).ok();
+    assert_eq!(walked, decoded);
+    if let Some(fields) = decoded {
+        written_again(fields);
+        signed(bytes);
+    }
+}
+
+fn written_again(fields: Map) {
+    let body = OwnBody {
+        kind: Kind::Erasure,
+        receipt_id: "r_1".into(),
+        tenant_id: "local".into(),
+        actor_passport: "operator".into(),
+        created_at: "2026-09-22T20:42:51Z".into(),
+        fields,
+    };
+    if let Ok(bytes) = body.encode() {
+        let read = unverified::decode(&bytes).unwrap();
+        assert!(read.iter().skip(6).eq(body.fields.iter()));
+    }
+}
+
+/// Reaches the checks that come after the signature's.
+fn signed(body: &[u8]) {
+    let at = Placement {
+        ts: "2026-09-22T20:42:51Z".into(),
+        ..Placement::default()
+    };
+    let Ok(sealed) = KEY.seal(body.to_vec(), &at) else {
+        return;
+    };
+    let record = sealed.record().unwrap();
+    assert_eq!(Sealed::from_record(&record).unwrap(), sealed);
+    let claim = UnverifiedReceipt::from_value(&record).unwrap();
+    if let Ok(receipt) = claim.verify(&Keyring::new(KEY.public_key()), &Expected::default()) {
+        assert_eq!(receipt.body_bytes(), body);
+    }
+}
+
+fn record(json: &[u8]) {
+    let Ok(value) = canon_hash::parse_strict(json) else {
+        return;
+    };
+    if let Ok(sealed) = Sealed::from_record(&value) {
+        let again = Sealed::from_record(&sealed.record().unwrap());
+        assert_eq!(again.unwrap(), sealed);
+    }
+    if let Ok(claim) = UnverifiedReceipt::from_value(&value)
+        && let Ok(receipt) = claim.verify(&KEYRING, &Expected::default())
+    {
+        assert!(VECTORS.contains(&const_hex::encode(receipt.body_bytes())));
+        assert!(receipt.recorded_at().is_none_or(|at| VECTORS.contains(at)));
+    }
+}

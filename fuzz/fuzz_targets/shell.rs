@@ -1,0 +1,31 @@
+//! A danger is never hidden by what follows it, or by handing the command to another shell.
+#![no_main]
+
+use shell_guard::{Context, PathSet, analyze};
+
+const CONTEXT: Context<'_> = Context {
+    cwd: Some("/srv/app"),
+    home: Some("/home/dev"),
+};
+
+libfuzzer_sys::fuzz_target!(|command: &str| {
+    let Ok(analysis) = analyze(command, &CONTEXT) else {
+        return;
+    };
+    assert_eq!(analyze(command, &CONTEXT).as_ref(), Ok(&analysis));
+    let protected = PathSet::new(["~/.ssh", "**/.env*"], &CONTEXT);
+    for touch in &analysis.touches {
+        protected.reached_by(touch);
+    }
+
+    assert!(is_stopped(&format!("git reset --hard\n{command}")));
+    if !analysis.dangers.is_empty() && !command.contains('\0') {
+        let quoted = command.replace('\'', r"'\''");
+        // The space keeps a leading dash from being read as an option.
+        assert!(is_stopped(&format!("bash -c ' {quoted}'")));
+    }
+});
+
+fn is_stopped(command: &str) -> bool {
+    !analyze(command, &CONTEXT).is_ok_and(|analysis| analysis.dangers.is_empty())
+}

@@ -1,0 +1,79 @@
+//! The release archive: the binary, its manual in three forms, the policies and the licence.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::interop::tools;
+use crate::process::{self, command, root};
+
+const COMPLETIONS: [(&str, &str); 4] = [
+    ("bash", "crux-jev.bash"),
+    ("zsh", "_crux-jev"),
+    ("fish", "crux-jev.fish"),
+    ("powershell", "crux-jev.ps1"),
+];
+
+pub(crate) fn run() -> Result<()> {
+    println!("{}", archive(&binary()?)?.display());
+    Ok(())
+}
+
+/// The file that `CRUX_JEV_BINARY` names, else a fresh release build.
+pub(crate) fn binary() -> Result<PathBuf> {
+    if let Some(path) = std::env::var_os("CRUX_JEV_BINARY") {
+        return Ok(std::path::absolute(path)?);
+    }
+    let build = ["build", "--release", "--locked", "--package", "crux-jev"];
+    tools::run(command(env!("CARGO")).args(build))?;
+    Ok(tools::target().join("release").join(file_name()))
+}
+
+/// Writes the archive, with its checksum beside it, and gives its path.
+pub(crate) fn archive(binary: &Path) -> Result<PathBuf> {
+    let host = process::output(command("rustc").args(["--print", "host-tuple"]))?;
+    let name = format!("crux-jev-{}-{}", env!("CARGO_PKG_VERSION"), host.trim());
+    let scratch = tempfile::tempdir()?;
+    fill(&scratch.path().join(&name), binary)?;
+
+    let folder = tools::target().join("dist");
+    fs::create_dir_all(&folder)?;
+    let file = format!("{name}.tar.gz");
+    // Without an owner the archive would hold the name of whoever built it.
+    let create = ["--owner=0", "--group=0", "--numeric-owner", "-czf", &file];
+    let mut tar = command("tar");
+    tar.current_dir(&folder).args(create);
+    tools::run(tar.arg("-C").arg(scratch.path()).arg(name))?;
+    let checksum = process::output(command("sha256sum").current_dir(&folder).arg(&file))?;
+    fs::write(folder.join(format!("{file}.sha256")), checksum)?;
+    Ok(folder.join(file))
+}
+
+fn fill(folder: &Path, binary: &Path) -> Result<()> {
+    let texts = [
+        "LICENSE",
+        "README.md",
+        "CHANGELOG.md",
+        "docs",
+        "examples",
+        "policies",
+    ];
+    for file in tools::files(&texts)? {
+        let copy = folder.join(&file);
+        fs::create_dir_all(copy.parent().unwrap_or(folder))?;
+        fs::copy(root().join(file), copy)?;
+    }
+    fs::copy(binary, folder.join(file_name()))?;
+    tools::run(command(binary).arg("man").arg(folder.join("man/man1")))?;
+    fs::create_dir(folder.join("completions"))?;
+    for (shell, file) in COMPLETIONS {
+        let script = process::output(command(binary).args(["completions", shell]))?;
+        fs::write(folder.join("completions").join(file), script)?;
+    }
+    Ok(())
+}
+
+fn file_name() -> String {
+    format!("crux-jev{}", std::env::consts::EXE_SUFFIX)
+}
