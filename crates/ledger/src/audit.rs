@@ -21,7 +21,7 @@ const PAGE: u64 = 1024;
 pub struct Audit<'a> {
     /// The keys of the records' own signatures.
     pub keyring: &'a Keyring,
-    /// Check those signatures even when the tree is sound.
+    /// Check those signatures even when the tree is sound, and every page and index of a file.
     pub signatures: bool,
     /// Told the number of records checked so far, and the total.
     pub progress: &'a dyn Fn(u64, u64),
@@ -55,6 +55,14 @@ impl Reader<'_> {
             return Err(Fault::RootMismatch.into());
         }
         self.audit_facts(head.facts)?;
+        // The rows were read from their tables, but limits and searches go through indexes. Those of
+        // `records` take a lookup for each index of each row, so they go with the slow audit.
+        if audit.signatures {
+            self.db.check_indexes(None)?;
+        } else {
+            self.db.check_indexes(Some("counts"))?;
+            self.db.check_indexes(Some("facts"))?;
+        }
         self.checkpoint()
     }
 

@@ -26,6 +26,10 @@ pub(crate) trait Connection: Send {
     fn lift_time_limits(&mut self) -> Result<(), Error> {
         Ok(())
     }
+    /// Has the database compare the indexes of one table, or of all, with their rows.
+    fn check_indexes(&mut self, _table: Option<&str>) -> Result<(), Error> {
+        Ok(())
+    }
     /// Whether a failed statement has cost the whole transaction.
     fn is_aborted(&self) -> bool;
     /// Returns only once the transaction would survive a power cut.

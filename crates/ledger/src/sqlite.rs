@@ -112,6 +112,16 @@ impl Connection for Sqlite {
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 
+    fn check_indexes(&mut self, table: Option<&str>) -> Result<(), Error> {
+        let sql = format!("PRAGMA integrity_check({})", table.unwrap_or("1"));
+        match self.db.query_row(&sql, [], |row| row.get::<_, String>(0))? {
+            report if report == "ok" => Ok(()),
+            _ => Err(Error::unreadable(
+                "a page or an index fails SQLite's integrity check",
+            )),
+        }
+    }
+
     fn is_aborted(&self) -> bool {
         self.db.is_autocommit()
     }

@@ -190,7 +190,7 @@ fn no_damaged_page_panics_or_changes_the_trail_unnoticed() {
         });
         for damaged in flipped.into_iter().chain([sound[..start + 100].to_vec()]) {
             sandbox.save("home/ledger.db", damaged);
-            let audit = sandbox.run(&["audit", "verify"]);
+            let audit = sandbox.run(&["audit", "verify", "--signatures"]);
             if audit.code == 0 {
                 assert_eq!(sandbox.run(&["audit", "list"]).json(0), trail, "{start}");
             }
@@ -200,6 +200,9 @@ fn no_damaged_page_panics_or_changes_the_trail_unnoticed() {
                 matches!((audit.code, govern.code), (0, 1 | 5) | (4, 0 | 1 | 5)),
                 "{start}: {audit:?} {govern:?}"
             );
+            if govern.code == 0 {
+                sandbox.run(&["audit", "verify"]).exits(4);
+            }
             noticed += usize::from(audit.code == 4);
         }
     }
