@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::thread;
@@ -21,7 +21,9 @@ use crate::decide::settings::daemon_keyring;
 use crate::{Class, Env, Error, Home, text};
 
 const BATCH_BYTES: usize = 8 << 20;
-const BATCH_LINES: usize = 4096;
+const BATCH_RECORDS: usize = 4096;
+/// A line can list a record after each of its commas, and an entry is far larger than `0,`.
+const BATCH_COMMAS: usize = 100_000;
 /// Entries past this many bytes wait in a temporary file.
 const SPOOL_BYTES: usize = 16 << 20;
 
@@ -77,15 +79,21 @@ pub fn from_file(
     if let Some((number, first)) = lines.next().transpose()? {
         let value = canon_hash::parse_strict(first.as_bytes())
             .or_else(|_| whole_document(number, first, &mut lines));
-        let records = records_in(value.map_err(|error| error_in(name, error))?);
-        report.add(in_parallel(records, |record| {
-            vec![checker.record(number, Ok(record))]
-        }))?;
+        let value = value.map_err(|error| error_in(name, error))?;
+        report.add_listed(&checker, number, value)?;
     }
-    while let Some((bytes, batch)) = next_batch(&mut lines)? {
+    while let Some((bytes, mut batch)) = next_batch(&mut lines)? {
+        // Only the line that filled the batch can list any number of records.
+        let last = batch.pop();
         report.add(in_parallel(batch, |(number, line)| {
             checker.line(number, &line)
         }))?;
+        if let Some((number, line)) = last {
+            match canon_hash::parse_strict(line.as_bytes()) {
+                Ok(value) => report.add_listed(&checker, number, value)?,
+                Err(error) => report.add(vec![checker.record(number, Err(error.into()))])?,
+            }
+        }
         progress(bytes as u64);
     }
     if report.records == 0 {
@@ -135,13 +143,24 @@ impl FileReport {
             }))
     }
 
+    /// Adds the records in one value, a batch at a time.
+    fn add_listed(&mut self, checker: &Checker<'_>, line: u64, value: Value) -> Result<(), Error> {
+        for batch in records_in(value).chunks_mut(BATCH_RECORDS) {
+            let batch = batch.iter_mut().map(std::mem::take).collect();
+            self.add(in_parallel(batch, |record| {
+                vec![checker.record(line, Ok(record))]
+            }))?;
+        }
+        Ok(())
+    }
+
     fn add(&mut self, batch: Vec<Checked>) -> Result<(), Error> {
-        let mut entries = Vec::new();
+        let mut entries = BufWriter::with_capacity(1 << 16, &mut self.spool);
         for checked in batch {
             self.records += 1;
             self.passed += u64::from(checked.passed);
-            entries.extend(checked.json?);
-            entries.push(b'\n');
+            entries.write_all(&checked.json?).map_err(spool_failed)?;
+            entries.write_all(b"\n").map_err(spool_failed)?;
             if let Some((id, body)) = checked.claim {
                 let claims = self.ids.entry(id).or_insert(Claims {
                     body,
@@ -154,7 +173,7 @@ impl FileReport {
                 }
             }
         }
-        self.spool.write_all(&entries).map_err(spool_failed)
+        entries.flush().map_err(spool_failed)
     }
 }
 
@@ -244,12 +263,13 @@ fn whole_document(
 type Batch = (usize, Vec<(u64, String)>);
 
 fn next_batch(lines: &mut impl Iterator<Item = Line>) -> Result<Option<Batch>, Error> {
-    let (mut bytes, mut batch) = (0, Vec::new());
+    let (mut bytes, mut commas, mut batch) = (0, 0, Vec::new());
     while bytes < BATCH_BYTES
-        && batch.len() < BATCH_LINES
+        && commas < BATCH_COMMAS
         && let Some(line) = lines.next().transpose()?
     {
         bytes += line.1.len();
+        commas += 1 + line.1.bytes().filter(|byte| *byte == b',').count();
         batch.push(line);
     }
     Ok((!batch.is_empty()).then_some((bytes, batch)))
