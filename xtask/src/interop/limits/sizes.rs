@@ -233,7 +233,9 @@ impl Trials<'_> {
         capped.arg(self.binary).args(args.split(' '));
         capped.stdin(File::open(stdin)?);
         capped.stdout(printed.try_clone()?).stderr(printed);
-        let status = home.enter(&mut capped).status()?;
+        // Else glibc reserves 64 MiB for each thread, which is no memory but counts against the cap.
+        home.enter(&mut capped).env("MALLOC_ARENA_MAX", "1");
+        let status = capped.status()?;
         let printed = fs::read_to_string(home.path("printed"))?;
 
         self.count += 1;
