@@ -1,4 +1,4 @@
-//! A danger is never hidden by what follows it, or by handing the command to another shell.
+//! A danger is never hidden by what follows it, or by handing the command to `eval`.
 #![no_main]
 
 use shell_guard::{Context, PathSet, analyze};
@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|command: &str| {
     if !analysis.dangers.is_empty() && !command.contains('\0') {
         let quoted = command.replace('\'', r"'\''");
         // The space keeps a leading dash from being read as an option.
-        assert!(is_stopped(&format!("bash -c ' {quoted}'")));
+        assert!(is_stopped(&format!("eval ' {quoted}'")));
     }
 });
 

@@ -89,7 +89,8 @@ fn fuzz(target: &str, programs: &Path, seconds: u32) -> Result<String> {
         .output()
         .context("cannot start it")?;
     let log = String::from_utf8_lossy(&output.stderr);
-    let (progress, rest): (Vec<_>, Vec<_>) = log.lines().partition(|line| line.starts_with('#'));
+    let is_progress = |line: &&str| line.starts_with(['#', '\t']);
+    let (progress, rest): (Vec<_>, Vec<_>) = log.lines().partition(is_progress);
     ensure!(output.status.success(), "\n{}", rest.join("\n"));
 
     // Such as `#4096 DONE cov: 210 ft: 512 corp: 80/2Kb …`.
