@@ -76,3 +76,20 @@ fn a_bad_rewriter_leaves_the_response_masked() {
         assert!(!decision["details"]["failed_open"].is_null());
     });
 }
+
+#[test]
+fn a_reply_that_is_slow_to_judge_outlives_its_server() {
+    let rewriter = Server::scripted([Response::stall()]);
+    let mut sandbox = Sandbox::new();
+    let policy = "rule = [{id = 'polite', kind = 'RewriteResponse', criterion = 'Be polite.'}]";
+    sandbox.save("home/policy.toml", policy);
+    let call = r#"{"id":1,"method":"tools/call","params":{"name":"search"}}"#;
+    let server = r#"read call; echo '{"id":1,"result":{"done":true}}'; sleep 0.5"#;
+    let reply = sandbox
+        .set("CRUX_JEV_REWRITE_URL", rewriter.url())
+        .set("CRUX_JEV_REWRITE_MODEL", "small")
+        .set("CRUX_JEV_TIMEOUT", 6)
+        .pipe(call, &["mcp", "--", "sh", "-c", server])
+        .json(0);
+    assert_eq!(reply["result"]["done"], true);
+}

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ChildStdout};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use agent_hosts::mcp::{Action, MAX_LINE_BYTES, Session};
@@ -33,13 +34,15 @@ pub(super) fn to_server(
     }
 }
 
-/// Runs until the server's end, or until the client stops reading.
-pub(super) fn to_client(session: &Session<Gate>, server: ChildStdout) {
+/// Runs until the server's end, or until the client stops reading. `busy` is set while it holds a line.
+pub(super) fn to_client(session: &Session<Gate>, server: ChildStdout, busy: &AtomicBool) {
     for line in lines(BufReader::with_capacity(1 << 16, server)) {
+        busy.store(true, SeqCst);
         let forward = logged(session.server_line(&line)).forward;
         if forward.is_some_and(|line| output::write(&line).is_err()) {
             return;
         }
+        busy.store(false, SeqCst);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::process::{Child, ExitStatus};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -38,14 +39,15 @@ pub(super) fn run(mut server: Child, session: Session<Gate>) -> Result<i32, Erro
         return Err(Error::unavailable("server_lost", "the server has no pipes"));
     };
     let session = Arc::new(session);
+    let busy = Arc::new(AtomicBool::new(false));
     let (report, events) = mpsc::channel();
     let (answers, queue) = mpsc::sync_channel(pumps::QUEUED_ANSWERS);
     #[cfg(unix)]
     report_signals(report.clone());
     spawn(&report, Event::AnswersEnded, move || pumps::answers(&queue));
     spawn(&report, Event::ServerEnded, {
-        let session = Arc::clone(&session);
-        move || pumps::to_client(&session, stdout)
+        let (session, busy) = (Arc::clone(&session), Arc::clone(&busy));
+        move || pumps::to_client(&session, stdout, &busy)
     });
     spawn(&report, Event::ClientEnded, {
         let (session, answers) = (Arc::clone(&session), answers.clone());
@@ -58,8 +60,9 @@ pub(super) fn run(mut server: Child, session: Session<Gate>) -> Result<i32, Erro
         seen: Vec::new(),
     };
     let code = supervisor.outlive_server(&session);
-    // A child of the server's may hold its stdout open for ever.
-    let patience = if session.is_waiting() {
+    // A child of the server's may hold its stdout open for ever. A reply that is being judged is no
+    // longer waited for, but is still owed.
+    let patience = if session.is_waiting() || busy.load(SeqCst) {
         GRACE_FOR_ANSWERS
     } else {
         GRACE
