@@ -3,7 +3,6 @@
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators};
-use regex::Regex;
 
 use super::functions::{CONTAINS, EQUALS, METERED, ORDERED, SPLITTABLE, matcher_name};
 use super::scope::{VARIABLES, Variable, Variables};
@@ -49,7 +48,7 @@ const MAX_DEPTH: usize = 64;
 #[derive(Default)]
 pub(super) struct Checked {
     pub(super) reads: Variables,
-    pub(super) regexes: Vec<Regex>,
+    pub(super) patterns: Vec<String>,
     first_regex: usize,
     /// The variables of the enclosing macros.
     locals: Vec<String>,
@@ -191,9 +190,9 @@ impl Checked {
                 "write it as args.to.matches('@example[.]com$')",
             ));
         };
-        call.func_name = matcher_name(self.first_regex + self.regexes.len());
+        call.func_name = matcher_name(self.first_regex + self.patterns.len());
         call.args.extend(call.target.take().map(|target| *target));
-        self.regexes.push(super::compile_regex(&pattern)?);
+        self.patterns.push(String::from(&*pattern));
         Ok(())
     }
 

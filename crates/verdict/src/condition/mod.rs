@@ -2,13 +2,14 @@
 
 mod check;
 mod functions;
+mod regexes;
 mod scope;
 
 use std::sync::Arc;
 
 use cel::{Env, IdedExpr};
-use regex::Regex;
 
+pub(crate) use regexes::SizedRegex;
 pub(crate) use scope::Scope;
 
 use crate::policy::Flaw;
@@ -49,6 +50,7 @@ pub(crate) struct Runtime(Arc<Env>);
 pub(crate) struct Compiler {
     env: Option<Arc<Env>>,
     regexes: usize,
+    pub(crate) budget: regexes::Budget,
 }
 
 impl Compiler {
@@ -65,9 +67,11 @@ impl Compiler {
             Some(env) => env,
             none => none.insert(Arc::new(functions::environment().map_err(unavailable)?)),
         };
-        for regex in checked.regexes {
+        for pattern in checked.patterns {
+            let sized = SizedRegex::compile(&pattern)?;
+            self.budget.charge(&sized)?;
             let env = Arc::get_mut(env).ok_or_else(|| unavailable("it is in use"))?;
-            functions::add_matcher(env, self.regexes, regex).map_err(unavailable)?;
+            functions::add_matcher(env, self.regexes, sized.regex).map_err(unavailable)?;
             self.regexes += 1;
         }
         if checked.reads.is_empty() && scope::constant(env, &expression) != Some(true) {
@@ -111,20 +115,4 @@ fn unavailable(cause: impl std::fmt::Display) -> Flaw {
         format!("CEL could not be set up: {cause}"),
         "report this as a bug",
     )
-}
-
-/// Compiles an author's regular expression. The error does not quote it, as it may spell a secret.
-pub(crate) fn compile_regex(pattern: &str) -> Result<Regex, Flaw> {
-    Regex::new(pattern).map_err(|error| {
-        let error = error.to_string();
-        let cause = error
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        Flaw::new(
-            format!("not a valid regular expression: {}", label(cause)),
-            "use RE2 syntax, which has no look-around or back-references",
-        )
-    })
 }

@@ -3,13 +3,12 @@
 use canon_hash::{Value, json};
 use detect::Kinds;
 use jiff::SignedDuration;
-use regex::Regex;
 
 use super::fields::choose;
 use super::rule::Phases;
 use super::{Fields, Flaw, Pattern, PolicyError};
 use crate::BehaviorKind::{self, CodeExec, LlmCall, ToolCall};
-use crate::condition::compile_regex;
+use crate::condition::SizedRegex;
 use crate::guard::{CommandFilter, ProtectedPaths};
 
 /// What a rule does once it is selected and its condition holds.
@@ -24,7 +23,7 @@ pub(crate) enum Effect {
     Redact(Kinds),
     RedactToolArg {
         arg: String,
-        pattern: Regex,
+        pattern: SizedRegex,
         replacement: String,
     },
     RouteToModel(String),
@@ -221,7 +220,7 @@ fn pii_types(fields: &Fields<'_>) -> Result<Kinds, PolicyError> {
 }
 
 fn redact_tool_arg(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
-    let pattern = compile_regex(fields.required("pattern", Fields::text)?);
+    let pattern = SizedRegex::compile(fields.required("pattern", Fields::text)?);
     let replacement = match fields.json("replacement")? {
         Some(empty) if empty.as_str() == Some("") => "",
         _ => fields.name("replacement")?.unwrap_or("<REDACTED>"),

@@ -92,6 +92,10 @@ impl Rule {
         let when = fields.text("when")?.map(|source| compiler.compile(source));
         let actions = [("block", Outcome::Block), ("escalate", Outcome::Escalate)];
         let effect = (kind.read)(fields)?;
+        if let Effect::RedactToolArg { pattern, .. } = &effect {
+            let charged = compiler.budget.charge(pattern);
+            charged.map_err(|flaw| fields.fault("pattern", flaw))?;
+        }
         let usual_action = if matches!(effect, Effect::RequireApproval) {
             Outcome::Escalate
         } else {

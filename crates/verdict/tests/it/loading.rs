@@ -357,3 +357,15 @@ fn the_repositorys_policies_and_examples_are_the_tested_ones() {
         assert_eq!(gist(&judge(&starter, &example)), expected);
     }
 }
+
+#[test]
+fn regular_expressions_share_a_budget() {
+    let rules = [
+        "kind = 'RedactToolArg'; arg = 'a'; pattern = '[a-z]+'",
+        r#"kind = 'Block'; when = "tool.matches('[a-z]+')""#,
+    ]
+    .repeat(2049);
+    let load = |count| Policy::parse(&source("", &rules[..count]));
+    assert_eq!(load(4096).unwrap().rule_count(), 4096);
+    assert!(load(4097).unwrap_err().to_string().contains("128 MiB"));
+}

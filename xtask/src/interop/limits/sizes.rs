@@ -143,10 +143,6 @@ fn policies(trials: &mut Trials<'_>) -> Result<()> {
         ("names", "kind = 'Block'\ntools = ['t@']"),
         ("globs", "kind = 'Block'\ntools = ['t@_[ab]?']"),
         ("conditions", "kind = 'Block'\nwhen = 'args.amount > @'"),
-        (
-            "patterns",
-            "kind = 'RedactToolArg'\narg = 'a'\npattern = 'k@-[a-z]+'",
-        ),
     ] {
         let rules = (0..)
             .map(|n: u32| format!("[[rule]]\nid = 'r@'\n{rule}\n").replace('@', &n.to_string()));
@@ -158,6 +154,14 @@ fn policies(trials: &mut Trials<'_>) -> Result<()> {
             policy += &rule;
         }
         trials.run(name, "policy check input", &policy, (0, "sha256:"))?;
+    }
+    for (pattern, most) in [("k@-[a-z]+", 4096), (r"k@-\w{20}", 64)] {
+        let rule = format!("id = 'r@'\nkind = 'RedactToolArg'\narg = 'a'\npattern = '{pattern}'");
+        for (count, expected) in [(most, (0, "sha256:")), (most + 1, (2, "128 MiB"))] {
+            let numbered = |n: u32| format!("[[rule]]\n{}\n", rule.replace('@', &n.to_string()));
+            let policy: String = (0..count).map(numbered).collect();
+            trials.run(pattern, "policy check input", &policy, expected)?;
+        }
     }
     let past = "#".repeat(POLICY_BYTES + 1);
     trials.run("size", "policy check input", &past, (2, "4 MiB"))
