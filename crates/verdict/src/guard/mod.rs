@@ -106,7 +106,7 @@ fn analyze_command(
     script.extend(
         folder
             .as_deref()
-            .map(|folder| format!("cd {}; ", quote(folder))),
+            .map(|folder| format!("cd {} || exit; ", quote(folder))),
     );
     script.push_str(command);
     let mut analysis =
@@ -159,6 +159,12 @@ fn shell_command(behavior: &Behavior) -> Result<Option<Cow<'_, str>>, &'static s
     const ILL_TYPED: &str = "`args.command` is neither a string nor a list of strings";
     match behavior.args().and_then(|args| args.get("command")) {
         None | Some(Value::Null) => Ok(None),
+        // Read as POSIX shell, its paths would lose their backslashes.
+        Some(Value::String(command))
+            if behavior.tool() == Some("PowerShell") && !is_truncated(command) =>
+        {
+            Ok(Some(format!("pwsh -c {}", quote(command)).into()))
+        }
         Some(Value::String(command)) => Ok(Some(command.into())),
         Some(Value::Array(argv)) => {
             let words = argv

@@ -181,6 +181,10 @@ fn hook_settings_and_the_policy_cannot_be_changed() {
             json!({"command": ["touch", "hooks.json"], "workdir": ".codex"}),
         ),
         call("Delete", json!({"path": ".cursor"})),
+        call(
+            "PowerShell",
+            json!({"command": r"Set-Content .claude\settings.json x"}),
+        ),
     ];
     assert_all(
         &POLICY,
@@ -259,4 +263,10 @@ fn a_listed_command_is_found_behind_options() {
         ]
         .map(bash),
     );
+}
+
+#[test]
+fn a_command_starts_in_its_working_folder_for_certain() {
+    let clean = call("shell", json!({"command": "rm -rf *", "workdir": "build"}));
+    assert_all(&POLICY, None, [clean]);
 }
