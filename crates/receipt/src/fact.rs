@@ -23,16 +23,16 @@ pub struct DecisionFact {
     pub invocation_id: String,
     /// The digest of the state and questions.
     pub prompt_hash: PromptHash,
-    /// The digest of `retrieved`.
-    pub retrieval_set_hash: RetrievalSetHash,
+    /// The digest of `retrieved`. `None`, like the last two members, if no store built the state.
+    pub retrieval_set_hash: Option<RetrievalSetHash>,
     /// The digest of `model_version` and `answers`.
     pub output_hash: OutputHash,
     /// Each context item's id, and the digest of its text.
-    #[serde(default)]
-    pub retrieved: Vec<(String, Digest)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retrieved: Option<Vec<(String, Digest)>>,
     /// Whether the token budget left context out. No signature covers this.
-    #[serde(default)]
-    pub retrieval_truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retrieval_truncated: Option<bool>,
 }
 
 impl DecisionFact {

@@ -4,7 +4,7 @@
     reason = "indexing a JSON value gives null, never a panic"
 )]
 
-use canon_hash::{Digest, Map, Value};
+use canon_hash::{Digest, Value};
 use crux_client::{Draft, NewFact};
 use jev_client::{Answers, Reply};
 use jiff::Timestamp;
@@ -194,21 +194,18 @@ impl Recording<'_> {
             request_id: report.request_id.clone(),
             invocation_id: call.invocation_id.clone(),
             prompt_hash: self.prompt_hash,
-            retrieval_set_hash: report
-                .retrieval_set_hash
-                .map_or_else(|| RetrievalSetHash::of(&[]), Ok)?,
+            retrieval_set_hash: report.retrieval_set_hash,
             output_hash,
             retrieved: self
                 .retrieval
                 .as_ref()
-                .map(|retrieval| retrieval.items.clone())
-                .unwrap_or_default(),
-            retrieval_truncated: report.context_truncated,
+                .map(|retrieval| retrieval.items.clone()),
+            retrieval_truncated: self.retrieval.is_some().then_some(report.context_truncated),
         };
         let decision = [
             format!("{DECISIONS}{}", call.entity),
             fact.key(),
-            self.text_of(&fact)?,
+            fact.to_text()?,
         ];
         let request = self
             .store_state
@@ -249,17 +246,6 @@ impl Recording<'_> {
         report.receipt_id = Some(written.receipt_id);
         report.fact_id = Some(written.fact_id);
         Ok(answers)
-    }
-
-    /// Where no store supplied the state, the fact must not claim that the context was empty.
-    fn text_of(&self, fact: &DecisionFact) -> Result<String, canon_hash::Error> {
-        if self.retrieval.is_some() {
-            return fact.to_text();
-        }
-        let mut members: Map = canon_hash::from_value(canon_hash::to_value(fact)?)?;
-        members.insert("retrieval_set_hash".into(), Value::Null);
-        members.retain(|name, _| name != "retrieved" && name != "retrieval_truncated");
-        canon_hash::to_string(&members)
     }
 }
 

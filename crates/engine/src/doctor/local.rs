@@ -102,7 +102,7 @@ pub(super) fn policy(env: &Env, named: Option<&Path>) -> (Check, bool) {
         ),
         (Some(path), None) => Check::of("policy", Ok(format!("{} loads", path.display()))),
     };
-    (check, policy.canonical().contains("kind = \"AskJev\""))
+    (check, policy.asks_jev())
 }
 
 pub(super) fn jev(env: &Env, needed: bool) -> Check {

@@ -195,6 +195,13 @@ impl Policy {
         self.0.rules.len()
     }
 
+    /// Whether any rule may need an answer from Jev.
+    pub fn asks_jev(&self) -> bool {
+        self.rules()
+            .iter()
+            .any(|rule| matches!(rule.effect, Effect::AskJev(_)))
+    }
+
     /// How many `[[test]]` cases it has.
     pub fn test_count(&self) -> usize {
         self.0.cases.len()

@@ -7,11 +7,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
-use std::num::NonZero;
 use std::path::PathBuf;
-use std::thread;
 
 use canon_hash::{MAX_DOCUMENT_BYTES, Value};
+use rayon::prelude::*;
 use receipt::{Expected, Keyring, UnverifiedReceipt};
 use tempfile::SpooledTempFile;
 
@@ -277,27 +276,7 @@ fn next_batch(lines: &mut impl Iterator<Item = Line>) -> Result<Option<Batch>, E
 
 /// Maps `items` on every core, keeping their order.
 fn in_parallel<T: Send>(items: Vec<T>, check: impl Fn(T) -> Vec<Checked> + Sync) -> Vec<Checked> {
-    let share = items
-        .len()
-        .div_ceil(thread::available_parallelism().map_or(1, NonZero::get));
-    let mut items = items.into_iter();
-    let shares = std::iter::from_fn(|| {
-        Some(Vec::from_iter(items.by_ref().take(share))).filter(|share| !share.is_empty())
-    });
-    let check = &check;
-    thread::scope(|scope| {
-        let workers: Vec<_> = shares
-            .map(|share| scope.spawn(move || Vec::from_iter(share.into_iter().flat_map(check))))
-            .collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| {
-                worker
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
-    })
+    items.into_par_iter().flat_map_iter(&check).collect()
 }
 
 fn trusted(env: &Env, demands: &Demands) -> Result<(Keyring, Vec<PathBuf>), Error> {
