@@ -10,8 +10,6 @@ use verdict::Policy;
 
 use crate::{Config, log};
 
-/// A last line that shows a file to be whole.
-const END: &str = "# end";
 const LOOKS_PER_SETTLE: u32 = 3;
 
 /// The policy in force, and how its file has fared.
@@ -29,8 +27,6 @@ pub(crate) struct Watcher {
     path: PathBuf,
     settle: Duration,
     standing: watch::Sender<Standing>,
-    /// The text of the policy in force.
-    in_force: Option<String>,
     /// The text at the last look, or why there was none.
     seen: Result<String, String>,
     /// When it became that, until it has been loaded or refused.
@@ -44,9 +40,11 @@ impl Watcher {
             .path()
             .map_or_else(|| engine.home().policy(), Into::into);
         let seen = text::read_file(&path).map_err(|error| error.to_string());
-        let in_force = seen.clone().ok().filter(|text| is_source_of(text, &policy));
         // The file may have changed between the two reads.
-        let changed = (seen.as_ref().ok() != in_force.as_ref()).then(Instant::now);
+        let changed = seen
+            .as_ref()
+            .is_ok_and(|text| !is_source_of(text, &policy))
+            .then(Instant::now);
         if policy.path().is_none() {
             let path = path.display();
             log::line(format!(
@@ -63,7 +61,6 @@ impl Watcher {
                 refusals: 0,
             }),
             seen,
-            in_force,
             changed,
         })
     }
@@ -110,27 +107,11 @@ impl Watcher {
     /// `None` if the file is no longer `text`.
     fn load(&self, text: &str) -> Result<Option<LoadedPolicy>, Error> {
         let policy = LoadedPolicy::read(&self.path)?;
-        if !is_source_of(text, &policy) {
-            return Ok(None);
-        }
-        let old = Arc::clone(&self.standing.borrow().policy);
-        if let Some(old_text) = &self.in_force
-            && policy.hash() != old.hash()
-            && looks_cut_short(text, old_text, &policy, &old)
-        {
-            let fix = format!("if it is whole, make `{END}` its last line");
-            return Err(
-                Error::invalid("policy_truncated", "the file looks cut short")
-                    .at(self.path.display())
-                    .with_fix(fix),
-            );
-        }
-        Ok(Some(policy))
+        Ok(is_source_of(text, &policy).then_some(policy))
     }
 
     fn adopt(&mut self, policy: LoadedPolicy) {
         let news = format!("policy loaded: {} {}", policy.name(), policy.hash());
-        self.in_force = self.seen.clone().ok();
         self.standing.send_modify(|standing| {
             standing.policy = Arc::new(policy);
             standing.trouble = None;
@@ -152,23 +133,4 @@ impl Watcher {
 
 fn is_source_of(text: &str, policy: &Policy) -> bool {
     Policy::parse(text).is_ok_and(|parsed| parsed.hash() == policy.hash())
-}
-
-/// The first half of a policy is often a valid and looser policy, so parsing does not find it out.
-fn looks_cut_short(text: &str, old_text: &str, policy: &Policy, old: &Policy) -> bool {
-    let is_marked = |text: &str| text.trim_end().lines().next_back() == Some(END);
-    let (ids, old_ids) = (rule_ids(policy), rule_ids(old));
-    let lost_last_rules = ids.len() < old_ids.len() && old_ids.starts_with(&ids);
-    let stops_early = old_text
-        .replace('\r', "")
-        .starts_with(text.replace('\r', "").trim_end());
-    !is_marked(text) && (is_marked(old_text) || stops_early || lost_last_rules)
-}
-
-fn rule_ids(policy: &Policy) -> Vec<&str> {
-    policy
-        .canonical()
-        .lines()
-        .filter(|line| line.starts_with("id = "))
-        .collect()
 }

@@ -48,23 +48,11 @@ fn a_policy_that_appears_later_is_loaded_and_so_is_each_edit() {
 }
 
 #[test]
-fn a_broken_emptied_half_written_or_deleted_file_loosens_nothing() {
+fn a_broken_emptied_or_deleted_file_loosens_nothing() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");
     let hash = &bot.judge("delete")["policy_hash"];
-    let half = POLICY.rsplit_once("[[rule]]").unwrap().0;
-    let half_of_an_edit = half.replace("max = 1", "max = 2");
-    let within_the_last_rule = POLICY.rsplit_once("tools").unwrap().0;
-    let first_line = POLICY.lines().next();
-    for text in [
-        Some("kind = ["),
-        Some(""),
-        first_line,
-        Some(half),
-        Some(&half_of_an_edit),
-        Some(within_the_last_rule),
-        None,
-    ] {
+    for text in [Some("kind = ["), Some(""), None] {
         assert!(!takes(&rig, text), "{text:?}");
         let decision = bot.judge("delete");
         assert_eq!(
@@ -84,11 +72,8 @@ fn a_broken_emptied_half_written_or_deleted_file_loosens_nothing() {
 }
 
 #[test]
-fn an_end_line_vouches_for_a_shorter_policy_and_is_then_required() {
+fn removing_the_last_rule_takes_effect() {
     let rig = Rig::new();
-    let shorter = POLICY.rsplit_once("[[rule]]").unwrap().0;
-    assert!(takes(&rig, Some(&format!("{shorter}# end\r\n\r\n"))));
+    assert!(takes(&rig, Some(POLICY.rsplit_once("[[rule]]").unwrap().0)));
     assert_eq!(rig.agent("bot", "").judge("delete")["outcome"], "allow");
-    assert!(!takes(&rig, Some(POLICY)));
-    assert!(takes(&rig, Some(&format!("{POLICY}# end"))));
 }
