@@ -21,6 +21,7 @@ const WAL_FRAME_BYTES: u64 = 24 + 4096;
 pub(crate) struct Sqlite {
     db: rusqlite::Connection,
     path: PathBuf,
+    file: Option<(u64, u64)>,
 }
 
 impl Sqlite {
@@ -42,6 +43,7 @@ impl Sqlite {
         Ok(Self {
             db,
             path: path.into(),
+            file: identity(path),
         })
     }
 
@@ -83,6 +85,16 @@ impl Sqlite {
     }
 }
 
+/// Which file a path leads to. Elsewhere than on Unix, an open file cannot be removed.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    #[cfg(unix)]
+    if let Ok(file) = std::fs::metadata(path) {
+        use std::os::unix::fs::MetadataExt;
+        return Some((file.dev(), file.ino()));
+    }
+    None
+}
+
 fn create_private(path: &Path) -> std::io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -109,6 +121,10 @@ impl Connection for Sqlite {
     }
 
     fn begin_write(&mut self) -> Result<(), Error> {
+        // SQLite would go on writing to a file that nobody can open again.
+        if identity(&self.path) != self.file {
+            return Err(Error::Missing);
+        }
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 

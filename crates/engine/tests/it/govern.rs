@@ -346,3 +346,13 @@ fn a_running_engine_follows_a_rotation_made_elsewhere() {
     );
     assert!(reproduces(&rig));
 }
+
+#[test]
+#[cfg(unix)]
+fn a_running_engine_decides_nothing_once_its_ledger_is_deleted() {
+    let rig = Rig::new(MASK);
+    rig.govern(&with_ssn());
+    std::fs::remove_file(rig.engine.home().ledger()).unwrap();
+    let error = rig.engine.govern(&rig.policy, &with_ssn()).unwrap_err();
+    assert_eq!(error.code(), "ledger_missing");
+}
