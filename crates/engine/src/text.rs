@@ -120,9 +120,7 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let hidden = matches!(character, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-        if hidden || character.is_control() {
+        if is_hidden(character) {
             for unit in character.encode_utf16(&mut [0; 2]) {
                 shown += &format!("\\u{unit:04x}");
             }
@@ -131,6 +129,16 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+/// Whether a person could not tell from looking that `character` is there, or which it is.
+pub fn is_hidden(character: char) -> bool {
+    character.is_control()
+        || character.is_whitespace() && character != ' '
+        || matches!(u32::from(character), 0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5
+            | 0x180b..=0x180f | 0x200b..=0x200f | 0x202a..=0x202e | 0x2060..=0x206f | 0x2800 | 0x3164
+            | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffc | 0x1bca0..=0x1bca3
+            | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
 }
 
 /// One byte more than a document may have, so that a longer one is seen and never cut short.

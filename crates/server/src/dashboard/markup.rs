@@ -94,7 +94,7 @@ impl Markup {
     fn text(mut self, text: &str, kept: &[char]) -> Self {
         self.html += "<bdi>";
         for character in text.chars() {
-            if is_hidden(character) && !kept.contains(&character) {
+            if engine::text::is_hidden(character) && !kept.contains(&character) {
                 self.has_hidden = true;
                 self.html += &format!("<mark>U+{:04X}</mark>", u32::from(character));
             } else {
@@ -164,21 +164,6 @@ fn fits_on_a_line(items: &[Value]) -> bool {
         _ => true,
     };
     items.len() <= 8 && items.iter().all(is_short)
-}
-
-/// What a terminal is spared, and what only a browser draws as nothing or as a plain space: other
-/// spaces, the blank Braille cell, and the rest of Unicode's default-ignorable code points.
-fn is_hidden(character: char) -> bool {
-    if character.is_ascii() {
-        return character.is_ascii_control();
-    }
-    let mut buffer = [0; 4];
-    let text = &*character.encode_utf8(&mut buffer);
-    engine::text::printable(text) != text
-        || character.is_whitespace()
-        || matches!(u32::from(character), 0x34f | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f
-            | 0x206a..=0x206f | 0x2800 | 0x3164 | 0xfe00..=0xfe0f | 0xffa0 | 0xfff0..=0xfffc
-            | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0080..=0xe0fff)
 }
 
 #[cfg(test)]
