@@ -13,6 +13,10 @@ use crate::passkeys::Assertion;
 use crate::record::Draft;
 use crate::{Engine, Error};
 
+/// Keeps an agent that sends huge actions from making every listing huge.
+const LISTED_ACTION_BYTES: usize = 64 << 10;
+const ANY_SIZE: usize = usize::MAX;
+
 /// One request, as it stands now.
 #[derive(Debug, Clone, Serialize)]
 pub struct ApprovalRequest {
@@ -33,8 +37,11 @@ pub struct ApprovalRequest {
     pub receipt_id: String,
     /// That Decision's position in the log.
     pub index: u64,
-    /// The action's `type`, `cwd`, and the `payload` that would run. `None` once erased.
+    /// The action's `type`, `cwd`, and the `payload` that would run. `None` once erased, and in a
+    /// listing if it is larger than 64 KiB.
     pub action: Option<Value>,
+    /// The action's size as JSON, unless it was erased.
+    pub action_bytes: Option<usize>,
 }
 
 /// Where a request stands.
@@ -86,7 +93,7 @@ impl Engine {
             )?;
             let mut requests = ids
                 .iter()
-                .map(|(_, id)| read(reader, keychain, id, now))
+                .map(|(_, id)| read(reader, keychain, id, now, LISTED_ACTION_BYTES))
                 .collect::<Result<Vec<_>, _>>()?;
             requests.retain(|request| !only_pending || request.state == RequestState::Pending);
             Ok(requests)
@@ -98,7 +105,7 @@ impl Engine {
     /// # Errors
     /// There is none with this id (`approval_not_found`), or as [`Engine::approvals`].
     pub fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error> {
-        self.read(|reader, keychain| read(reader, keychain, request_id, self.now()))
+        self.read(|reader, keychain| read(reader, keychain, request_id, self.now(), ANY_SIZE))
     }
 
     /// Records `operator`'s ruling, and returns the request as it then stands with that record's id.
@@ -114,7 +121,7 @@ impl Engine {
     ) -> Result<(ApprovalRequest, String), Error> {
         self.write(|writer, keychain| {
             let now = self.now();
-            let request = read(writer, keychain, request_id, now)?;
+            let request = read(writer, keychain, request_id, now, ANY_SIZE)?;
             if let Ruling::Approve(Some(assertion)) = &ruling
                 && !assertion.covers(request_id, operator)
             {
@@ -142,10 +149,11 @@ impl Engine {
             if writer.attachment(request.index, Slot::Input)?.is_none() {
                 writer.detach(request.index, Slot::Action)?;
             }
-            let ruled = read(writer, keychain, request_id, now)?;
+            let ruled = read(writer, keychain, request_id, now, 0)?;
             Ok((
                 ApprovalRequest {
                     action: request.action,
+                    action_bytes: request.action_bytes,
                     ..ruled
                 },
                 receipt_id,
@@ -212,6 +220,7 @@ impl ApprovalRequest {
             receipt_id: opening.receipt_id().into(),
             index,
             action: None,
+            action_bytes: None,
         })
     }
 
@@ -267,12 +276,12 @@ pub(crate) fn live(
     let Some(id) = reader.approval_for(fingerprint)? else {
         return Ok(None);
     };
-    let request = read(reader, keychain, &id, now)?;
+    let request = read(reader, keychain, &id, now, 0)?;
     if request.approval.fingerprint != fingerprint {
         return Err(inconsistent());
     }
     let is_live = match request.state {
-        RequestState::Pending => request.action.is_some(),
+        RequestState::Pending => request.action_bytes.is_some(),
         RequestState::Approved => true,
         RequestState::Denied => now < request.approval.expires_at,
         RequestState::Spent | RequestState::Cancelled | RequestState::Expired => false,
@@ -285,6 +294,7 @@ fn read(
     keychain: &Keychain,
     request_id: &str,
     now: Timestamp,
+    max_action_bytes: usize,
 ) -> Result<ApprovalRequest, Error> {
     let mut request: Option<ApprovalRequest> = None;
     for record in reader.approval_records(request_id)? {
@@ -312,10 +322,10 @@ fn read(
     {
         request.state = RequestState::Expired;
     }
-    request.action = reader
-        .attachment(request.index, Slot::Action)?
-        .map(|json| canon_hash::parse(&json))
-        .transpose()?;
+    let action = reader.attachment(request.index, Slot::Action)?;
+    request.action_bytes = action.as_ref().map(Vec::len);
+    let action = action.filter(|json| json.len() <= max_action_bytes);
+    request.action = action.map(|json| canon_hash::parse(&json)).transpose()?;
     Ok(request)
 }
 

@@ -189,3 +189,12 @@ fn nobody_approves_an_erased_action() {
     assert_eq!(rule(&rig, &id, Ruling::Approve(None)), Err("action_erased"));
     assert_ne!(ask(&rig, &refund(20)), id);
 }
+
+#[test]
+fn a_listing_leaves_out_a_large_action_that_its_own_page_shows() {
+    let rig = Rig::new(ASK);
+    let id = ask(&rig, &call("refund", json!({"memo": " ".repeat(70_000)})));
+    let listed = rig.engine.approvals(true, None, 9).unwrap().remove(0);
+    assert!(listed.action.is_none() && listed.action_bytes > Some(70_000));
+    assert!(rig.engine.approval(&id).unwrap().action.is_some());
+}

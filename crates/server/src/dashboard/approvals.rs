@@ -41,7 +41,7 @@ struct Card {
 impl Card {
     fn new(request: ApprovalRequest, max_bytes: usize) -> Self {
         let action = request.action.as_ref();
-        let bytes = action.map(|action| action.to_string().len());
+        let bytes = request.action_bytes;
         let shown = action.filter(|_| bytes <= Some(max_bytes));
         let action = shown.map(|action| markup::tree(&flattened(action)));
         Self {
