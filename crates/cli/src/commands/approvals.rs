@@ -1,3 +1,8 @@
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
+
 use canon_hash::{Value, json};
 use engine::approvals::{ApprovalRequest, RequestState, Ruling};
 use engine::{Engine, Error, clock};

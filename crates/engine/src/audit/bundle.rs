@@ -2,6 +2,10 @@
 //!
 //! A complete bundle is hashed into a tree that must be the checkpoint's. A selection carries an
 //! inclusion path with each record.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::io::Read;
 

@@ -1,4 +1,8 @@
 //! What another policy would have decided.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::collections::BTreeSet;
 

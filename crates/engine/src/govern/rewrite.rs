@@ -1,4 +1,8 @@
 //! `rewrite_response`: a model at an OpenAI-compatible endpoint corrects a response.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::sync::OnceLock;
 use std::time::Duration;

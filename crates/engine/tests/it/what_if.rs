@@ -38,7 +38,8 @@ fn mixed(n: usize) -> Behavior {
         4 | 5 => ("refund", json!({"amount": n})),
         _ => ("search", json!({"q": n})),
     };
-    call_by(["ann", "bob"][n % 2], &format!("s{}", n / 9), tool, args)
+    let agent = if n.is_multiple_of(2) { "ann" } else { "bob" };
+    call_by(agent, &format!("s{}", n / 9), tool, args)
 }
 
 fn run(text: &str, count: usize) -> (Rig, Vec<Decision>) {

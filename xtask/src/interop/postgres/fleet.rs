@@ -1,4 +1,8 @@
 //! Two servers on one database, under load, while one is killed and the database crashes.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};

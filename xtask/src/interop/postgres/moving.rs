@@ -1,4 +1,8 @@
 //! Starting on PostgreSQL and moving to it, with every way to fork the log refused.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::{fs, thread};
 

@@ -1,4 +1,8 @@
 //! Judging past actions again.
+#![expect(
+    clippy::indexing_slicing,
+    reason = "indexing a JSON value gives null, never a panic"
+)]
 
 use std::path::PathBuf;
 
