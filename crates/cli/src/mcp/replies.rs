@@ -34,8 +34,10 @@ impl<J: Judge> Session<J> {
         if let Message::Request { method, .. } = Message::read(message)? {
             // The client can still fetch it with `tasks/get`, which is judged.
             let params = &message["params"];
-            let is_result =
-                method.starts_with("notifications/tasks") && !params["result"].is_null();
+            let is_result = method.starts_with("notifications/tasks")
+                && ["result", "error", "inputRequests"]
+                    .iter()
+                    .any(|member| params.get(member).is_some_and(|it| !it.is_null()));
             return match is_result {
                 true => Err(Fault::invalid("a notification carries a task's result")),
                 false => Ok(Fate::Kept),

@@ -6,7 +6,13 @@ use super::call::{self, Dialect};
 use super::message::{self, Fault, Id, Message};
 use super::{Action, Expects, Fate, Judge, Session, Waiting, settle};
 
-const JUDGED_METHODS: [&str; 4] = ["tools/call", "tools/list", "tasks/get", "tasks/result"];
+const JUDGED_METHODS: [&str; 5] = [
+    "tools/call",
+    "tools/list",
+    "tasks/get",
+    "tasks/result",
+    "tasks/update",
+];
 const MAX_WAITING: usize = 10_000;
 
 impl<J: Judge> Session<J> {
@@ -53,6 +59,8 @@ impl<J: Judge> Session<J> {
             },
             "tools/list" => (Expects::Tools, Fate::Kept),
             "tasks/get" | "tasks/result" => (self.task(params)?, Fate::Kept),
+            // It hands a running tool more input, which no Decision or mandate would cover.
+            "tasks/update" => return Err(Fault::invalid("the gate cannot judge `tasks/update`")),
             _ => (Expects::Other, Fate::Kept),
         };
         if let Some((key, id)) = key.zip(id.cloned()) {

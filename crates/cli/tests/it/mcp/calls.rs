@@ -200,4 +200,12 @@ fn a_result_fetched_later_as_a_task_is_masked_too() {
     assert_eq!(rig.stops(fetch(3, "k2"))["error"]["code"], -32602);
     let pushed = json!({"method": "notifications/tasks", "params": {"result": text(SSN)}});
     assert_eq!(rig.server(pushed), Value::Null);
+    let failed = json!({"method": "notifications/tasks", "params": {"error": {"message": SSN}}});
+    assert_eq!(rig.server(failed), Value::Null);
+    let more = request(
+        4,
+        "tasks/update",
+        json!({"taskId": "k1", "inputResponses": {"a": SSN}}),
+    );
+    assert_eq!(rig.stops(more)["error"]["code"], -32600);
 }
