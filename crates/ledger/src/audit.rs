@@ -3,6 +3,7 @@
 //! One thread reads pages of rows and compares their columns with the signed bytes. Another hashes
 //! them into a fresh tree, and spreads any signature checks over all cores.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc;
 use std::thread;
 
@@ -72,13 +73,14 @@ impl Reader<'_> {
         keyring: Option<&Keyring>,
         progress: &dyn Fn(u64, u64),
     ) -> Result<Frontier, Error> {
+        let policies = BTreeSet::from_iter(self.policy_hashes()?);
         let (pages, inbox) = mpsc::sync_channel(2);
         thread::scope(|scope| {
             let hasher = scope.spawn(move || hash_pages(inbox, keyring));
             let mut read = Ok(());
             for start in (0..size).step_by(PAGE as usize) {
                 let mut page = Vec::new();
-                read = self.read_page(start, size.min(start + PAGE), &mut page);
+                read = self.read_page(start, size.min(start + PAGE), &policies, &mut page);
                 if pages.send(page).is_err() || read.is_err() {
                     break;
                 }
@@ -95,7 +97,13 @@ impl Reader<'_> {
         })
     }
 
-    fn read_page(&mut self, start: u64, end: u64, page: &mut Vec<Read>) -> Result<(), Error> {
+    fn read_page(
+        &mut self,
+        start: u64,
+        end: u64,
+        policies: &BTreeSet<String>,
+        page: &mut Vec<Read>,
+    ) -> Result<(), Error> {
         let range = [start.into(), end.into()];
         let sql = format!(
             "SELECT seq, stamp, body, hashes, {} FROM records WHERE seq >= ?1 AND seq < ?2 ORDER BY seq",
@@ -104,7 +112,8 @@ impl Reader<'_> {
         let mut counts = Vec::new();
         let mut index = start;
         self.db.each(&sql, &range, &mut |row| {
-            let read = Read::from_row(row, &mut counts).map_err(|_| Fault::Altered { index })?;
+            let read =
+                Read::from_row(row, policies, &mut counts).map_err(|_| Fault::Altered { index })?;
             if read.record.index != index {
                 return Err(Fault::Deleted { index }.into());
             }
@@ -147,7 +156,11 @@ impl Reader<'_> {
 }
 
 impl Read {
-    fn from_row(row: Row<'_>, counts: &mut Vec<Count>) -> Result<Self, Error> {
+    fn from_row(
+        row: Row<'_>,
+        policies: &BTreeSet<String>,
+        counts: &mut Vec<Count>,
+    ) -> Result<Self, Error> {
         let record = Record::from_row(row)?;
         let mut rest = Row(row.0.get(3..).unwrap_or_default());
         let hashes = rest.bytes()?.to_vec();
@@ -166,7 +179,9 @@ impl Read {
                         .into_iter()
                         .map(|counter| (index, counter, signed.at)),
                 );
-                column.map(|column| Fault::ColumnAltered { index, column })
+                let lost = signed.policy.is_some_and(|hash| !policies.contains(hash));
+                let altered = column.map(|column| Fault::ColumnAltered { index, column });
+                altered.or(lost.then_some(Fault::PolicyDeleted { index }))
             }
         };
         Ok(Self {

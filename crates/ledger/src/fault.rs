@@ -19,6 +19,8 @@ pub enum Fault {
     ColumnAltered { index: u64, column: &'static str },
     #[error("the rate-limit counts of record {index} were edited")]
     CountsAltered { index: u64 },
+    #[error("the policy that decided record {index} was deleted")]
+    PolicyDeleted { index: u64 },
     #[error("record {index} fails its signature check ({reason})")]
     BadSignature { index: u64, reason: &'static str },
     #[error("the records do not hash to the root that the checkpoint signs")]
@@ -45,6 +47,7 @@ impl Fault {
             Self::Moved { .. } => "record_reordered",
             Self::ColumnAltered { .. } | Self::CountsAltered { .. } => "index_edited",
             Self::BadSignature { .. } => "record_signature_invalid",
+            Self::PolicyDeleted { .. } => "policy_deleted",
             Self::RootMismatch => "root_mismatch",
             Self::HeadAltered => "head_edited",
             Self::FactAltered { .. } => "fact_edited",
@@ -63,6 +66,7 @@ impl Fault {
             | Self::Moved { index, .. }
             | Self::ColumnAltered { index, .. }
             | Self::CountsAltered { index }
+            | Self::PolicyDeleted { index }
             | Self::BadSignature { index, .. } => Some(index),
             _ => None,
         }

@@ -19,6 +19,8 @@ pub(crate) struct Index<'a> {
     pub(crate) at: i64,
     /// The rate limits that it counts towards.
     pub(crate) counters: Vec<String>,
+    /// The hash of a Decision's policy.
+    pub(crate) policy: Option<&'a str>,
 }
 
 impl<'a> Index<'a> {
@@ -40,7 +42,7 @@ impl<'a> Index<'a> {
             mut expires,
             mut idempotency,
         ] = [None; 6];
-        let mut counters = Vec::new();
+        let (mut counters, mut policy) = (Vec::new(), None);
         for member in unverified::members(body) {
             match member.ok()? {
                 ("receipt_id", Member::Text(text)) => id = Some(text),
@@ -55,6 +57,7 @@ impl<'a> Index<'a> {
                 ("opens_fingerprint", Member::Text(text)) => opens = Some(text),
                 ("opens_until", Member::Text(text)) => expires = Some(text),
                 ("idempotency_key", Member::Text(text)) => idempotency = Some(text),
+                ("policy_hash", Member::Text(text)) => policy = Some(text),
                 ("counters", Member::Other(item)) => {
                     counters = canon_hash::from_value(unverified::decode_item(item).ok()?).ok()?;
                 }
@@ -90,6 +93,7 @@ impl<'a> Index<'a> {
             position,
             at,
             counters,
+            policy,
         })
     }
 

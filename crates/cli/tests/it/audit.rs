@@ -64,6 +64,7 @@ fn the_trail_is_searched_by_each_filter() {
 #[test]
 fn plain_sql_gives_exit_4_and_names_the_fault() {
     let cases = [
+        ("DELETE FROM policies", "policy_deleted"),
         (
             "UPDATE records SET outcome = 'block' WHERE seq = 3",
             "index_edited",
