@@ -306,3 +306,12 @@ fn a_home_that_was_never_used_does_not_verify() {
     );
     assert!(!sandbox.home().exists());
 }
+
+#[test]
+fn an_export_never_replaces_a_file_of_the_home() {
+    let (sandbox, _) = logged();
+    sandbox
+        .run(&["audit", "export", "--output", "home/../home/ledger.db"])
+        .exits(2);
+    sandbox.run(&["audit", "verify"]).exits(0);
+}

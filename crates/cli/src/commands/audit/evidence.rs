@@ -156,7 +156,7 @@ impl Prove {
             None if self.cose => engine.prove_cose(&id)?,
             None => engine.prove(&id)?.into_bytes(),
         };
-        deliver(self.output.as_deref(), |out| {
+        deliver(self.output.as_deref(), engine.home(), |out| {
             out.write_all(&proof).map_err(Error::cannot_output)
         })
     }
@@ -186,7 +186,7 @@ enum Format {
 impl Export {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
         let (engine, filter) = (open(context)?, self.filter.into());
-        let summary = deliver(self.output.as_deref(), |out| {
+        let summary = deliver(self.output.as_deref(), engine.home(), |out| {
             with_progress("exporting", |progress| {
                 match self.format {
                 Format::Bundle => engine
@@ -207,9 +207,15 @@ impl Export {
 /// Lets `write` fill stdout, or a file that appears only once it is whole.
 fn deliver<T>(
     path: Option<&Path>,
+    home: &Home,
     write: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
 ) -> Result<T, Error> {
     match path {
+        Some(path) if is_irreplaceable(path, home) => Err(Error::invalid(
+            "bad_output",
+            format!("{} is in the home, or is not a plain file", path.display()),
+        )
+        .with_fix("name another file, or leave out --output")),
         Some(path) => text::write_file_with(path, write),
         None => {
             let mut stdout = BufWriter::new(io::stdout().lock());
@@ -218,6 +224,17 @@ fn deliver<T>(
             Ok(value)
         }
     }
+}
+
+/// An export replaces its file, which must never be the ledger, a key or a device.
+fn is_irreplaceable(path: &Path, home: &Home) -> bool {
+    path.canonicalize().is_ok_and(|path| {
+        !path.is_file()
+            || home
+                .path()
+                .canonicalize()
+                .is_ok_and(|home| path.starts_with(home))
+    })
 }
 
 #[derive(clap::Args)]
