@@ -21,6 +21,7 @@ pub(crate) struct KeptInput {
 pub(super) struct Committed {
     pub(super) bytes: Vec<u8>,
     pub(super) commitment: String,
+    pub(super) salt: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +49,7 @@ pub(super) fn commit(
     let bytes = lines.join(&b'\n');
     Ok(Committed {
         commitment: sha256(&bytes),
+        salt: header.salt,
         bytes,
     })
 }

@@ -131,10 +131,9 @@ impl Engine {
             })?;
             match progress {
                 Progress::Done(decision) => return Ok(decision),
-                Progress::Ask(question) => answers.insert(
-                    question.key.clone(),
-                    self.ask_jev(question, &case.labels.agent),
-                ),
+                Progress::Ask(question) => {
+                    answers.insert(question.key.clone(), self.ask_jev(question, &case))
+                }
             };
         }
     }

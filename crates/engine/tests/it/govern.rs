@@ -356,3 +356,15 @@ fn a_running_engine_decides_nothing_once_its_ledger_is_deleted() {
     let error = rig.engine.govern(&rig.policy, &with_ssn()).unwrap_err();
     assert_eq!(error.code(), "ledger_missing");
 }
+
+#[test]
+fn a_jev_receipt_does_not_confirm_a_guess_at_the_action() {
+    let jev = jev::answering(0.0);
+    let rig = Rig::with_env(ASK, Env::default().with("TYPESAFE_BASE_URL", jev.url()));
+    assert_eq!([(); 2].map(|()| rig.outcome(&with_ssn())), ["allow"; 2]);
+    let entries = rig.engine.entries(&Filter::default(), 9).unwrap();
+    assert_ne!(
+        entries[1].text("prompt_hash"),
+        entries[3].text("prompt_hash")
+    );
+}
