@@ -6,7 +6,7 @@ use ledger::{Record, Writer};
 use receipt::{Expected, Kind, OwnBody, Receipt};
 
 use crate::keys::Keychain;
-use crate::{Error, clock};
+use crate::{Engine, Error, clock};
 
 /// The tenant of every record in a ledger, as of a Crux daemon's model receipts.
 pub const TENANT: &str = "local";
@@ -81,6 +81,16 @@ fn unverified(record: &Record, code: &'static str) -> Error {
         format!("record {} does not verify ({code})", record.index),
     )
     .with_fix("run `crux-jev audit verify`")
+}
+
+impl Engine {
+    /// An id as the log and approval requests spell it: masked, if it holds PII or a secret.
+    ///
+    /// # Errors
+    /// The home's keys cannot be read.
+    pub fn label(&self, id: &str) -> Result<String, Error> {
+        Ok(self.keychain()?.label(id))
+    }
 }
 
 impl Keychain {

@@ -190,12 +190,13 @@ pub(super) async fn approve_call(
     let ruled = state.run_slow(move |engine| {
         let call: Call = single_use(&body)?;
         let wanted = tool_call(&call.tool.as_str().into(), &call.args)?;
+        let agent = engine.label(&call.agent_id)?;
         let (requests, _) = search(engine, false, None, 2, |request| {
             let payload = payload(request);
             matches!(
                 request.state,
                 RequestState::Pending | RequestState::Approved
-            ) && request.agent_id == call.agent_id
+            ) && request.agent_id == agent
                 && tool_call(&payload["tool"], &payload["args"]).is_ok_and(|it| it == wanted)
         })?;
         match requests.as_slice() {
