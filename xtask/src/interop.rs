@@ -45,9 +45,12 @@ const STEPS: &[Step] = &[
     ("install", install::run),
 ];
 
+/// These need an optimised build, and one has time limits that a busy machine would miss.
+const ONLY_BY_NAME: [&str; 2] = ["limits", "install"];
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The steps to run [default: all]
+    /// The steps to run [default: all but limits and install]
     #[arg(value_name = "STEP", value_parser = PossibleValuesParser::new(STEPS.iter().map(|(name, _)| *name)))]
     steps: Vec<String>,
 }
@@ -55,7 +58,8 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut failed = Vec::new();
     for (name, step) in STEPS {
-        if !options.steps.is_empty() && !options.steps.iter().any(|wanted| wanted == name) {
+        let by_default = options.steps.is_empty() && !ONLY_BY_NAME.contains(name);
+        if !by_default && !options.steps.iter().any(|wanted| wanted == name) {
             continue;
         }
         println!("== {name}");
