@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use canon_hash::{MAX_DOCUMENT_BYTES, json};
 use engine::audit::{Auditor, Verified};
-use engine::{Engine, Error, text};
+use engine::{Engine, Error, Home, text};
 
 use super::filter::Filter;
 use super::{open, with_progress};
