@@ -130,11 +130,11 @@ pub(crate) fn behavior(number: usize) -> (Value, Outcome) {
     (tool_call(&agent, &session, tool, args), outcome)
 }
 
-/// A policy with one conditional rule for each of this many tools.
-pub(crate) fn tool_rules(count: usize) -> String {
+/// A policy that blocks each of this many tools on a condition.
+pub(crate) fn tool_rules(count: usize, when: &str) -> String {
     let rule = |n| {
         format!(
-            "[[rule]]\nid = 'limit-{n}'\nkind = 'Block'\ntools = ['tool_{n}']\nwhen = 'args.amount > 500'\n"
+            "[[rule]]\nid = 'limit-{n}'\nkind = 'Block'\ntools = ['tool_{n}']\nwhen = '{when}'\n"
         )
     };
     (0..count).map(rule).collect()

@@ -15,36 +15,39 @@ use crate::{inputs, measure};
 const CALLS: usize = 500;
 const ROUNDS: usize = 21;
 
+/// We answer a lone comparison with an integer directly, and all else through CEL's interpreter.
+const CONDITIONS: [(&str, &str); 2] = [
+    ("one comparison", "args.amount > 500"),
+    (
+        "two comparisons",
+        r#"args.amount > 500 && args.currency == "EUR""#,
+    ),
+];
+
 pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    let mut times = Vec::new();
-    for (rules, target) in [(10, 5.0), (100, 30.0), (1000, 200.0)] {
-        let calls = calls(rules);
-        let ((ours, allowed), (theirs, permitted)) =
-            (ours(rules, &calls)?, cedar(rig, rules, &calls)?);
-        let expected: Value = calls
-            .iter()
-            .map(|call| call["payload"]["args"]["amount"].as_u64() <= Some(500))
-            .collect();
-        ensure!(
-            allowed == expected && permitted == expected,
-            "the verdicts differ at {rules} rules"
-        );
-        rows.push(
-            Row::faster(format!("Evaluate {rules} rules"), ours, "Cedar", theirs).target(target),
-        );
-        times.push(ours);
-    }
-    if let [few, .., many] = *times.as_slice() {
-        rows.push(
-            Row::cost(
-                "Evaluate 1000 rules",
-                Figure::Seconds(many),
-                "10 rules",
-                few,
-            )
-            .target(2.0),
-        );
+    for (shape, when) in CONDITIONS {
+        let mut times = Vec::new();
+        for (rules, target) in [(10, 5.0), (100, 30.0), (1000, 200.0)] {
+            let calls = calls(rules);
+            let (ours, allowed) = ours(rules, when, &calls)?;
+            let (theirs, permitted) = cedar(rig, rules, when, &calls)?;
+            let is_small = |call: &Value| call["payload"]["args"]["amount"].as_u64() <= Some(500);
+            let expected: Value = calls.iter().map(is_small).collect();
+            ensure!(
+                allowed == expected && permitted == expected,
+                "the verdicts differ at {rules} rules"
+            );
+            rows.push(
+                Row::faster(format!("{rules} rules of {shape}"), ours, "Cedar", theirs)
+                    .target(target),
+            );
+            times.push(ours);
+        }
+        if let [few, .., many] = *times.as_slice() {
+            let work = format!("1000 rules of {shape}");
+            rows.push(Row::cost(work, Figure::Seconds(many), "10 rules", few).target(2.0));
+        }
     }
     Ok(rows)
 }
@@ -64,8 +67,8 @@ fn calls(tools: usize) -> Vec<Value> {
     (0..CALLS).map(call).collect()
 }
 
-fn ours(rules: usize, calls: &[Value]) -> Result<(f64, Value)> {
-    let policy = Policy::parse(&inputs::tool_rules(rules))?;
+fn ours(rules: usize, when: &str, calls: &[Value]) -> Result<(f64, Value)> {
+    let policy = Policy::parse(&inputs::tool_rules(rules, when))?;
     let behaviors = calls
         .iter()
         .cloned()
@@ -85,11 +88,10 @@ fn ours(rules: usize, calls: &[Value]) -> Result<(f64, Value)> {
     Ok((measure::calls(ROUNDS, 1, round) / CALLS as f64, allowed))
 }
 
-fn cedar(rig: &Rig, rules: usize, calls: &[Value]) -> Result<(f64, Value)> {
+fn cedar(rig: &Rig, rules: usize, when: &str, calls: &[Value]) -> Result<(f64, Value)> {
+    let when = when.replace("args.", "context.");
     let forbid = |n| {
-        format!(
-            "forbid(principal, action == Action::\"tool_{n}\", resource) when {{ context.amount > 500 }};\n"
-        )
+        format!("forbid(principal, action == Action::\"tool_{n}\", resource) when {{ {when} }};\n")
     };
     let policies =
         (0..rules).map(forbid).collect::<String>() + "permit(principal, action, resource);";

@@ -82,7 +82,7 @@ fn script(rig: &Rig, bytes: usize) -> Result<Usage> {
 }
 
 fn rules(rig: &Rig, count: usize) -> Result<Usage> {
-    let policy = rig.file("rules.toml", inputs::tool_rules(count))?;
+    let policy = rig.file("rules.toml", inputs::tool_rules(count, "args.amount > 500"))?;
     govern(rig, &policy, "tool_7", json!({"amount": 20}))
 }
 

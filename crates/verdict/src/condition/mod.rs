@@ -4,6 +4,7 @@ mod check;
 mod functions;
 mod regexes;
 mod scope;
+mod threshold;
 
 use std::sync::Arc;
 
@@ -12,9 +13,11 @@ use cel::{Env, IdedExpr};
 pub(crate) use regexes::SizedRegex;
 pub(crate) use scope::Scope;
 
+use crate::Behavior;
 use crate::policy::Flaw;
 use crate::text::label;
 use scope::{Variable, Variables};
+use threshold::Threshold;
 
 const MAX_SOURCE_BYTES: usize = 4096;
 /// The parser takes much stack for each level, and must fit on any thread.
@@ -26,11 +29,17 @@ pub(crate) struct Condition {
     source: String,
     expression: IdedExpr,
     reads: Variables,
+    threshold: Option<Threshold>,
 }
 
 impl Condition {
     pub(crate) fn source(&self) -> &str {
         &self.source
+    }
+
+    /// Whether it holds, if that can be told without CEL.
+    pub(crate) fn shortcut(&self, behavior: &Behavior) -> Option<bool> {
+        self.threshold.as_ref()?.holds(behavior)
     }
 
     pub(crate) fn reads_subject(&self) -> bool {
@@ -82,6 +91,7 @@ impl Compiler {
         }
         Ok(Condition {
             source: source.to_owned(),
+            threshold: Threshold::of(&expression),
             expression,
             reads: checked.reads,
         })

@@ -103,6 +103,9 @@ impl<'a> Judge<'a> {
 
     /// Whether the condition holds without a grant, and with one.
     fn holds(&mut self, when: &Condition) -> [Result<bool, &'static str>; 2] {
+        if let Some(holds) = when.shortcut(self.behavior) {
+            return [Ok(holds); 2];
+        }
         let Some(runtime) = self.policy.runtime() else {
             return [Err("CEL is not set up"); 2];
         };
