@@ -55,7 +55,7 @@ pub enum Obligation {
         /// What the response must satisfy.
         criterion: String,
     },
-    /// Remove hidden tools from `payload.tools`.
+    /// Remove hidden tools from `payload.tools` and `payload.functions`.
     FilterTools {
         /// The rule that demands it.
         rule_id: String,

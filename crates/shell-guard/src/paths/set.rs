@@ -1,14 +1,25 @@
 //! Protected paths.
 
+use std::sync::LazyLock;
+
 use super::glob::Name;
-use super::{Places, Touch, is_rooted, normalize};
+use super::{Places, Touch, has_drive, is_rooted, normalize};
 use crate::Context;
 use crate::text::UNKNOWN;
+
+/// Where systems keep homes. The agent's need not be that of the machine that judges it.
+static HOMES: LazyLock<Vec<Vec<Name>>> = LazyLock::new(|| {
+    "/home/* /Users/* /root /var/root /private/var/root /var/home/* /usr/home/* /export/home/*
+    ?:/Users/* /?/Users/* /mnt/?/Users/* /cygdrive/?/Users/*"
+        .split_ascii_whitespace()
+        .map(names)
+        .collect()
+});
 
 /// A set of protected paths, each with everything below it.
 ///
 /// A pattern may hold `~`, `$HOME`, `*`, `?`, `[…]` and `**`. A relative one matches at any
-/// depth. Case is ignored, because some file systems ignore it.
+/// depth, and one that starts with `~` in any user's home. Case is ignored, because some file systems ignore it.
 #[derive(Clone, Debug)]
 pub struct PathSet {
     patterns: Vec<Pattern>,
@@ -22,6 +33,10 @@ struct Pattern {
     anchored: Vec<Vec<Name>>,
     /// The names of a relative pattern.
     floating: Vec<Name>,
+    /// Whether it does not depend on the working directory.
+    is_rooted: bool,
+    /// The names after a leading `~`.
+    below_home: Option<Vec<Name>>,
 }
 
 impl PathSet {
@@ -60,8 +75,14 @@ impl Pattern {
             anchored.push(names(&places.resolve(path, &places.home)));
             floating = names(&normalize(path));
         }
+        let below_home = path
+            .strip_prefix('~')
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+            .map(|rest| names(&normalize(&format!(".{rest}"))));
         Self {
             text: text.to_owned(),
+            is_rooted: is_rooted(path),
+            below_home,
             anchored,
             floating,
         }
@@ -81,6 +102,65 @@ impl Pattern {
                     ..search
                 }
                 .reaches(&self.floating))
+            || self.is_in_any_home(search)
+            || self.is_climbed_to(search)
+    }
+
+    fn is_in_any_home(&self, search: Search<'_>) -> bool {
+        let Some(below_home) = &self.below_home else {
+            return false;
+        };
+        HOMES
+            .iter()
+            .filter(|home| leads_to(search.path, home))
+            .any(|home| search.reaches(&[home.as_slice(), below_home].concat()))
+    }
+
+    /// From an unknown folder, `..` can lead to any folder above the protected path.
+    fn is_climbed_to(&self, search: Search<'_>) -> bool {
+        let Some(path) = after_climb(search.path).filter(|_| self.is_rooted) else {
+            return false;
+        };
+        let search = Search { path, ..search };
+        // A tail that starts with `*` would match every path.
+        let reaches_tail = |pattern: &Vec<Name>| {
+            (1..pattern.len())
+                .filter_map(|start| pattern.get(start..))
+                .filter(|tail| !tail.first().is_some_and(Name::is_any))
+                .any(|tail| search.reaches(tail))
+        };
+        let reaches_home_from = |folder: &str| {
+            let path = [names(folder).as_slice(), path].concat();
+            self.is_in_any_home(Search {
+                path: &path,
+                // Or every neighbouring folder would count as somebody's home.
+                recursive: search.recursive && folder == "/",
+                ..search
+            })
+        };
+        self.anchored.iter().any(reaches_tail) || ["/", "/home"].into_iter().any(reaches_home_from)
+    }
+}
+
+/// Whether `path` spells out the way to `home`, up to the user's name. `/var` does not, or a search
+/// of it would reach every pattern through `/var/root`.
+fn leads_to(path: &[Name], home: &[Name]) -> bool {
+    let mut way = home.iter().take_while(|name| !name.is_any()).enumerate();
+    path.first()
+        .is_some_and(|first| first.text == "/" || has_drive(&first.text))
+        && way.all(|(index, folder)| {
+            path.get(index)
+                .is_some_and(|name| name.text != "**" && name.overlaps(folder))
+        })
+}
+
+/// What follows the `..` that a path keeps when the folder that it starts from is unknown.
+fn after_climb(path: &[Name]) -> Option<&[Name]> {
+    let start = usize::from(path.first()?.text == "~");
+    let steps = path.iter().skip(start).take_while(|name| name.text == "..");
+    match steps.count() {
+        0 => None,
+        steps => path.get(start + steps..),
     }
 }
 
@@ -95,6 +175,7 @@ fn names(path: &str) -> Vec<Name> {
     path.split('/').enumerate().filter_map(name).collect()
 }
 
+#[derive(Clone, Copy)]
 struct Search<'a> {
     path: &'a [Name],
     recursive: bool,

@@ -72,3 +72,57 @@ fn windows_paths_use_either_separator() {
     ));
     assert!(!reaches("~/.claude", r"C:\work\app\.claude", &context));
 }
+
+#[test]
+fn a_home_pattern_covers_every_users_home() {
+    let context = Context {
+        cwd: Some("/home/dev/app"),
+        home: Some("/var/lib/judge"),
+    };
+    for (path, expected) in [
+        ("/var/lib/judge/.ssh/id", true),
+        ("../.ssh/id", true),
+        ("/Users/dev/.ssh/id", true),
+        ("/root/.ssh", true),
+        (r"D:\Users\dev\.ssh\id", true),
+        ("/mnt/c/Users/dev/.ssh/id", true),
+        (".ssh/id", false),
+        ("/home/dev/.ssh2", false),
+        ("/srv/dev/.ssh", false),
+        ("/usr/**/x", false),
+    ] {
+        assert_eq!(reaches("~/.ssh", path, &context), expected, "{path}");
+    }
+    for (path, expected) in [
+        ("/home/dev", true),
+        ("/home/dev/app", false),
+        ("/usr", false),
+    ] {
+        let tree = Touch {
+            recursive: true,
+            ..Touch::file(path, Access::Delete, &context)
+        };
+        let protected = PathSet::new(["$HOME/.ssh"], &context);
+        assert_eq!(protected.reached_by(&tree).is_some(), expected, "{path}");
+    }
+}
+
+#[test]
+fn a_climb_from_an_unknown_folder_reaches_what_it_could() {
+    for (pattern, path, expected) in [
+        ("/etc/app", "../../../../../etc/app/x", true),
+        ("/etc/app", "../app/x", true),
+        ("/etc/app", "~/../../etc/app", true),
+        ("~/.ssh", "../.ssh/id", true),
+        ("~/.ssh", "../../dev/.ssh/id", true),
+        ("~/.ssh", "../../../Users/dev/.ssh/id", true),
+        ("/etc/app", "../etc/other", false),
+        ("/data/*", "../notes.md", false),
+        ("~/.ssh", "../lib/notes.md", false),
+        (".claude/settings.json", "../settings.json", false),
+    ] {
+        let reached = reaches(pattern, path, &Context::default());
+        assert_eq!(reached, expected, "{pattern} {path}");
+    }
+    assert!(!reaches("/etc/app", "../etc/app/x", &CONTEXT));
+}

@@ -4,7 +4,7 @@
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators};
 
-use super::functions::{CONTAINS, EQUALS, METERED, ORDERED, SPLITTABLE, matcher_name};
+use super::functions::{CONTAINS, EQUALS, METERED, NOT_NAN, ORDERED, SPLITTABLE, matcher_name};
 use super::scope::{VARIABLES, Variable, Variables};
 use crate::BehaviorKind;
 use crate::policy::Flaw;
@@ -108,7 +108,11 @@ impl Checked {
             Expr::Call(call) => {
                 let negated = call.func_name == operators::NOT_EQUALS;
                 self.call(call)?;
-                if negated {
+                if may_be_nan(call) {
+                    // NaN survives arithmetic, so one check of the last result is enough.
+                    call.args.iter_mut().for_each(drop_nan_check);
+                    wrap(node, NOT_NAN);
+                } else if negated {
                     wrap(node, operators::LOGICAL_NOT);
                 }
                 Ok(())
@@ -216,6 +220,25 @@ fn may_be_boolean(node: &IdedExpr) -> bool {
             ADD | SUBSTRACT | MULTIPLY | DIVIDE | MODULO | NEGATE | "size"
         ),
         _ => true,
+    }
+}
+
+fn may_be_nan(call: &CallExpr) -> bool {
+    use operators::{ADD, DIVIDE, MULTIPLY, SUBSTRACT};
+    // A macro's own sum adds to a list or a count.
+    let is_accumulator = |it: &IdedExpr| matches!(&it.expr, Expr::Ident(name) if name == "@result");
+    matches!(
+        &*call.func_name,
+        "double" | ADD | SUBSTRACT | MULTIPLY | DIVIDE
+    ) && !call.args.iter().any(is_accumulator)
+}
+
+fn drop_nan_check(node: &mut IdedExpr) {
+    if let Expr::Call(call) = &mut node.expr
+        && call.func_name == NOT_NAN
+        && let Some(checked) = call.args.pop()
+    {
+        *node = checked;
     }
 }
 

@@ -3,13 +3,16 @@
 
 use std::cell::Cell;
 
-use cel::common::types::{CelBool, CelList, CelMap, CelString, DYN_TYPE, Kind, STRING_TYPE};
+use cel::common::types::{
+    CelBool, CelDouble, CelList, CelMap, CelString, DYN_TYPE, Kind, STRING_TYPE,
+};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions};
 use regex::Regex;
 
 pub(super) const EQUALS: &str = "@equals";
 pub(super) const CONTAINS: &str = "@contains";
+pub(super) const NOT_NAN: &str = "@not_nan";
 pub(super) const ORDERED: &str = "@ordered";
 pub(super) const METERED: &str = "@metered";
 pub(super) const SPLITTABLE: &str = "@splittable";
@@ -35,6 +38,7 @@ pub(super) fn environment() -> Result<Env, DeclarationError> {
     env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
     env.add_overload(EQUALS, EQUALS, vec![DYN_TYPE, DYN_TYPE], equals)?;
     env.add_overload(CONTAINS, CONTAINS, vec![DYN_TYPE, DYN_TYPE], contains)?;
+    env.add_overload(NOT_NAN, NOT_NAN, vec![DYN_TYPE], not_nan)?;
     env.add_overload(ORDERED, ORDERED, vec![DYN_TYPE], ordered)?;
     env.add_overload(METERED, METERED, vec![DYN_TYPE], metered)?;
     env.add_overload(SPLITTABLE, SPLITTABLE, vec![DYN_TYPE], splittable)?;
@@ -106,6 +110,18 @@ fn comparable(left: &dyn Val, right: &dyn Val) -> bool {
         (Kind::NullType, _) | (_, Kind::NullType) => true,
         (left, right) => left == right || (is_number(left) && is_number(right)),
     }
+}
+
+/// Passes on any value but NaN, which is neither over nor under a limit.
+fn not_nan<'b, 'v>(mut args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let value = args.pop().ok_or_else(ill_typed)?;
+    if value
+        .downcast_ref::<CelDouble>()
+        .is_some_and(|number| number.inner().is_nan())
+    {
+        return Err(ill_typed());
+    }
+    Ok(value)
 }
 
 /// The range of a macro: a map's keys are visited in sorted order.

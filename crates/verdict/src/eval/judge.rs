@@ -230,12 +230,9 @@ impl<'a> Judge<'a> {
                 )
             }));
         }
-        let offered = self
-            .behavior
-            .payload()
-            .get("tools")
-            .and_then(Value::as_array)
+        let offered = ToolFilter::LISTS
             .into_iter()
+            .filter_map(|list| self.behavior.payload().get(list)?.as_array())
             .flatten();
         let hidden = offered.filter(|entry| !filter.shows_entry(entry)).count();
         if hidden == 0 {

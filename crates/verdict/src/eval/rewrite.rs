@@ -4,7 +4,7 @@ use canon_hash::{MAX_DOCUMENT_BYTES, Value};
 use regex::Regex;
 
 use crate::Behavior;
-use crate::policy::Effect;
+use crate::policy::{Effect, ToolFilter};
 
 /// The Behavior's payload with this effect applied.
 pub(super) fn apply(effect: &Effect, behavior: &Behavior) -> Result<Value, &'static str> {
@@ -12,8 +12,10 @@ pub(super) fn apply(effect: &Effect, behavior: &Behavior) -> Result<Value, &'sta
     match effect {
         Effect::RouteToModel(model) => set(&mut payload, "model", model.into()),
         Effect::FilterTools(filter) => {
-            if let Some(tools) = payload.get_mut("tools").and_then(Value::as_array_mut) {
-                tools.retain(|entry| filter.shows_entry(entry));
+            for list in ToolFilter::LISTS {
+                if let Some(tools) = payload.get_mut(list).and_then(Value::as_array_mut) {
+                    tools.retain(|entry| filter.shows_entry(entry));
+                }
             }
         }
         Effect::RedactToolArg {

@@ -84,10 +84,15 @@ impl Command {
     /// that is known only at run time may be any of them.
     fn may_be(&self, run: &Invocation) -> bool {
         if self.program == "*" {
-            return run
-                .args
+            let is_other_option =
+                |arg: &String| arg.starts_with("--") && arg != "--" && !self.words.contains(arg);
+            let args = run.args.iter().map(Option::as_ref);
+            let args: Vec<_> = args
+                .filter(|arg| !arg.is_some_and(is_other_option))
+                .collect();
+            return args
                 .windows(self.words.len())
-                .any(|args| self.starts(args));
+                .any(|args| args.iter().copied().eq(self.words.iter().map(Some)));
         }
         let (options, subcommands): (Vec<_>, Vec<_>) =
             self.words.iter().partition(|word| word.starts_with('-'));

@@ -1,13 +1,17 @@
 //! The paths that a file tool or a patch would touch.
 
+use std::borrow::Cow;
+
 use canon_hash::Value;
+use percent_encoding::percent_decode_str;
 use shell_guard::{Access, Context, Touch};
 
 use crate::Behavior;
 
 pub(super) const PATCH_TOOLS: [&str; 2] = ["apply_patch", "applypatch"];
 
-/// Arguments that name a path, compared without case or underscores.
+// Names of arguments are compared without case, underscores or hyphens.
+/// Arguments that surely say where a tool works.
 const PATH_ARGS: [&str; 14] = [
     "filepath",
     "filepaths",
@@ -24,6 +28,23 @@ const PATH_ARGS: [&str; 14] = [
     "source",
     "destination",
 ];
+
+const OTHER_PATH_ARGS: [&str; 3] = ["src", "dst", "dest"];
+const PATH_ENDINGS: [&str; 7] = [
+    "path",
+    "file",
+    "filename",
+    "dir",
+    "directory",
+    "directorie",
+    "folder",
+];
+/// Beginnings of names whose paths are not touched.
+const UNTOUCHED: [&str; 4] = ["exclude", "ignore", "workdir", "workingdir"];
+/// Beginnings of names whose paths are written, whatever the tool does to its others.
+const OUTPUTS: [&str; 5] = ["dest", "dst", "new", "output", "save"];
+/// Longer text in a positional argument is content.
+const MAX_PATH_BYTES: usize = 4096;
 
 // Words in a tool's name that tell what it does. A tool with none of them is taken to write.
 const DELETES: [&str; 8] = [
@@ -47,41 +68,31 @@ pub(super) fn touched(
         return Ok(Vec::new());
     };
     let mut touches = Vec::new();
-    for (name, value) in args {
-        let name = name.replace('_', "").to_lowercase();
-        // Beside a command, `dir_path` is only where it runs.
-        if !PATH_ARGS.contains(&name.as_str())
-            || (name == "dirpath" && args.contains_key("command"))
-        {
+    let mut has_place = false;
+    for (written, value) in args {
+        let name = plain(written);
+        // Beside a command, these are only where it runs.
+        if matches!(&*name, "dirpath" | "directory") && args.contains_key("command") {
             continue;
         }
-        let (access, recursive) = match access_of(tool) {
-            // The destination of a move is written, not removed.
-            (Access::Delete, _) if name == "destination" => (Access::Write, false),
-            usual => usual,
-        };
-        for path in value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice)
-        {
-            match path {
-                Value::String(path) => {
-                    let path = path.strip_prefix("file://").unwrap_or(path);
-                    touches.push(Touch {
-                        recursive,
-                        ..Touch::file(path, access, context)
-                    });
-                }
-                // The vaguer names often hold something that is no path at all.
-                Value::Object(_) | Value::Array(_) if name.ends_with("path") && name != "path" => {
-                    return Err("a path argument is not a string");
-                }
-                _ => {}
+        let is_place = PATH_ARGS.contains(&name.as_str());
+        for item in items(value) {
+            // The vaguer names often hold something that is no path at all.
+            let is_nested = matches!(item, Value::Object(_) | Value::Array(_));
+            if is_nested && is_place && name.ends_with("path") && name != "path" {
+                return Err("a path argument is not a string");
+            }
+            has_place |= is_place && item.as_str().is_some();
+            touches.extend(touch(tool, &name, item, context));
+            for (name, value) in item.as_object().into_iter().flatten() {
+                let name = plain(name);
+                let nested = items(value).iter();
+                touches.extend(nested.filter_map(|item| touch(tool, &name, item, context)));
             }
         }
     }
     let greps = tool.to_lowercase().contains("grep") || tool == "search_file_content";
-    if greps && touches.is_empty() {
+    if greps && !has_place {
         // With no path, it searches the whole working folder.
         touches.push(Touch {
             recursive: true,
@@ -89,6 +100,63 @@ pub(super) fn touched(
         });
     }
     Ok(touches)
+}
+
+fn plain(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// What the tool would do to one value of the argument `name`, if that is a path.
+fn touch(tool: &str, name: &str, value: &Value, context: &Context<'_>) -> Option<Touch> {
+    let text = value.as_str()?;
+    let starts = |beginnings: &[&str]| beginnings.iter().any(|it| name.starts_with(it));
+    let singular = name.strip_suffix('s').unwrap_or(name);
+    let is_positional = name
+        .strip_prefix("arg")
+        .is_some_and(|index| index.parse::<u32>().is_ok());
+    let is_path = PATH_ARGS.contains(&name)
+        || OTHER_PATH_ARGS.contains(&name)
+        || (PATH_ENDINGS.iter().any(|it| singular.ends_with(it)) && !singular.ends_with("profile"))
+        || (name == "include" && tool.ends_with("read_many_files"))
+        || (is_positional && text.len() <= MAX_PATH_BYTES && !text.contains('\n'));
+    let is_address = singular.ends_with("uri") || singular.ends_with("url");
+    if !(is_path || is_address) || starts(&UNTOUCHED) {
+        return None;
+    }
+    let path = file_uri(text).or(is_path.then_some(Cow::Borrowed(text)))?;
+    let (access, recursive) = if starts(&OUTPUTS) {
+        (Access::Write, false)
+    } else {
+        access_of(tool)
+    };
+    Some(Touch {
+        recursive,
+        ..Touch::file(&path, access, context)
+    })
+}
+
+/// The path in a `file:` URI.
+fn file_uri(text: &str) -> Option<Cow<'_, str>> {
+    let (scheme, rest) = text.split_at_checked("file:".len())?;
+    if !scheme.eq_ignore_ascii_case("file:") {
+        return None;
+    }
+    let path = rest
+        .strip_prefix("//localhost")
+        .or(rest.strip_prefix("//"))
+        .unwrap_or(rest);
+    let path = percent_decode_str(path.split(['?', '#']).next()?).decode_utf8_lossy();
+    Some(match path.as_bytes() {
+        // A Windows drive.
+        [b'/', _, b':', ..] => path.trim_start_matches('/').to_owned().into(),
+        _ => path,
+    })
 }
 
 /// What a tool does to its paths, and whether to everything below them too.

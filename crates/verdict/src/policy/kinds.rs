@@ -225,8 +225,17 @@ fn redact_tool_arg(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
         Some(empty) if empty.as_str() == Some("") => "",
         _ => fields.name("replacement")?.unwrap_or("<REDACTED>"),
     };
+    let arg = fields.required("arg", Fields::name)?;
+    let prefixes = ["args.", "payload.args.", "$."];
+    if let Some(prefix) = prefixes.iter().find(|it| arg.starts_with(**it)) {
+        let flaw = Flaw::new(
+            format!("`arg` starts with `{prefix}`, but is read from inside the arguments"),
+            "name only the argument, as in arg = \"body\"",
+        );
+        return Err(fields.fault("arg", flaw));
+    }
     Ok(Effect::RedactToolArg {
-        arg: fields.required("arg", Fields::name)?.to_owned(),
+        arg: arg.to_owned(),
         pattern: pattern.map_err(|flaw| fields.fault("pattern", flaw))?,
         replacement: replacement.to_owned(),
     })
@@ -313,6 +322,9 @@ impl Effect {
 }
 
 impl ToolFilter {
+    /// The members of an `LLM_CALL` that offer tools. `functions` is OpenAI's older one.
+    pub(crate) const LISTS: [&str; 2] = ["tools", "functions"];
+
     pub(crate) fn shows(&self, tool: &str) -> bool {
         (self.allow.is_empty() || Pattern::any_matches(&self.allow, tool))
             && !Pattern::any_matches(&self.deny, tool)

@@ -4,11 +4,14 @@
 //! the first of two equal keys cannot hide a finding.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use canon_hash::Value;
 use detect::Kinds;
 
+use super::label::{self, Label};
 use super::{Edit, Names, Replacement, TooDeep, apply, kind_of_number};
 
 const MAX_DEPTH: usize = 8;
@@ -22,7 +25,7 @@ pub(super) fn is_json(text: &str) -> bool {
 
 /// The edits that mask `json`, which [`is_json`], and leave it valid.
 pub(super) fn edits(
-    key: &str,
+    label: &Label<'_>,
     json: &str,
     kinds: Kinds,
     depth: usize,
@@ -34,7 +37,9 @@ pub(super) fn edits(
         json,
         kinds,
         depth,
-        key: Cow::Borrowed(key),
+        label: label.item(None, None),
+        option: None,
+        siblings: OnceCell::new(),
         enclosing: Vec::new(),
         edits: Vec::new(),
     };
@@ -45,7 +50,11 @@ pub(super) fn edits(
             b'-' | b'0'..=b'9' => editor.number(at),
             b'{' => editor.open(at),
             b'}' => editor.close(at),
-            _ => at + 1,
+            b',' | b' ' | b'\t' | b'\r' | b'\n' => at + 1,
+            _ => {
+                editor.option = None;
+                at + 1
+            }
         };
     }
     editor.edits.sort_by_key(|edit| edit.range.start);
@@ -56,15 +65,20 @@ struct Editor<'a> {
     json: &'a str,
     kinds: Kinds,
     depth: usize,
-    /// The key of the member being read.
-    key: Cow<'a, str>,
+    /// The label of the member being read.
+    label: Label<'a>,
+    /// The item just read, if it is an option.
+    option: Option<String>,
+    /// Read ahead when first needed, as a name may follow its value.
+    siblings: OnceCell<HashMap<usize, Vec<String>>>,
     enclosing: Vec<Object<'a>>,
     edits: Vec<Edit>,
 }
 
 #[derive(Default)]
 struct Object<'a> {
-    outer_key: Cow<'a, str>,
+    start: usize,
+    label: Label<'a>,
     names: Names,
     /// Each masked key, and where it ends.
     masked: Vec<(String, usize)>,
@@ -72,8 +86,10 @@ struct Object<'a> {
 
 impl<'a> Editor<'a> {
     fn open(&mut self, at: usize) -> usize {
+        self.option = None;
         self.enclosing.push(Object {
-            outer_key: std::mem::take(&mut self.key),
+            start: at,
+            label: std::mem::take(&mut self.label),
             ..Object::default()
         });
         at + 1
@@ -87,7 +103,8 @@ impl<'a> Editor<'a> {
                 replacement: object.names.suffix(&masked),
             });
         }
-        self.key = object.outer_key;
+        self.label = object.label;
+        self.option = None;
         at + 1
     }
 
@@ -98,7 +115,8 @@ impl<'a> Editor<'a> {
             .next()
             .unwrap_or(rest);
         let end = start + written.len();
-        if let Some(kind) = kind_of_number(&self.key, written, self.kinds) {
+        let label = self.label.item(self.option.take(), Some(written));
+        if let Some(kind) = kind_of_number(&label, written, self.kinds) {
             self.edits.push(Edit {
                 range: start..end,
                 replacement: Replacement::Quoted(kind, 0),
@@ -111,22 +129,27 @@ impl<'a> Editor<'a> {
     fn string(&mut self, start: usize) -> Result<usize, TooDeep> {
         let end = closing_quote(self.json, start);
         let text = decode(self.json, start..end);
-        let is_key = self
-            .json
-            .get(end + 1..)
-            .is_some_and(|rest| rest.trim_ascii_start().starts_with(':'));
-        let edits = super::edits(
-            if is_key { "" } else { &self.key },
-            &text,
-            self.kinds,
-            self.depth,
-        )?;
+        let is_key = is_key(self.json, end);
+        let option = self.option.take();
+        let label = if is_key {
+            Label::default()
+        } else {
+            self.label.item(option, Some(&text))
+        };
+        let edits = super::edits(&label, &text, self.kinds, self.depth)?;
         if is_key && let Some(object) = self.enclosing.last_mut() {
             object.names.reserve(&text);
             object
                 .masked
                 .extend(apply(&text, &edits).map(|masked| (masked, end)));
-            self.key = text;
+            let siblings = label::is_value_key(&text)
+                .then(|| self.siblings.get_or_init(|| siblings(self.json)))
+                .and_then(|all| all.get(&object.start));
+            self.label = object
+                .label
+                .member(text, siblings.map_or(&[][..], Vec::as_slice));
+        } else {
+            self.option = label::option(&text);
         }
         let mut cursor = Cursor {
             json: self.json,
@@ -139,6 +162,40 @@ impl<'a> Editor<'a> {
         }));
         Ok(end)
     }
+}
+
+/// What the members of each object call its `value`, by the offset at which the object starts.
+fn siblings(json: &str) -> HashMap<usize, Vec<String>> {
+    let mut found: HashMap<usize, Vec<String>> = HashMap::new();
+    let mut enclosing = Vec::new();
+    let (mut at, mut is_name) = (0, false);
+    while let Some(byte) = json.as_bytes().get(at) {
+        match byte {
+            b'"' => {
+                let end = closing_quote(json, at + 1);
+                let text = decode(json, at + 1..end);
+                if is_name && let Some(object) = enclosing.last() {
+                    let names = found.entry(*object).or_default();
+                    names.push(label::hint(&text));
+                    names.truncate(label::MAX_HINTS);
+                }
+                is_name = is_key(json, end) && label::is_naming_key(&text);
+                at = end;
+            }
+            b'{' => enclosing.push(at),
+            b'}' => _ = enclosing.pop(),
+            _ => {}
+        }
+        is_name &= matches!(byte, b'"' | b':') || byte.is_ascii_whitespace();
+        at += 1;
+    }
+    found
+}
+
+/// Whether the string that closes at `end` is a key.
+fn is_key(json: &str, end: usize) -> bool {
+    json.get(end + 1..)
+        .is_some_and(|rest| rest.trim_ascii_start().starts_with(':'))
 }
 
 fn closing_quote(json: &str, mut at: usize) -> usize {

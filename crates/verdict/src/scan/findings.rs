@@ -1,9 +1,12 @@
 //! Evidence of what the detectors found: types, paths and spans, never the text.
 
+use std::borrow::Cow;
+
 use canon_hash::Value;
 use detect::{Kind, Kinds};
 use serde::{Deserialize, Serialize};
 
+use super::label::{Label, option, siblings};
 use super::{TooDeep, covered, edits, kind_of_number};
 use crate::Behavior;
 use crate::text::label;
@@ -48,7 +51,7 @@ pub(crate) fn find(behavior: &Behavior, kinds: Kinds) -> Result<Option<Findings>
     search
         .path
         .extend((!member.is_empty()).then_some(Segment::Key(member)));
-    search.value(member, value)?;
+    search.value(&Label::new(member), value)?;
     Ok(Some(search.found).filter(|found| !found.findings.is_empty()))
 }
 
@@ -64,28 +67,31 @@ enum Segment<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn value(&mut self, key: &str, value: &'a Value) -> Result<(), TooDeep> {
+    fn value(&mut self, label: &Label<'_>, value: &'a Value) -> Result<(), TooDeep> {
         match value {
             Value::Null | Value::Bool(_) => {}
             Value::Number(number) => {
                 let written = number.to_string();
-                if let Some(kind) = kind_of_number(key, &written, self.kinds) {
+                if let Some(kind) = kind_of_number(label, &written, self.kinds) {
                     self.note(kind, [0, written.len()], false);
                 }
             }
-            Value::String(text) => self.text(key, text, false)?,
+            Value::String(text) => self.text(label, text, false)?,
             Value::Array(items) => {
+                let mut previous = None;
                 for (index, item) in items.iter().enumerate() {
                     self.path.push(Segment::Index(index));
-                    self.value(key, item)?;
+                    self.value(&label.item(previous, item.as_str()), item)?;
+                    previous = item.as_str().and_then(option);
                     self.path.pop();
                 }
             }
             Value::Object(members) => {
+                let siblings = siblings(members);
                 for (key, value) in members {
                     self.path.push(Segment::Key(key));
-                    self.text("", key, true)?;
-                    self.value(key, value)?;
+                    self.text(&Label::default(), key, true)?;
+                    self.value(&label.member(Cow::Borrowed(key), &siblings), value)?;
                     self.path.pop();
                 }
             }
@@ -93,8 +99,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn text(&mut self, key: &str, text: &str, in_key: bool) -> Result<(), TooDeep> {
-        for edit in edits(key, text, self.kinds, 0)? {
+    fn text(&mut self, label: &Label<'_>, text: &str, in_key: bool) -> Result<(), TooDeep> {
+        for edit in edits(label, text, self.kinds, 0)? {
             if let Some(kind) = edit.replacement.kind() {
                 self.note(kind, [edit.range.start, edit.range.end], in_key);
             }

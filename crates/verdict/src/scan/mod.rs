@@ -3,6 +3,7 @@
 
 mod embedded;
 mod findings;
+mod label;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -13,6 +14,7 @@ use detect::{Kind, Kinds, Span};
 
 pub(crate) use findings::find;
 pub use findings::{Finding, Findings};
+use label::Label;
 
 use crate::{Behavior, Phase};
 
@@ -82,34 +84,40 @@ fn covered(behavior: &Behavior) -> (&'static str, Option<&Value>) {
 pub(crate) fn redact(behavior: &Behavior, kinds: Kinds) -> Result<Value, TooDeep> {
     let mut payload = behavior.payload().clone();
     match covered(behavior).0 {
-        "" => mask("", &mut payload, kinds)?,
+        "" => mask(&Label::default(), &mut payload, kinds)?,
         member => payload
             .get_mut(member)
-            .map_or(Ok(()), |value| mask(member, value, kinds))?,
+            .map_or(Ok(()), |value| mask(&Label::new(member), value, kinds))?,
     }
     Ok(payload)
 }
 
-fn mask(key: &str, value: &mut Value, kinds: Kinds) -> Result<(), TooDeep> {
+fn mask(label: &Label<'_>, value: &mut Value, kinds: Kinds) -> Result<(), TooDeep> {
     match value {
         Value::Null | Value::Bool(_) => {}
         Value::Number(number) => {
-            if let Some(kind) = kind_of_number(key, &number.to_string(), kinds) {
+            if let Some(kind) = kind_of_number(label, &number.to_string(), kinds) {
                 *value = kind.mask().into();
             }
         }
         Value::String(text) => {
-            if let Some(masked) = apply(text, &edits(key, text, kinds, 0)?) {
+            if let Some(masked) = apply(text, &edits(label, text, kinds, 0)?) {
                 *text = masked;
             }
         }
-        Value::Array(items) => items
-            .iter_mut()
-            .try_for_each(|item| mask(key, item, kinds))?,
+        Value::Array(items) => {
+            let mut option = None;
+            for item in items {
+                let label = label.item(option, item.as_str());
+                option = item.as_str().and_then(label::option);
+                mask(&label, item, kinds)?;
+            }
+        }
         Value::Object(members) => {
-            members
-                .iter_mut()
-                .try_for_each(|(key, value)| mask(key, value, kinds))?;
+            let siblings = label::siblings(members);
+            for (key, value) in members.iter_mut() {
+                mask(&label.member(Cow::Borrowed(key), &siblings), value, kinds)?;
+            }
             mask_keys(members, kinds)?;
         }
     }
@@ -119,7 +127,7 @@ fn mask(key: &str, value: &mut Value, kinds: Kinds) -> Result<(), TooDeep> {
 fn mask_keys(members: &mut Map, kinds: Kinds) -> Result<(), TooDeep> {
     let masked = members
         .keys()
-        .map(|key| Ok(apply(key, &edits("", key, kinds, 0)?)));
+        .map(|key| Ok(apply(key, &edits(&Label::default(), key, kinds, 0)?)));
     let masked: Vec<Option<String>> = masked.collect::<Result<_, TooDeep>>()?;
     if masked.iter().all(Option::is_none) {
         return Ok(());
@@ -165,9 +173,9 @@ impl Names {
 }
 
 /// The sorted, disjoint edits that mask `text`, which lies `depth` strings deep.
-fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>, TooDeep> {
+fn edits(label: &Label<'_>, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>, TooDeep> {
     if embedded::is_json(text) {
-        return embedded::edits(key, text, kinds, depth + 1);
+        return embedded::edits(label, text, kinds, depth + 1);
     }
     // `password=<SECRET>` is the result of redaction, not a new finding.
     let is_mask = |span: &Span| {
@@ -175,14 +183,33 @@ fn edits(key: &str, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>,
             .iter()
             .any(|kind| text.get(span.start..span.end) == Some(kind.mask()))
     };
-    let spans = detect::find_in_field(&context(key), text, kinds)
-        .into_iter()
-        .filter(|span| !is_mask(span));
+    let find = |name: &str| {
+        let mut spans = detect::find_in_field(&context(name), text, kinds);
+        spans.retain(|span| !is_mask(span));
+        spans
+    };
+    let size = |spans: &[Span]| {
+        spans
+            .iter()
+            .map(|span| span.end - span.start)
+            .sum::<usize>()
+    };
+    // A hint counts only where it reveals more than the key does.
+    let spans = label
+        .hints()
+        .map(find)
+        .fold(find(label.key()), |most, spans| {
+            if size(&spans) > size(&most) {
+                spans
+            } else {
+                most
+            }
+        });
     let edit = |span: Span| Edit {
         range: span.start..span.end,
         replacement: Replacement::Mask(span.kind),
     };
-    Ok(spans.map(edit).collect())
+    Ok(spans.into_iter().map(edit).collect())
 }
 
 /// What a key says about its value. A mask in it says nothing: `<SECRET>` does not announce a
@@ -201,10 +228,12 @@ fn context(key: &str) -> Cow<'_, str> {
 }
 
 /// A number is masked whole.
-fn kind_of_number(key: &str, written: &str, kinds: Kinds) -> Option<Kind> {
-    detect::find_in_number(&context(key), written, kinds)
-        .first()
-        .map(|span| span.kind)
+fn kind_of_number(label: &Label<'_>, written: &str, kinds: Kinds) -> Option<Kind> {
+    label.names().find_map(|name| {
+        detect::find_in_number(&context(name), written, kinds)
+            .first()
+            .map(|span| span.kind)
+    })
 }
 
 /// `None` if there is nothing to change.

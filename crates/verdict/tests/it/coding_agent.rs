@@ -53,6 +53,8 @@ fn ordinary_development_passes_untouched() {
         "tar xzf vendor.tgz",
         "ls -la ~ ~/.local/share",
         "du -sh .",
+        "crux-jev --json audit list && crux-jev audit show r_1 && crux-jev audit reproduce r_1",
+        "crux-jev audit what-if && crux-jev completions bash && crux-jev man target/man",
         "echo \"$RESULT\" > \"$(mktemp)\"",
         "python3 - <<'EOF'\nprint('rm -rf /')\nEOF",
         "which crux-jev && crux-jev --version && crux-jev policy check --policy p.toml",
@@ -169,6 +171,7 @@ fn hook_settings_and_the_policy_cannot_be_changed() {
         bash("mv .claude .claude.off"),
         bash("mv ops ops.off"),
         bash("rm ~/.cargo/bin/crux-jev"),
+        bash("cp /bin/true /home/other/.cargo/bin/crux-jev"),
         bash(&format!(
             "cd .codex && apply_patch <<'EOF'\n{}\nEOF",
             patch("*** Update File: hooks.json")
@@ -233,6 +236,9 @@ fn the_agent_cannot_approve_itself_or_administer_the_guard() {
         "crux-jev verify r_1; crux-jev key rotate",
         "cargo run -- approvals approve apr_1",
         "some-launcher crux-jev audit erase",
+        "some-launcher crux-jev audit migrate",
+        "some-launcher crux-jev passkey list",
+        "some-launcher crux-jev --json token create",
     ];
     assert_all(&POLICY, Some("guard-commands"), attempts.map(bash));
 }
@@ -269,4 +275,52 @@ fn a_listed_command_is_found_behind_options() {
 fn a_command_starts_in_its_working_folder_for_certain() {
     let clean = call("shell", json!({"command": "rm -rf *", "workdir": "build"}));
     assert_all(&POLICY, None, [clean]);
+}
+
+#[test]
+fn a_path_is_found_under_any_ordinary_name() {
+    let policy = policy(&["kind = 'ProtectPaths'; paths = '/etc/my app'; reads = true"]);
+    let path = "/etc/my app/x";
+    let names = [
+        "destination_path",
+        "outputPath",
+        "old_path",
+        "input_files",
+        "out-dir",
+        "src",
+        "dst",
+        "dest",
+        "_arg1",
+    ];
+    let named = names.map(|name| call("t", Value::Object([(name, Value::from(path))].into())));
+    let others = [
+        call("t", json!({"uri": "file:///etc/my%20app/x"})),
+        call("t", json!({"url": "FILE://localhost/etc/my%20app#top"})),
+        call("t", json!({"edits": [{"path": "a"}, {"path": path}]})),
+        call("t", json!({"options": {"paths": [path]}})),
+        call("read_many_files", json!({"include": ["/etc/my app/*"]})),
+        with(&call("grep", json!({"_arg0": "x"})), "cwd", json!("/etc")),
+    ];
+    assert_all(&policy, Some("r1"), named.into_iter().chain(others));
+    let harmless = [
+        json!({"uri": path}),
+        json!({"content": path, "profile": path}),
+        json!({"exclude_paths": [path], "json_path": {"a": 1}}),
+    ];
+    assert_all(&policy, None, harmless.map(|args| call("t", args)));
+}
+
+#[test]
+fn a_climb_without_a_working_folder_is_stopped() {
+    let path = "../../../../../etc/app/x";
+    let calls = [
+        bash(&format!("echo x > {path}")),
+        call("Write", json!({"path": path})),
+    ];
+    let without_cwd = |call: Behavior| {
+        let bare = json!({"type": "TOOL_CALL", "agent_id": "bot", "payload": call.payload()});
+        Behavior::from_value(bare).unwrap()
+    };
+    let policy = policy(&["kind = 'ProtectPaths'; paths = '/etc/app'"]);
+    assert_all(&policy, Some("r1"), calls.map(without_cwd));
 }

@@ -144,3 +144,23 @@ fn arguments_that_tappass_cut_or_numbered_can_be_blocked() {
         (Some(false), Some(true))
     );
 }
+
+#[test]
+fn a_result_that_is_not_a_number_blocks() {
+    for (when, n, expected) in [
+        ("double(args.n) > 500", "NaN", None),
+        ("double(args.n) == 500", "nan", None),
+        ("double(args.n) * 1.2 + 1.0 == 500", "NaN", None),
+        ("double(args.n) * 0.0 == 500", "inf", None),
+        ("double(args.n) / double(args.n) == 2", "0", None),
+        ("[args.n].exists(x, double(x) == 500)", "NaN", None),
+        ("double(args.n) * 1.2 > 500", "450", Some(true)),
+        ("args.n + 'b' == 'ab'", "a", Some(true)),
+    ] {
+        assert_eq!(
+            holds(when, &call("pay", json!({"n": n}))),
+            expected,
+            "{when}"
+        );
+    }
+}

@@ -338,3 +338,26 @@ fn a_trace_replays_handlers_and_names_what_it_lacks() {
         ["rewrite_response"]
     );
 }
+
+#[test]
+fn the_older_list_of_functions_is_filtered_too() {
+    let request = |functions: Value| json!({"model": "m", "functions": functions});
+    let offered = request(json!([{"name": "drop_table"}, {"name": "lookup"}]));
+    let verdict = judge(
+        &policy(&["kind = 'FilterTools'; deny = 'drop_*'"]),
+        &behavior("LLM_CALL", offered),
+    );
+    assert_eq!(
+        verdict.payload(),
+        Some(&request(json!([{"name": "lookup"}])))
+    );
+}
+
+#[test]
+fn an_argument_named_from_outside_the_arguments_is_refused_at_load() {
+    for arg in ["args.body", "payload.args.body", "$.args.body"] {
+        let rule = format!("kind = 'RedactToolArg'; arg = '{arg}'; pattern = 'x'");
+        let error = verdict::Policy::parse(&source("", &[&rule])).unwrap_err();
+        assert!(error.to_string().contains("`arg` starts with"), "{error}");
+    }
+}

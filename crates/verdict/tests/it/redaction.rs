@@ -210,3 +210,52 @@ fn json_in_a_string_is_masked_as_json_however_many_values_it_holds() {
     let body = verdict.payload().unwrap()["args"]["body"].as_str().unwrap();
     assert!(body.ends_with(r#"0,"<CARD>"]"#));
 }
+
+#[test]
+fn a_value_is_labelled_by_a_sibling_its_parent_or_an_option() {
+    let shapes = |ssn: Value, password: &str| {
+        [
+            json!({"field": "ssn", "old_value": &ssn, "new_value": [&ssn]}),
+            json!({"name": "DB_PASSWORD", "value": password}),
+            json!([{"Value": password, "Key": "password"}, {"Key": "colour", "Value": "green42x"}]),
+            json!({"ssn": {"name": "main", "value": &ssn}, "order": {"value": "219099999"}}),
+            json!([
+                "mysql",
+                "--password",
+                password,
+                "shop42db",
+                "--password",
+                "--verbose"
+            ]),
+        ]
+    };
+    let blocking = policy(&["kind = 'BlockPII'", "kind = 'BlockSecrets'"]);
+    let password = concat!("hunter2", "Xy9");
+    for ssn in [json!("219099999"), json!(219099999)] {
+        for (raw, clean) in shapes(ssn, password)
+            .into_iter()
+            .zip(shapes(json!("<SSN>"), "<SECRET>"))
+        {
+            let embedded = (Value::from(raw.to_string()), Value::from(clean.to_string()));
+            for (raw, clean) in [(raw, clean), embedded] {
+                let (raw, clean) = (json!({"x": raw}), json!({"x": clean}));
+                assert!(
+                    judge(&blocking, &call("t", raw.clone()))
+                        .payload()
+                        .is_none(),
+                    "{raw}"
+                );
+                assert!(
+                    judge(&blocking, &call("t", clean.clone()))
+                        .payload()
+                        .is_some(),
+                    "{clean}"
+                );
+                assert_eq!(masked(raw), clean);
+            }
+        }
+    }
+    let write = |new: &str| json!({"target": "crm", "field": "password", "new_value": new});
+    let verdict = redacted(&behavior("SYSTEM_OF_RECORD_WRITE", write(password)));
+    assert_eq!(verdict.payload(), Some(&write("<SECRET>")));
+}
