@@ -17,7 +17,7 @@ pub(crate) enum Command {
     /// Load a policy, and point at the line if it is wrong
     #[command(after_help = "Example:\n  crux-jev policy check policies/starter.toml")]
     Check(Source),
-    /// Run the [[test]] cases kept in a policy; exit 4 if one fails
+    /// Run the test cases kept in a policy; exit 4 if one fails
     #[command(after_help = "Example:\n  crux-jev policy test policies/starter.toml")]
     Test(Source),
     /// Show each rule's part in a verdict, recording and authorising nothing
