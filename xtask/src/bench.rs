@@ -125,6 +125,7 @@ fn fetch_gitleaks() -> Result<PathBuf> {
     let keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
     let source = format!("deb [signed-by={keyring}] {mirror} trixie main\n");
     fs::write(scratch.path().join("sources.list"), source)?;
+    fs::create_dir(scratch.path().join("lists"))?;
     let here = scratch.path().display();
     for action in [["update", "-qq"], ["download", "gitleaks"]] {
         tools::run(
@@ -134,7 +135,7 @@ fn fetch_gitleaks() -> Result<PathBuf> {
                 .args([
                     format!("-oDir::Etc::SourceList={here}/sources.list"),
                     "-oDir::Etc::SourceParts=-".into(),
-                    format!("-oDir::State::Lists={here}"),
+                    format!("-oDir::State::Lists={here}/lists"),
                     format!("-oDir::Cache={here}"),
                 ]),
         )?;
