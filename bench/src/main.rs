@@ -2,6 +2,11 @@
 //!
 //! A missed target is reported. Results that differ from a peer's fail the run.
 
+#![expect(
+    clippy::indexing_slicing,
+    reason = "only JSON values are indexed, which gives null where a member is absent"
+)]
+
 mod cases;
 mod chart;
 mod home;
