@@ -129,18 +129,12 @@ impl<'a> Index<'a> {
     }
 }
 
-/// The position and time in a stamp.
+/// The position and time in a stamp, without building a tree: an audit reads millions. Only the
+/// provider and session can hold a quote or comma, and they lie between the two. A stamp of any
+/// other shape fails its leaf's hash.
 fn place(stamp: &str) -> Option<(u64, i64)> {
-    match canon_hash::parse(stamp.as_bytes())
-        .ok()?
-        .as_array()?
-        .as_slice()
-    {
-        [_version, _id, _chain, ts, _provider, _session, seq, ..] => {
-            Some((seq.as_u64()?, milliseconds(ts.as_str()?)?))
-        }
-        _ => None,
-    }
+    let position = stamp.rsplit(',').nth(6)?.parse().ok()?;
+    Some((position, milliseconds(stamp.split('"').nth(5)?)?))
 }
 
 fn milliseconds(time: &str) -> Option<i64> {

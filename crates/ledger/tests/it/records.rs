@@ -273,3 +273,16 @@ fn a_credential_lasts_until_it_expires_and_sql_cannot_extend_it() {
         [true, false]
     );
 }
+
+#[test]
+fn quotes_and_commas_in_a_session_do_not_shift_its_record() {
+    let store = Store::with_records(1);
+    let session = Some(r#"a",7,"b"#);
+    store.write(|writer| writer.append(decision("r_odd", json!({})), session, at(5)));
+    let filter = Filter {
+        since: Some(at(5)),
+        ..Filter::default()
+    };
+    assert_eq!(store.read(|reader| reader.count(&filter)), 1);
+    assert_eq!(store.audit(true).unwrap().size, 2);
+}
