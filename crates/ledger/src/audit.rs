@@ -1,7 +1,7 @@
 //! Checks the whole store against its signed checkpoint, in constant memory.
 //!
-//! One thread reads pages of rows and compares their columns with the signed bytes. Another hashes
-//! them into a fresh tree, and spreads any signature checks over all cores.
+//! One thread reads pages of rows. Another hashes them into a fresh tree, compares their columns
+//! with the signed bytes, and spreads any signature checks over all cores.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc;
@@ -12,7 +12,7 @@ use receipt::{Expected, Keyring};
 use tlog::Frontier;
 
 use crate::head::Head;
-use crate::index::{self, Index};
+use crate::index::{self, Columns, Index};
 use crate::sql::Row;
 use crate::{Error, Fault, Reader, Record, SignedHead};
 
@@ -28,12 +28,18 @@ pub struct Audit<'a> {
     pub progress: &'a dyn Fn(u64, u64),
 }
 
-/// A row on its way from the reading thread to the hashing one.
+/// Rows on their way from the reading thread to the checking one.
+#[derive(Default)]
+struct Page {
+    rows: Vec<Read>,
+    /// Their rows of `counts`, unless reading stopped short.
+    counts: Option<Vec<Count>>,
+}
+
 struct Read {
     record: Record,
     hashes: Vec<u8>,
-    /// Reported only if the signed bytes are intact, since editing those upsets the columns too.
-    mismatch: Option<Fault>,
+    columns: Columns,
 }
 
 /// A row of `counts`: position, counter and time.
@@ -76,11 +82,11 @@ impl Reader<'_> {
         let policies = BTreeSet::from_iter(self.policy_hashes()?);
         let (pages, inbox) = mpsc::sync_channel(2);
         thread::scope(|scope| {
-            let hasher = scope.spawn(move || hash_pages(inbox, keyring));
+            let hasher = scope.spawn(move || check_pages(inbox, &policies, keyring));
             let mut read = Ok(());
             for start in (0..size).step_by(PAGE as usize) {
-                let mut page = Vec::new();
-                read = self.read_page(start, size.min(start + PAGE), &policies, &mut page);
+                let mut page = Page::default();
+                read = self.read_page(start, size.min(start + PAGE), &mut page);
                 if pages.send(page).is_err() || read.is_err() {
                     break;
                 }
@@ -97,27 +103,19 @@ impl Reader<'_> {
         })
     }
 
-    fn read_page(
-        &mut self,
-        start: u64,
-        end: u64,
-        policies: &BTreeSet<String>,
-        page: &mut Vec<Read>,
-    ) -> Result<(), Error> {
+    fn read_page(&mut self, start: u64, end: u64, page: &mut Page) -> Result<(), Error> {
         let range = [start.into(), end.into()];
         let sql = format!(
             "SELECT seq, stamp, body, hashes, {} FROM records WHERE seq >= ?1 AND seq < ?2 ORDER BY seq",
             index::COLUMNS
         );
-        let mut counts = Vec::new();
         let mut index = start;
         self.db.each(&sql, &range, &mut |row| {
-            let read =
-                Read::from_row(row, policies, &mut counts).map_err(|_| Fault::Altered { index })?;
+            let read = Read::from_row(row).map_err(|_| Fault::Altered { index })?;
             if read.record.index != index {
                 return Err(Fault::Deleted { index }.into());
             }
-            page.push(read);
+            page.rows.push(read);
             index += 1;
             Ok(())
         })?;
@@ -126,19 +124,11 @@ impl Reader<'_> {
         }
 
         let sql = "SELECT seq, counter, at FROM counts WHERE seq >= ?1 AND seq < ?2";
-        let mut stored = self.db.all(sql, &range, |mut row| {
+        let counts = self.db.all(sql, &range, |mut row| {
             Ok((row.unsigned()?, row.text()?.to_owned(), row.int()?))
         })?;
-        stored.sort();
-        let same = stored
-            .iter()
-            .zip(&counts)
-            .take_while(|(stored, signed)| stored == signed)
-            .count();
-        match stored.get(same).into_iter().chain(counts.get(same)).min() {
-            Some(&(index, ..)) => Err(Fault::CountsAltered { index }.into()),
-            None => Ok(()),
-        }
+        page.counts = Some(counts);
+        Ok(())
     }
 
     fn check_nothing_outside(&mut self, size: u64) -> Result<(), Error> {
@@ -156,53 +146,51 @@ impl Reader<'_> {
 }
 
 impl Read {
-    fn from_row(
-        row: Row<'_>,
-        policies: &BTreeSet<String>,
-        counts: &mut Vec<Count>,
-    ) -> Result<Self, Error> {
-        let record = Record::from_row(row)?;
+    fn from_row(row: Row<'_>) -> Result<Self, Error> {
         let mut rest = Row(row.0.get(3..).unwrap_or_default());
-        let hashes = rest.bytes()?.to_vec();
-        let index = record.index;
-        let mismatch = match Index::of(&record.sealed.body, &record.sealed.stamp) {
-            None => Some(Fault::Altered { index }),
-            Some(signed) if signed.position != index => Some(Fault::Moved {
-                index,
-                signed_for: signed.position,
-            }),
-            Some(signed) => {
-                let column = signed.first_difference(rest.0);
-                counts.extend(
-                    signed
-                        .counters
-                        .into_iter()
-                        .map(|counter| (index, counter, signed.at)),
-                );
-                let lost = signed.policy.is_some_and(|hash| !policies.contains(hash));
-                let altered = column.map(|column| Fault::ColumnAltered { index, column });
-                altered.or(lost.then_some(Fault::PolicyDeleted { index }))
-            }
-        };
         Ok(Self {
-            record,
-            hashes,
-            mismatch,
+            record: Record::from_row(row)?,
+            hashes: rest.bytes()?.to_vec(),
+            columns: Columns::copy(rest.0),
         })
     }
 
-    fn add_to(&self, frontier: &mut Frontier) -> Result<(), Fault> {
-        let leaf = tlog::leaf_hash(&self.record.entry());
-        match (
-            &self.mismatch,
-            frontier.push(leaf).as_flattened() == self.hashes,
-        ) {
-            (None, true) => Ok(()),
-            (Some(fault @ Fault::Moved { .. }), _) | (Some(fault), true) => Err(fault.clone()),
-            (_, false) => Err(Fault::Altered {
-                index: self.record.index,
-            }),
+    /// Adds the row to the tree, and what it counts towards to `counts`.
+    fn check(
+        &self,
+        tree: &mut Frontier,
+        policies: &BTreeSet<String>,
+        counts: &mut Vec<Count>,
+    ) -> Result<(), Fault> {
+        let Record { index, ref sealed } = self.record;
+        let signed = Index::of(&sealed.body, &sealed.stamp).ok_or(Fault::Altered { index })?;
+        if signed.position != index {
+            return Err(Fault::Moved {
+                index,
+                signed_for: signed.position,
+            });
         }
+        // Before the columns, since editing the signed bytes upsets those too.
+        if tree
+            .push(tlog::leaf_hash(&self.record.entry()))
+            .as_flattened()
+            != self.hashes
+        {
+            return Err(Fault::Altered { index });
+        }
+        if let Some(column) = signed.first_difference(&self.columns) {
+            return Err(Fault::ColumnAltered { index, column });
+        }
+        if signed.policy.is_some_and(|hash| !policies.contains(hash)) {
+            return Err(Fault::PolicyDeleted { index });
+        }
+        counts.extend(
+            signed
+                .counters
+                .into_iter()
+                .map(|counter| (index, counter, signed.at)),
+        );
+        Ok(())
     }
 
     fn check_signatures(&self, keyring: &Keyring) -> Result<(), Fault> {
@@ -222,14 +210,19 @@ impl Read {
     }
 }
 
-fn hash_pages(
-    pages: mpsc::Receiver<Vec<Read>>,
+fn check_pages(
+    pages: mpsc::Receiver<Page>,
+    policies: &BTreeSet<String>,
     keyring: Option<&Keyring>,
 ) -> Result<Frontier, Fault> {
-    let mut frontier = Frontier::new();
+    let mut tree = Frontier::new();
     for page in pages {
-        let hashed = page.iter().try_for_each(|read| read.add_to(&mut frontier));
-        let signed = keyring.map_or(Ok(()), |keyring| check_signatures(&page, keyring));
+        let mut counts = Vec::new();
+        let hashed = page
+            .rows
+            .iter()
+            .try_for_each(|read| read.check(&mut tree, policies, &mut counts));
+        let signed = keyring.map_or(Ok(()), |keyring| check_signatures(&page.rows, keyring));
         if let Some(first) = [hashed, signed]
             .into_iter()
             .filter_map(Result::err)
@@ -237,8 +230,24 @@ fn hash_pages(
         {
             return Err(first);
         }
+        if let Some(stored) = page.counts {
+            check_counts(stored, &counts)?;
+        }
     }
-    Ok(frontier)
+    Ok(tree)
+}
+
+fn check_counts(mut stored: Vec<Count>, signed: &[Count]) -> Result<(), Fault> {
+    stored.sort();
+    let same = stored
+        .iter()
+        .zip(signed)
+        .take_while(|(stored, signed)| stored == signed)
+        .count();
+    match stored.get(same).into_iter().chain(signed.get(same)).min() {
+        Some(&(index, ..)) => Err(Fault::CountsAltered { index }),
+        None => Ok(()),
+    }
 }
 
 fn check_signatures(page: &[Read], keyring: &Keyring) -> Result<(), Fault> {

@@ -119,13 +119,59 @@ impl<'a> Index<'a> {
     }
 
     /// The name of the first of `stored` that differs from what the record says.
-    pub(crate) fn first_difference(&self, stored: &[Cell<'_>]) -> Option<&'static str> {
-        let column = self
-            .cells
-            .iter()
-            .zip(stored)
-            .position(|(derived, stored)| derived != stored)?;
+    pub(crate) fn first_difference(&self, stored: &Columns) -> Option<&'static str> {
+        let mut text = stored.text.as_str();
+        let column =
+            self.cells
+                .iter()
+                .zip(stored.cells)
+                .position(|(derived, kept)| match kept {
+                    Kept::Plain(cell) => cell != *derived,
+                    Kept::Text(length) => {
+                        let value;
+                        (value, text) = text.split_at(length);
+                        Cell::Text(value) != *derived
+                    }
+                    Kept::Foreign => true,
+                })?;
         COLUMNS.split(", ").nth(column)
+    }
+}
+
+/// A copy of a row's searchable columns, made with one allocation.
+pub(crate) struct Columns {
+    /// The text columns, end to end.
+    text: String,
+    cells: [Kept; WIDTH],
+}
+
+#[derive(Clone, Copy)]
+enum Kept {
+    Plain(Cell<'static>),
+    /// The next so many bytes of the text.
+    Text(usize),
+    /// Of a type that no column holds.
+    Foreign,
+}
+
+impl Columns {
+    pub(crate) fn copy(row: &[Cell<'_>]) -> Self {
+        let mut columns = Self {
+            text: String::with_capacity(256),
+            cells: [Kept::Foreign; WIDTH],
+        };
+        for (kept, cell) in columns.cells.iter_mut().zip(row) {
+            *kept = match *cell {
+                Cell::Null => Kept::Plain(Cell::Null),
+                Cell::Int(value) => Kept::Plain(Cell::Int(value)),
+                Cell::Text(value) => {
+                    columns.text.push_str(value);
+                    Kept::Text(value.len())
+                }
+                Cell::Real(_) | Cell::Bytes(_) => Kept::Foreign,
+            };
+        }
+        columns
     }
 }
 
