@@ -119,10 +119,6 @@ const EXCUSED: &[(&str, &str)] = &[
     // For CEL's timestamp type. CEL has no function that reads the clock.
     ("cel", "chrono"),
     ("cel", "chrono-tz"),
-    // Its snapshot tests' library, declared as an ordinary dependency.
-    ("brush-parser", "insta"),
-    // For caches that expire. brush-parser uses only those bounded by size.
-    ("cached", "web-time"),
 ];
 
 pub(crate) fn run() -> Result<()> {
