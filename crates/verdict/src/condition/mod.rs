@@ -103,7 +103,7 @@ impl Compiler {
 }
 
 fn parse(source: &str) -> Result<IdedExpr, Flaw> {
-    cel::parser::Parser::new().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
+    cel::parser::PrattParser::new().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
         // The parser reports its limit only in words.
         if errors.errors.iter().any(|error| error.msg.to_lowercase().contains("recursion")) {
             let message = format!("`when` is nested more than {MAX_NESTING} levels deep");
