@@ -8,9 +8,9 @@ from typing import Any, Final, Literal, TypeAlias, TypeVar, cast
 
 from . import _jev, _tools
 from ._decision import Decision
-from ._errors import Invalid, Unavailable, Unverified
+from ._errors import Invalid
 from ._jev import Jev
-from ._json import digest, encode
+from ._json import encode
 from ._native import Session
 from ._results import Decided, Fact, PastDecision, Replayed, Verification, build
 from ._sessions import call
@@ -101,11 +101,9 @@ class Client:
             "action": None if action is ANY_ACTION else False if action is None else action,
             "audience": audience,
             "jwks": jwks if isinstance(jwks, dict) else _absolute(jwks),
+            "once": _absolute(once),
         }
-        claims: dict[str, Any] = json.loads(call(self._place, Session.verify_mandate, encode(query)))
-        if folder := _absolute(once):
-            _spend(claims.get("jti") or claims["mandate_id"], folder)
-        return claims
+        return cast("dict[str, Any]", json.loads(call(self._place, Session.verify_mandate, encode(query))))
 
     def decide(
         self,
@@ -199,17 +197,3 @@ class Client:
 def _absolute(path: _Path | None) -> str | None:
     """Fixed now, so that a tool which changes directory cannot choose another policy or home."""
     return None if path is None else os.path.abspath(os.path.expanduser(path))
-
-
-def _spend(mandate_id: str, folder: str) -> None:
-    marker = os.path.join(folder, digest(mandate_id).replace(":", "-"))
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with open(marker, "xb") as file:
-            os.fsync(file.fileno())
-    except OSError as error:
-        if isinstance(error, FileExistsError) and error.filename == marker:
-            raise Unverified("the mandate has been used before", "already_used", "govern the action again") from None
-        raise Unavailable(
-            f"cannot mark the mandate as spent: {error}", "store_failed", "make `once` a writable folder"
-        ) from error

@@ -97,8 +97,12 @@ impl Session {
                 action_hash: query.action.as_ref().map(canon_hash::digest).transpose()?,
             };
             let token = query.token.unwrap_or_default();
-            let mandate = mandate::verify(&token, &jwks, &expected, SystemClock.now().as_second())
-                .map_err(|error| Error::unverified(error.code(), error))?;
+            let now = SystemClock.now().as_second();
+            let mandate = mandate::verify(&token, &jwks, &expected, now).map_err(refused)?;
+            if let Some(folder) = query.once {
+                let spent = mandate::SpentInFolder::new(folder);
+                mandate.spend(&spent, now).map_err(refused)?;
+            }
             Ok(mandate.claims().to_string())
         })
     }
@@ -268,6 +272,19 @@ fn kept<T>(slot: &OnceLock<T>, open: impl FnOnce() -> Result<T, Error>) -> Resul
     Ok(slot.get_or_init(|| opened))
 }
 
+fn refused(error: mandate::Error) -> Error {
+    let code = error.code();
+    match error {
+        mandate::Error::Store(_) => {
+            Error::unavailable(code, error).with_fix("make `once` a writable folder")
+        }
+        mandate::Error::AlreadyUsed => {
+            Error::unverified(code, error).with_fix("govern the action again")
+        }
+        _ => Error::unverified(code, error),
+    }
+}
+
 #[derive(Deserialize)]
 struct MandateQuery {
     token: Option<String>,
@@ -276,6 +293,7 @@ struct MandateQuery {
     audience: Option<String>,
     /// The set itself, its file's path, or null for the home's.
     jwks: Value,
+    once: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]

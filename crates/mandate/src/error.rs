@@ -56,7 +56,7 @@ pub enum Error {
     #[error("the mandate has already been used")]
     AlreadyUsed,
     /// The record of spent mandates could not be consulted.
-    #[error("cannot check whether the mandate was used before")]
+    #[error("cannot check whether the mandate was used before: {0}")]
     Store(#[source] StoreError),
     /// The text is not a capability.
     #[error("a capability has three parts, as in `tool:call:search`")]

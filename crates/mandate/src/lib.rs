@@ -54,7 +54,7 @@ pub use capability::Capability;
 pub use error::Error;
 pub use jwks::{Jwk, Jwks};
 pub use sign::{Claims, SigningKey};
-pub use spent::{Spent, SpentInMemory, StoreError};
+pub use spent::{Spent, SpentInFolder, SpentInMemory, StoreError};
 pub use verify::{Expected, Mandate, verify};
 
 /// The longest token that is signed or verified.

@@ -1,6 +1,9 @@
 //! Remembering which mandates have been used.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// Why a [`Spent`] store could not answer. The mandate is then refused.
@@ -17,6 +20,33 @@ pub trait Spent {
     ///
     /// If the id could not be recorded.
     fn insert(&self, id: &str, expires_at: i64, now: i64) -> Result<bool, StoreError>;
+}
+
+/// A [`Spent`] for every process that shares a folder, which holds one empty file for each id.
+///
+/// Nothing is removed. A file may be deleted once its mandate has expired.
+#[derive(Debug)]
+pub struct SpentInFolder(PathBuf);
+
+impl SpentInFolder {
+    /// The folder is made on first use.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self(folder.into())
+    }
+}
+
+impl Spent for SpentInFolder {
+    fn insert(&self, id: &str, _expires_at: i64, _now: i64) -> Result<bool, StoreError> {
+        // An id is any text, so it cannot name a file itself.
+        let name = canon_hash::digest(id)?.to_string().replace(':', "-");
+        fs::create_dir_all(&self.0)?;
+        // The file system lets only one of any number of processes create a name.
+        match File::create_new(self.0.join(name)) {
+            Ok(file) => Ok(file.sync_all().map(|()| true)?),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
 }
 
 /// A [`Spent`] for one process. It forgets an id when its mandate expires, and all ids on restart.

@@ -1,11 +1,9 @@
-use std::fs::{self, File};
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use canon_hash::json;
 use engine::clock::{Clock, SystemClock};
 use engine::{Error, Home, keys, text};
-use mandate::{Capability, Expected, Spent, StoreError};
+use mandate::{Capability, Expected, SpentInFolder};
 
 use crate::Context;
 use crate::exit::Exit;
@@ -68,29 +66,12 @@ impl Command {
         let mandate = mandate::verify(token.trim(), &jwks, &expected, now).map_err(refused)?;
         if let Some(folder) = args.once {
             mandate
-                .spend(&SpentInFolder(folder), now)
+                .spend(&SpentInFolder::new(folder), now)
                 .map_err(refused)?;
         }
         context.output.fields(
             &json!({"valid": true, "key_id": mandate.key_id(), "claims": mandate.claims()}),
         )?;
         Ok(Exit::Success)
-    }
-}
-
-/// The file system lets only one of any number of processes create a name.
-struct SpentInFolder(PathBuf);
-
-impl Spent for SpentInFolder {
-    fn insert(&self, id: &str, _expires_at: i64, _now: i64) -> Result<bool, StoreError> {
-        fs::create_dir_all(&self.0)?;
-        match File::create_new(
-            self.0
-                .join(canon_hash::digest(id)?.to_string().replace(':', "-")),
-        ) {
-            Ok(file) => Ok(file.sync_all().map(|()| true)?),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            Err(error) => Err(error.into()),
-        }
     }
 }

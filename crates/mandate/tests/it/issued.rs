@@ -1,7 +1,7 @@
 //! Tokens from our own signer.
 
 use canon_hash::{digest, json};
-use mandate::{Capability, Claims, Expected, Spent, SpentInMemory, StoreError, verify};
+use mandate::{Capability, Claims, Expected, Spent, SpentInFolder, SpentInMemory, verify};
 
 use crate::{NOW, demand, jwks, key, outcome};
 
@@ -130,10 +130,15 @@ fn a_token_too_long_to_verify_is_not_signed() {
 
 #[test]
 fn of_racing_tokens_with_one_id_only_one_is_spent() {
+    let folder = tempfile::tempdir().unwrap();
+    race(&SpentInFolder::new(folder.path().join("not/yet/made")));
+    race(&SpentInMemory::default());
+}
+
+fn race(spent: &(impl Spent + Sync)) {
     let tokens = [(); 8].map(|()| token("refund"));
     assert_ne!(tokens[0], tokens[1]);
-    let spent = SpentInMemory::default();
-    let spend = |token: &str| verify(token, &jwks(), &demand("refund"), NOW)?.spend(&spent, NOW);
+    let spend = |token: &str| verify(token, &jwks(), &demand("refund"), NOW)?.spend(spent, NOW);
     let results = std::thread::scope(|scope| {
         let threads = tokens.each_ref().map(|token| scope.spawn(|| spend(token)));
         threads.map(|thread| thread.join().unwrap())
@@ -146,18 +151,28 @@ fn of_racing_tokens_with_one_id_only_one_is_spent() {
 }
 
 #[test]
-fn spending_late_or_into_a_broken_store_is_refused() {
-    struct Broken;
-    impl Spent for Broken {
-        fn insert(&self, _: &str, _: i64, _: i64) -> Result<bool, StoreError> {
-            Err("disk full".into())
-        }
-    }
-    let mandate = verify(&token("refund"), &jwks(), &demand("refund"), NOW).unwrap();
-    assert_eq!(
-        mandate.spend(&Broken, NOW).unwrap_err().code(),
-        "store_failed"
+fn a_folder_names_each_id_by_its_digest() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(
+        SpentInFolder::new(folder.path())
+            .insert("../m_1", NOW + 60, NOW)
+            .unwrap()
     );
+    // From Python's hashlib. Under another name, an upgrade would revive every spent mandate.
+    let name = "sha256-eeb73de08607d49cdc65495a3782d9281b869ad07d39857b0c17d28c9a7c1d01";
+    assert!(folder.path().join(name).is_file());
+}
+
+#[test]
+fn spending_late_or_into_a_broken_store_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mandate = verify(&token("refund"), &jwks(), &demand("refund"), NOW).unwrap();
+    let error = mandate
+        .spend(&SpentInFolder::new(file.path()), NOW)
+        .unwrap_err();
+    assert_eq!(error.code(), "store_failed");
+    let cause = std::fs::create_dir_all(file.path()).unwrap_err();
+    assert!(error.to_string().ends_with(&cause.to_string()), "{error}");
     assert_eq!(
         mandate
             .spend(&SpentInMemory::default(), NOW + 60)
