@@ -114,24 +114,13 @@ const RULES: &[(&str, Reach, &[Ban])] = &[
     ("cli", Direct, &[SQL, KEYS]),
 ];
 
-/// Edges inside other people's crates that no feature turns off, and that evaluation never uses.
-const EXCUSED: &[(&str, &str)] = &[
-    // For CEL's timestamp type. CEL has no function that reads the clock.
-    ("cel", "chrono"),
-    ("cel", "chrono-tz"),
-];
-
 pub(crate) fn run() -> Result<()> {
     let mut faults = Vec::new();
-    let mut checked = 0;
     for (folder, reach, bans) in RULES {
         let manifest = process::root()
             .join("crates")
             .join(folder)
             .join("Cargo.toml");
-        if !manifest.exists() {
-            continue;
-        }
         // One crate at a time, so that features are those its own users get.
         let tree = process::output(
             process::command(env!("CARGO"))
@@ -146,13 +135,13 @@ pub(crate) fn run() -> Result<()> {
                 .arg(manifest),
         )?;
         faults.extend(Graph::parse(&tree)?.faults(*reach, bans));
-        checked += 1;
     }
     ensure!(
         faults.is_empty(),
         "forbidden dependencies:\n  {}",
         faults.join("\n  ")
     );
+    let checked = RULES.len();
     println!("{checked} crates depend on nothing that is forbidden to them");
     Ok(())
 }
@@ -200,7 +189,7 @@ impl Graph {
         let mut queue = VecDeque::from([(self.root.as_str(), self.root.clone())]);
         while let Some((parent, path)) = queue.pop_front() {
             for child in self.edges.get(parent).into_iter().flatten() {
-                if EXCUSED.contains(&(parent, child)) || !seen.insert(child) {
+                if !seen.insert(child) {
                     continue;
                 }
                 let path = format!("{path} -> {child}");
@@ -290,15 +279,6 @@ mod tests {
                 "cruxjev-canon-hash -> cruxjev-detect (a sibling)",
                 "cruxjev-canon-hash -> serde_json -> serde_json/preserve_order (a serde_json feature)"
             ]
-        );
-    }
-
-    #[test]
-    fn an_excuse_covers_one_edge_only() {
-        assert!(faults("verdict", &["1 cel", "2 chrono"]).is_empty());
-        assert_eq!(
-            faults("verdict", &["1 cel", "2 chrono", "1 other", "2 chrono (*)"]),
-            ["cruxjev-verdict -> other -> chrono (a clock)"]
         );
     }
 
