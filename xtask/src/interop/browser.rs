@@ -16,17 +16,10 @@ pub(super) fn run() -> Result<()> {
     let home = Home::fresh()?;
     let folder = tools::node_mirror(&[FOLDER])?.join(FOLDER);
     let chromium = process::output(command("sh").args(["-c", "command -v chromium"]))?;
-    let cli = home.command(&[]);
-    let settings = cli
-        .get_envs()
-        .filter_map(|(name, value)| Some((name, value?)));
     let mut check = command("node");
-    check
-        .env_clear()
-        .envs(settings)
-        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+    home.enter(&mut check)
         .arg(folder.join("check.mjs"))
-        .arg(cli.get_program())
+        .arg(home.binary())
         .arg(chromium.trim())
         .arg(folder.join("policy.toml"));
     let grants = process::output(&mut check)?;

@@ -19,7 +19,7 @@ pub(super) fn run() -> Result<()> {
         "token",
         &["--agent", "build-bot", "--scope", SCOPES],
     )?;
-    let served = Served::start(&server, "policies/starter.toml")?;
+    let served = Served::start(&server)?;
     let daemon = [
         ("CRUX_BASE_URL", served.url.as_ref()),
         ("CRUX_TOKEN_FILE", token.as_os_str()),

@@ -44,17 +44,10 @@ fn run_script(script: &str) -> Result<()> {
     let script = script
         .replace("cargo run --release --", "crux-jev")
         .replace("cargo test --workspace", "true");
-    let settings = home.command(&[]);
-    let output = command("bash")
+    let output = home
+        .enter(&mut command("bash"))
         .args(["-euxo", "pipefail", "-c", &script])
-        .env_clear()
-        .envs(
-            settings
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        )
         .env("PATH", std::env::join_paths(path)?)
-        .current_dir(home.path(""))
         .output()?;
     ensure!(
         output.status.success(),

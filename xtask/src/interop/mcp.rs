@@ -12,7 +12,7 @@ pub(super) fn run() -> Result<()> {
         let mut client = venv.command("python");
         client
             .arg("xtask/src/interop/mcp/client.py")
-            .arg(home.command(&[]).get_program())
+            .arg(home.binary())
             .arg(home.path("home"))
             .arg(mode);
         tools::run(&mut client)?;

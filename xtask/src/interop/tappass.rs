@@ -11,7 +11,7 @@ pub(super) fn run() -> Result<()> {
     let home = Home::fresh()?;
     let agent = token_file(&home, "agent", &["--agent", "support-bot"])?;
     let operator = token_file(&home, "operator", &["--operator", "on-call"])?;
-    let served = Served::start(&home, "policies/starter.toml")?;
+    let served = Served::start(&home)?;
     tools::run(
         isolated(venv.command("python"), &home.path(""))
             .arg("xtask/src/interop/tappass/check.py")

@@ -62,6 +62,10 @@ pub(crate) fn files(patterns: &[&str]) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
+pub(crate) fn is_root() -> Result<bool> {
+    Ok(process::output(command("id").arg("-u"))?.trim() == "0")
+}
+
 /// Installs those of these Debian packages that are missing. That alone needs root.
 pub(crate) fn apt(packages: &[&str]) -> Result<()> {
     let is_installed = |package: &&str| {

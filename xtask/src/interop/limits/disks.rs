@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 
 use crate::interop::home::{Home, text_at};
 use crate::interop::tools;
-use crate::process::{self, command};
+use crate::process::command;
 
 const NOBODY: &str = "65534";
 
 pub(super) fn run(binary: &Path) -> Result<()> {
-    let is_root = process::output(command("id").arg("-u"))?.trim() == "0";
+    let is_root = tools::is_root()?;
     read_only_home(&Owner::new(binary, is_root)?).context("a read-only home")?;
     let owner = Owner::new(binary, is_root)?;
     let Ok(disk) = Disk::mount(owner.home.path("home")) else {

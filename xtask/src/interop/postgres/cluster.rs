@@ -28,7 +28,7 @@ impl Cluster {
         let cluster = Self {
             folder: tempfile::tempdir()?,
             programs: newest_programs()?,
-            as_root: process::output(command("id").arg("-u"))?.trim() == "0",
+            as_root: tools::is_root()?,
             port: TcpListener::bind("127.0.0.1:0")?.local_addr()?.port(),
             password: format!("pw{:x}", fastrand::u128(..)),
         };

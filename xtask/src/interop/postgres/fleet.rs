@@ -1,21 +1,16 @@
 //! Two servers on one database, under load, while one is killed and the database crashes.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::process::Child;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use canon_hash::Value;
 
 use super::{Cluster, Node, call, home_with_limit, share_keys};
 use crate::interop::home::text_at;
+use crate::interop::served::{ANY_PORT, Served, wait};
 
 const CLIENTS: usize = 8;
 /// The Decisions to acknowledge before each fault, and after the last.
@@ -36,12 +31,9 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
     a.text("audit migrate")?;
     share_keys(a.home, b.home)?;
 
-    let (mut first, second) = (
-        Serve::start(a, "127.0.0.1:0")?,
-        Serve::start(b, "127.0.0.1:0")?,
-    );
+    let (mut first, second) = (serve(a, ANY_PORT)?, serve(b, ANY_PORT)?);
     let load = Load {
-        addresses: [first.address.clone(), second.address.clone()],
+        urls: [first.url.clone(), second.url.clone()],
         token: text_at(&token, &["token"])?,
         by_server: Default::default(),
         failures: AtomicUsize::new(0),
@@ -56,7 +48,7 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
             load.wait_for([PHASE / 2, PHASE / 2])?;
             first.kill();
             load.wait_for([0, PHASE / 2])?;
-            first = Serve::start(a, &first.address)?;
+            first = serve(a, first.address())?;
             load.wait_for([PHASE / 4, 0])?;
             a.save("checkpoint", "audit checkpoint")?;
             cluster.crash()?;
@@ -73,7 +65,7 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
     let failures = load.failures.into_inner();
     ensure!(failures > 0, "no request met a fault");
 
-    let verified = a.json("audit verify --signatures --checkpoint checkpoint")?;
+    let verified = &a.json("audit verify --signatures --checkpoint checkpoint")?;
     check_log(&b.text("audit export --format csv")?, &acknowledged)?;
     println!(
         "{} Decisions acknowledged and {failures} requests failed; none lost in a verified log of {}",
@@ -81,6 +73,14 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
         verified["records"]
     );
     Ok(())
+}
+
+fn serve(node: Node<'_>, address: &str) -> Result<Served> {
+    Served::listening(
+        node.command("serve --policy policy.toml"),
+        address,
+        node.home,
+    )
 }
 
 fn check_log(table: &str, acknowledged: &[Value]) -> Result<()> {
@@ -125,7 +125,7 @@ fn check_log(table: &str, acknowledged: &[Value]) -> Result<()> {
 }
 
 struct Load<'a> {
-    addresses: [String; 2],
+    urls: [String; 2],
     token: &'a str,
     /// How many Decisions each server has acknowledged.
     by_server: [AtomicUsize; 2],
@@ -142,18 +142,13 @@ impl Load<'_> {
             .build()
             .new_agent();
         let tools = ["ping", "send", "refund"].into_iter().cycle().skip(number);
-        let servers = self
-            .addresses
-            .iter()
-            .zip(&self.by_server)
-            .cycle()
-            .skip(number);
+        let servers = self.urls.iter().zip(&self.by_server).cycle().skip(number);
         let mut decisions = Vec::new();
-        for (tool, (address, count)) in tools.zip(servers).take_while(|_| !self.stop.load(SeqCst)) {
+        for (tool, (url, count)) in tools.zip(servers).take_while(|_| !self.stop.load(SeqCst)) {
             // All clients race for one grant, and move on to the next together.
             let order = self.counts().iter().sum::<usize>() / 35 % GRANTS;
             let reply = agent
-                .post(format!("http://{address}/v1/decisions"))
+                .post(format!("{url}/v1/decisions"))
                 .header("authorization", format!("Bearer {}", self.token))
                 .content_type("application/json")
                 .send(call(tool, order))
@@ -178,52 +173,7 @@ impl Load<'_> {
         let [start_a, start_b] = self.counts();
         wait("the servers to acknowledge more Decisions", || {
             let [a, b] = self.counts();
-            (a >= start_a + more_a && b >= start_b + more_b).then_some(())
+            Ok((a >= start_a + more_a && b >= start_b + more_b).then_some(()))
         })
     }
-}
-
-/// A `serve` process, killed when dropped.
-struct Serve {
-    process: Child,
-    address: String,
-}
-
-impl Serve {
-    fn start(node: Node<'_>, address: &str) -> Result<Self> {
-        let log = node.home.path("serve.log");
-        let mut serve = node.command(&format!("serve --policy policy.toml --listen {address}"));
-        let mut started = Self {
-            process: serve.stderr(File::create(&log)?).spawn()?,
-            address: String::new(),
-        };
-        started.address = wait("serve to listen", || {
-            let printed = fs::read_to_string(&log).ok()?;
-            let (_, rest) = printed.split_once("listening on http://")?;
-            Some(rest.split_once(char::is_whitespace)?.0.into())
-        })?;
-        Ok(started)
-    }
-
-    /// With SIGKILL.
-    fn kill(&mut self) {
-        drop(self.process.kill().and_then(|()| self.process.wait()));
-    }
-}
-
-impl Drop for Serve {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
-
-fn wait<T>(what: &str, mut ready: impl FnMut() -> Option<T>) -> Result<T> {
-    let start = Instant::now();
-    while start.elapsed() < Duration::from_secs(60) {
-        if let Some(value) = ready() {
-            return Ok(value);
-        }
-        thread::sleep(Duration::from_millis(10));
-    }
-    bail!("waited a minute for {what}")
 }

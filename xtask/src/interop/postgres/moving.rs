@@ -1,8 +1,4 @@
 //! Starting on PostgreSQL and moving to it, with every way to fork the log refused.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::{fs, thread};
 
@@ -91,7 +87,8 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
     new.refuses("audit list", "ledger_not_moved")?;
     let taken = url.replace("/moved?", "/first?");
     Node { url: &taken, ..new }.refuses("audit migrate", "ledger_occupied")?;
-    ensure!(new.json("audit migrate")?["records"] == 4);
+    let moved = &new.json("audit migrate")?;
+    ensure!(moved["records"] == 4, "{moved}");
     old.refuses("govern --policy policy.toml call.json", "ledger_moved")?;
     let empty = cluster.create_database("empty")?;
     let astray = Node { url: &empty, ..new };
@@ -104,7 +101,7 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
         ("refund", ["allow", "escalate"]),
     ] {
         for outcome in outcomes {
-            let decision = new.govern(tool, 1)?;
+            let decision = &new.govern(tool, 1)?;
             ensure!(decision["outcome"] == outcome, "not {outcome}: {decision}");
         }
     }
@@ -115,7 +112,7 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
     fs::rename(home.path("copy.db"), home.path("home/ledger.db"))?;
     expect_records(old, " --checkpoint checkpoint", 8)?;
     astray.text("audit migrate")?;
-    let erased = astray.json("audit erase --tool send")?;
+    let erased = &astray.json("audit erase --tool send")?;
     ensure!(erased["erased"] == 3, "{erased}");
     expect_records(astray, " --checkpoint checkpoint", 9)?;
     println!(
@@ -125,7 +122,7 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
 }
 
 fn expect_records(node: Node<'_>, more: &str, records: u64) -> Result<()> {
-    let verified = node.json(&format!("audit verify --signatures{more}"))?;
+    let verified = &node.json(&format!("audit verify --signatures{more}"))?;
     ensure!(verified["records"] == records, "not {records}: {verified}");
     Ok(())
 }
