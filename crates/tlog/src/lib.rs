@@ -53,6 +53,6 @@ pub use frontier::Frontier;
 pub use key::{Signer, Verifier};
 pub use proof::Proof;
 pub use tree::{
-    Hash, leaf_hash, prove_consistency, prove_inclusion, root_at, root_from_inclusion,
-    verify_consistency, verify_inclusion,
+    Hash, leaf_hash, prove_consistency, prove_inclusion, root_from_inclusion, verify_consistency,
+    verify_inclusion,
 };

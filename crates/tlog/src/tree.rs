@@ -35,22 +35,10 @@ pub(crate) fn join(subtrees: impl Iterator<Item = Hash>) -> Hash {
         .unwrap_or_else(|| Sha256::digest([]).into())
 }
 
-/// The root of the first `size` leaves.
-///
-/// Here and in the provers, `read(row, level)` gives the root of the 2<sup>level</sup> leaves that
-/// end at leaf `row`: item `level` of what [`Frontier::push`](crate::Frontier::push) returned for it.
-///
-/// # Errors
-///
-/// Those of `read`.
-pub fn root_at<E>(
-    size: u64,
-    mut read: impl FnMut(u64, usize) -> Result<Hash, E>,
-) -> Result<Hash, E> {
-    range_root(0..size, &mut read)
-}
-
 /// The path that shows leaf `index` to be in the tree of `size` leaves.
+///
+/// `read(row, level)` gives the root of the 2<sup>level</sup> leaves that end at leaf `row`: item
+/// `level` of what [`Frontier::push`](crate::Frontier::push) returned for it.
 ///
 /// # Errors
 ///
@@ -67,7 +55,8 @@ pub fn prove_inclusion<E: From<Error>>(
         .collect()
 }
 
-/// The path that shows the tree of `new` leaves to extend the tree of `old`.
+/// The path that shows the tree of `new` leaves to extend the tree of `old`. `read` is as for
+/// [`prove_inclusion`].
 ///
 /// # Errors
 ///

@@ -1,6 +1,6 @@
 use tlog::{
-    Error, Frontier, Hash, leaf_hash, prove_consistency, prove_inclusion, root_at,
-    verify_consistency, verify_inclusion,
+    Error, Frontier, Hash, leaf_hash, prove_consistency, prove_inclusion, verify_consistency,
+    verify_inclusion,
 };
 
 #[derive(Default)]
@@ -99,7 +99,6 @@ fn every_leaf_of_every_small_tree_is_proved_by_one_path_only() {
     let log = Log::of((0..34).map(|n| vec![n]));
     for size in 0..=34 {
         let root = log.root(size);
-        assert_eq!(root_at(size, log.read()).unwrap(), *root);
         assert_eq!(
             prove_inclusion(size, size, log.read()),
             Err(Error::IndexOutOfRange { index: size, size })
