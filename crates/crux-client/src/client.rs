@@ -83,9 +83,9 @@ impl Client {
     /// If it cannot be reached or is not a Crux daemon.
     pub fn version(&self) -> Result<Version, Error> {
         let route = "GET /v1/version";
-        let reply: Value = self.get(route, "/v1/version")?;
+        let reply = &self.get::<Value>(route, "/v1/version")?;
         let version = reply["version"].as_str();
-        let enabled = |flag: &str| reply["capabilities"][flag]["enabled"].as_bool();
+        let enabled = |flag| reply["capabilities"].get(flag)?.get("enabled")?.as_bool();
         Ok(Version {
             version: version
                 .ok_or(Error::bad_reply(route, "it has no version"))?

@@ -167,7 +167,7 @@ impl Problem {
             || detail.to_owned(),
             |token| detail.replace(token, "[redacted]"),
         );
-        let json = json.unwrap_or_default();
+        let json = &json.unwrap_or_default();
         let scopes = |member: &str, joiner: &str| {
             let scopes = json[member].as_array()?.iter().filter_map(Value::as_str);
             Some(tidy(&scopes.collect::<Vec<_>>().join(joiner)))

@@ -22,10 +22,6 @@
 //! [`Client::find_receipts`] to a verifier that holds a pinned key.
 //!
 //! Replies are bounded in size and time, redirects are not followed, and nothing is retried.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 mod client;
 mod error;

@@ -69,11 +69,13 @@ impl Search<'_> {
     fn take(&mut self, records: Vec<Value>) {
         for record in records {
             let is_new = |id: &str| self.seen.insert(id.to_owned());
-            if record["kind"].as_str().is_some_and(|kind| kind != KIND) {
+            if text(&record, "kind").is_some_and(|kind| kind != KIND) {
                 continue;
             }
-            let repeated = record["observation_id"].as_str().map(is_new) == Some(false);
-            let claimed = record["payload"]["receipt_id"].as_str();
+            let repeated = text(&record, "observation_id").map(is_new) == Some(false);
+            let claimed = record
+                .get("payload")
+                .and_then(|payload| text(payload, "receipt_id"));
             if let Some(id) = claimed.filter(|id| self.wanted.contains(id)) {
                 let claims = self.claims.entry(id.to_owned()).or_default();
                 if !(repeated && claims.contains(&record)) {
@@ -144,7 +146,7 @@ impl Client {
             let last = page
                 .observations
                 .get(LOG_PAGE - 1)
-                .and_then(|last| last["ts"].as_str());
+                .and_then(|last| text(last, "ts"));
             since = last
                 .map(|ts| format!("&since={}", encode(ts)))
                 .unwrap_or_default();
@@ -154,6 +156,10 @@ impl Client {
             }
         }
     }
+}
+
+fn text<'a>(object: &'a Value, member: &str) -> Option<&'a str> {
+    object[member].as_str()
 }
 
 /// A route that is closed to this caller leaves a [`Gap`]; a daemon that is down is an error.

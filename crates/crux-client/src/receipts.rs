@@ -81,13 +81,14 @@ impl Client {
             encode(receipt_id),
             encode(tenant)
         );
-        let report: Value = match self.get("GET /v1/receipts/{id}/verification", &target) {
+        let report = &match self.get::<Value>("GET /v1/receipts/{id}/verification", &target) {
             Err(Error::Refused(problem)) if problem.status == 404 => return Ok(None),
             other => other?,
         };
         let text = |member: &str| report[member].as_str().unwrap_or_default().to_owned();
         // Older daemons have no `binding`.
-        let bound = |member: &str| report["binding"][member].as_bool() != Some(false);
+        let binding = &report["binding"];
+        let bound = |member: &str| binding[member].as_bool() != Some(false);
         Ok(Some(Verification {
             valid: report["signature_valid"].as_bool() == Some(true)
                 && text("error_code") == "OK"
@@ -107,14 +108,18 @@ impl Client {
     pub fn signing_key(&self) -> Result<[u8; 32], Error> {
         match self.get::<Value>("GET /v1/receipts/signing-keys", "/v1/receipts/signing-keys") {
             Err(error @ Error::Unreachable { .. }) => return Err(error),
-            Ok(reply) if let Some(key) = public_key(&reply["keys"][0]) => return Ok(key),
+            Ok(reply) if let Some(key) = first_key(&reply) => return Ok(key),
             _ => {}
         }
         let route = "GET /v1/admin/version";
-        let reply: Value = self.get(route, "/v1/admin/version")?;
+        let reply = &self.get::<Value>(route, "/v1/admin/version")?;
         public_key(&reply["passport"])
             .ok_or(Error::bad_reply(route, "it has no 32-byte public key"))
     }
+}
+
+fn first_key(reply: &Value) -> Option<[u8; 32]> {
+    public_key(reply["keys"].as_array()?.first()?)
 }
 
 fn public_key(entry: &Value) -> Option<[u8; 32]> {
