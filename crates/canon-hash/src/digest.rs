@@ -70,7 +70,8 @@ impl Default for Hasher {
     fn default() -> Self {
         Self {
             state: Sha256::new(),
-            pending: Vec::with_capacity(4096),
+            // Small enough for an allocator's fast path.
+            pending: Vec::with_capacity(1024),
         }
     }
 }

@@ -134,6 +134,11 @@ impl<'a> Reader<'a> {
         loop {
             self.offset += scan::plain_lines(self.rest());
             match self.rest() {
+                // A short cut through `string_mark`, for the commonest case.
+                [b'"', ..] => {
+                    self.offset += 1;
+                    return Ok(false);
+                }
                 [b'\\', b'"' | b'\\' | b'r' | b't' | b'b' | b'f', ..] => self.offset += 2,
                 _ => return self.string_mark(),
             }
@@ -265,7 +270,11 @@ impl<'a> Reader<'a> {
             self.offset += 1;
             self.depth -= 1;
             Ok(false)
-        } else if first || self.eat(b',') {
+        } else if first {
+            Ok(true)
+        } else if self.peek() == Some(b',') {
+            // Not `eat`, whose new offset would have to wait for the byte to load.
+            self.offset += 1;
             Ok(true)
         } else {
             Err(self.expected(expected))
@@ -282,12 +291,19 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
+    pub(crate) fn at_whitespace(&self) -> bool {
+        matches!(self.peek(), Some(b' ' | b'\n' | b'\r' | b'\t'))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn skip_whitespace(&mut self) {
-        let mut offset = self.offset;
-        while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.text.as_bytes().get(offset) {
-            offset += 1;
+        if self.at_whitespace() {
+            self.offset += match self.rest() {
+                // Such as the one space after a colon.
+                [_, next, ..] if *next > b' ' => 1,
+                rest => scan::whitespace(rest),
+            };
         }
-        self.offset = offset;
     }
 
     #[inline]
@@ -317,6 +333,12 @@ impl<'a> Reader<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn slice(&self, start: usize, end: usize) -> &'a str {
         &self.text[start..end]
+    }
+
+    /// As [`Self::slice`], with no check for character boundaries.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn bytes(&self, start: usize, end: usize) -> &'a [u8] {
+        self.text.as_bytes().split_at(end).0.split_at(start).1
     }
 
     #[cold]

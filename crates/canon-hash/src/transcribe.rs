@@ -1,6 +1,6 @@
 //! From JSON text straight to canonical text, in linear time and without a tree.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use crate::reader::{Read, Reader, Token};
 use crate::repeats::{Detour, Detours};
@@ -58,7 +58,8 @@ impl<'a, S: Sink> Transcriber<'a, S> {
         Ok(transcriber.sink)
     }
 
-    /// Also takes the whitespace on both sides.
+    /// Also takes the whitespace on both sides. It is inlined, so that only containers cost a call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self) -> Read<()> {
         self.omit_whitespace();
         let start = self.reader.offset;
@@ -74,6 +75,7 @@ impl<'a, S: Sink> Transcriber<'a, S> {
         Ok(())
     }
 
+    #[inline(never)]
     fn array(&mut self) -> Read<()> {
         self.omit_whitespace();
         let mut first = true;
@@ -84,6 +86,7 @@ impl<'a, S: Sink> Transcriber<'a, S> {
         Ok(())
     }
 
+    #[inline(never)]
     fn object(&mut self) -> Read<()> {
         self.omit_whitespace();
         let outer_keys = self.keys.len();
@@ -112,23 +115,29 @@ impl<'a, S: Sink> Transcriber<'a, S> {
     fn key(&mut self) -> Read<()> {
         self.omit_whitespace();
         self.reader.open_key()?;
-        let mut start = self.reader;
+        let start = self.reader.offset;
         self.string()?;
         if self.detours.is_none() {
-            let hasher = foldhash::fast::FixedState::default();
-            let spelling = self.reader.slice(start.offset, self.reader.offset - 1);
             // Keys are compared in canonical spelling, which most already have.
-            let hash = if self.unwritten <= start.offset {
-                hasher.hash_one(spelling)
+            let hash = if self.unwritten <= start {
+                hash(self.reader.bytes(start, self.reader.offset - 1))
             } else {
-                self.scratch.clear();
-                scalar::write_unquoted(&mut self.scratch, &start.string()?);
-                hasher.hash_one(self.scratch.as_str())
+                self.hash_respelled(start)?
             };
             self.keys.push(hash);
         }
         self.omit_whitespace();
         self.reader.colon()
+    }
+
+    /// The hash of the key just read, which began at `start`.
+    #[cold]
+    fn hash_respelled(&mut self, start: usize) -> Read<u64> {
+        let mut key = self.reader;
+        key.offset = start;
+        self.scratch.clear();
+        scalar::write_unquoted(&mut self.scratch, &key.string()?);
+        Ok(hash(self.scratch.as_bytes()))
     }
 
     #[cold]
@@ -172,9 +181,9 @@ impl<'a, S: Sink> Transcriber<'a, S> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn omit_whitespace(&mut self) {
-        let start = self.reader.offset;
-        self.reader.skip_whitespace();
-        if self.reader.offset > start {
+        if self.reader.at_whitespace() {
+            let start = self.reader.offset;
+            self.reader.skip_whitespace();
             self.omit_since(start);
         }
     }
@@ -197,4 +206,11 @@ impl<'a, S: Sink> Transcriber<'a, S> {
         self.reader.offset = to;
         self.unwritten = to;
     }
+}
+
+#[inline]
+fn hash(key: &[u8]) -> u64 {
+    let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+    hasher.write(key);
+    hasher.finish()
 }
