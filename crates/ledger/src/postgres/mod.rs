@@ -2,21 +2,17 @@
 
 mod error;
 mod server;
+mod session;
 mod statement;
 mod tls;
 
-use std::collections::HashMap;
-use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
 
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::{Client, SimpleQueryMessage, Statement};
-
 pub use self::server::Server;
-use self::statement::{Column, Deferred, Param};
+use self::session::Session;
+use self::statement::{Deferred, Param};
 use crate::Error;
-use crate::sql::{Cell, Connection, Row, Visit};
+use crate::sql::{Cell, Connection, Visit};
 
 /// - A commit waits for the disk and for any synchronous standby, whatever the role's default.
 /// - The server drops a client whose machine has gone silent, and with it any lock.
@@ -41,12 +37,18 @@ const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;
     SELECT pg_advisory_xact_lock(1668445560, coalesce(to_regclass('ledger_format')::oid::int, 0))";
 
 const READ_VERSION: &str = "SELECT version FROM ledger_format";
-const MAX_STATEMENTS: usize = 128;
+
+/// How long we wait for one statement: a little longer than the server's own `statement_timeout`,
+/// so that only a server which has stopped answering meets these.
+const WRITE_LIMIT: Duration = Duration::from_secs(12);
+const READ_LIMIT: Duration = Duration::from_secs(62);
 
 pub(crate) struct Postgres {
     /// `None` once a statement has failed. The server then answers COMMIT by rolling back, with no
     /// error, so nothing more may be sent.
     session: Option<Session>,
+    /// How long each statement of this transaction may take.
+    limit: Duration,
     deferred: Deferred,
     /// Whether the tables are known to exist, so that asking for the version cannot fail.
     installed: bool,
@@ -54,32 +56,16 @@ pub(crate) struct Postgres {
     version: Option<i64>,
 }
 
-struct Session {
-    client: Client,
-    statements: HashMap<String, Statement>,
-}
-
 impl Postgres {
     pub(crate) fn connect(server: &Server) -> Result<Self, Error> {
-        // On its own thread, because the client's time-out covers neither name lookup nor sign-in.
-        let (server, limit) = (server.clone(), server.connect_limit());
-        let (done, inbox) = mpsc::channel();
-        thread::Builder::new()
-            .spawn(move || drop(done.send(Self::start_session(&server))))
-            .map_err(Error::unavailable)?;
-        inbox
-            .recv_timeout(limit + Duration::from_millis(100))
-            .map_err(|_| Error::refused("the database did not answer in time"))?
-    }
-
-    fn start_session(server: &Server) -> Result<Self, Error> {
-        let mut client = server.connect()?;
-        if last_value(&client.simple_query(SESSION)?) != Some("UTF8") {
+        let session = Session::open(server)?;
+        let encoding = session.script(SESSION.into(), server.connect_limit())?;
+        if encoding.as_deref() != Some("UTF8") {
             return Err(Error::refused("the database's encoding is not UTF8"));
         }
-        let statements = HashMap::new();
         Ok(Self {
-            session: Some(Session { client, statements }),
+            session: Some(session),
+            limit: WRITE_LIMIT,
             deferred: Deferred::default(),
             installed: false,
             version: None,
@@ -89,19 +75,20 @@ impl Postgres {
     /// The only way to the server. A failure closes the connection, which frees the lock at once.
     fn send<T>(
         &mut self,
-        request: impl FnOnce(&mut Session) -> Result<T, postgres::Error>,
+        request: impl FnOnce(&Session, Duration) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let result = request(self.session.as_mut().ok_or(Error::Undone)?);
-        Ok(result.inspect_err(|_| self.session = None)?)
+        let result = request(self.session.as_ref().ok_or(Error::Undone)?, self.limit);
+        result.inspect_err(|_| self.session = None)
     }
 
     /// Runs statements without parameters in one round trip, and gives the last one's number.
     fn script(&mut self, sql: &str) -> Result<Option<i64>, Error> {
-        let replies = self.send(|session| session.client.simple_query(sql))?;
-        Ok(last_value(&replies).and_then(|value| value.parse().ok()))
+        let value = self.send(|session, limit| session.script(sql.into(), limit))?;
+        Ok(value.and_then(|value| value.parse().ok()))
     }
 
     fn begin(&mut self, sql: &str) -> Result<(), Error> {
+        self.limit = WRITE_LIMIT;
         if self.installed {
             self.version = Some(self.script(&format!("{sql}; {READ_VERSION}"))?.unwrap_or(0));
             Ok(())
@@ -111,29 +98,10 @@ impl Postgres {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        match self.deferred.take() {
-            Some((sql, params)) => self.send(|session| session.execute(sql, &params)).map(drop),
-            None => Ok(()),
+        if let Some((sql, params)) = self.deferred.take() {
+            self.send(|session, limit| session.execute(sql, params, limit))?;
         }
-    }
-}
-
-impl Session {
-    fn prepare(&mut self, sql: String) -> Result<Statement, postgres::Error> {
-        if let Some(statement) = self.statements.get(&sql) {
-            return Ok(statement.clone());
-        }
-        if self.statements.len() >= MAX_STATEMENTS {
-            self.statements.clear();
-        }
-        let statement = self.client.prepare(&sql)?;
-        self.statements.insert(sql, statement.clone());
-        Ok(statement)
-    }
-
-    fn execute(&mut self, sql: String, params: &[Param]) -> Result<u64, postgres::Error> {
-        let statement = self.prepare(sql)?;
-        self.client.execute(&statement, &statement::borrow(params))
+        Ok(())
     }
 }
 
@@ -164,7 +132,9 @@ impl Connection for Postgres {
     }
 
     fn begin_read(&mut self) -> Result<(), Error> {
-        self.begin(BEGIN_READ)
+        self.begin(BEGIN_READ)?;
+        self.limit = READ_LIMIT;
+        Ok(())
     }
 
     fn begin_write(&mut self) -> Result<(), Error> {
@@ -174,7 +144,9 @@ impl Connection for Postgres {
     fn lift_time_limits(&mut self) -> Result<(), Error> {
         let sql =
             "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0";
-        self.script(sql).map(drop)
+        self.script(sql)?;
+        self.limit = Duration::MAX;
+        Ok(())
     }
 
     fn is_aborted(&self) -> bool {
@@ -189,8 +161,9 @@ impl Connection for Postgres {
 
     fn execute(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
         self.flush()?;
-        let params: Vec<_> = params.iter().map(Param::from).collect();
-        self.send(|session| session.execute(statement::numbered(sql, 0), &params))
+        let sql = statement::numbered(sql, 0);
+        let params = params.iter().map(Param::from).collect();
+        self.send(|session, limit| session.execute(sql, params, limit))
     }
 
     fn defer(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<(), Error> {
@@ -203,46 +176,18 @@ impl Connection for Postgres {
 
     fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error> {
         self.flush()?;
-        self.send(|session| {
-            let statement = session.prepare(statement::numbered(sql, 0))?;
-            let params = params.iter().map(Param::from);
-            let mut rows = session.client.query_raw(&statement, params)?;
-            // Read to the end even after `visit` fails, since a late error aborts the transaction.
-            let mut visited = Ok(());
-            while let Some(row) = rows.next()? {
-                let cells = (0..row.len())
-                    .map(|column| row.try_get(column).map(|Column(cell)| cell))
-                    .collect::<Result<Vec<_>, _>>()?;
-                visited = visited.and_then(|()| visit(Row(&cells)));
-            }
-            Ok(visited)
-        })?
+        let sql = statement::numbered(sql, 0);
+        let params = params.iter().map(Param::from).collect();
+        self.send(|session, limit| session.each(sql, params, limit, visit))?
     }
 
     fn scrub(&mut self) -> Result<(), Error> {
         self.script("SET statement_timeout = 0")?;
+        self.limit = Duration::MAX;
         self.script("VACUUM sealed").map(drop)
     }
 
     fn found_torn_write(&mut self) -> bool {
         false
     }
-}
-
-impl Drop for Postgres {
-    /// The client blocks as it closes, which panics on an async runtime's thread, and a server may
-    /// let go of its ledger on one.
-    fn drop(&mut self) {
-        let session = self.session.take();
-        if let Ok(closing) = thread::Builder::new().spawn(move || drop(session)) {
-            drop(closing.join());
-        }
-    }
-}
-
-fn last_value(replies: &[SimpleQueryMessage]) -> Option<&str> {
-    replies.iter().rev().find_map(|reply| match reply {
-        SimpleQueryMessage::Row(row) => row.get(0),
-        _ => None,
-    })
 }
