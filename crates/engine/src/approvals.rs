@@ -84,6 +84,7 @@ impl Engine {
         before_index: Option<u64>,
         limit: u64,
     ) -> Result<Vec<ApprovalRequest>, Error> {
+        self.erase_lapsed_actions()?;
         self.read(|reader, keychain| {
             let now = self.now();
             let ids = reader.approvals(
@@ -105,7 +106,14 @@ impl Engine {
     /// # Errors
     /// There is none with this id (`approval_not_found`), or as [`Engine::approvals`].
     pub fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error> {
-        self.read(|reader, keychain| read(reader, keychain, request_id, self.now(), ANY_SIZE))
+        let look = || {
+            self.read(|reader, keychain| read(reader, keychain, request_id, self.now(), ANY_SIZE))
+        };
+        let request = look()?;
+        if request.state == RequestState::Expired && self.erase_lapsed_actions()? {
+            return look();
+        }
+        Ok(request)
     }
 
     /// Records `operator`'s ruling, and returns the request as it then stands with that record's id.
@@ -148,6 +156,7 @@ impl Engine {
             // Where the policy keeps no inputs, the action was held only for this moment.
             if writer.attachment(request.index, Slot::Input)?.is_none() {
                 writer.detach(request.index, Slot::Action)?;
+                writer.erase_lapsed(now)?;
             }
             let ruled = read(writer, keychain, request_id, now, 0)?;
             Ok((
@@ -159,6 +168,17 @@ impl Engine {
                 receipt_id,
             ))
         })
+    }
+
+    /// Where the policy keeps no inputs, an action is held only while someone can rule on it.
+    /// Says whether any was destroyed. A ledger that cannot be written can still be looked at.
+    fn erase_lapsed_actions(&self) -> Result<bool, Error> {
+        let now = self.now();
+        if self.read(|reader, _| Ok(reader.lapsed(now)?))? == 0 {
+            return Ok(false);
+        }
+        let erased = self.write(|writer, _| Ok(writer.erase_lapsed(now)?));
+        Ok(erased.inspect_err(|error| self.notify(error)).is_ok())
     }
 }
 

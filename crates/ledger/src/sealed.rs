@@ -1,5 +1,7 @@
 //! What is kept beside the log: encrypted inputs, and each policy that was used.
 
+use jiff::Timestamp;
+
 use crate::sql::Cell;
 use crate::{Error, Fault, Filter, Reader, Writer};
 
@@ -45,16 +47,26 @@ impl Reader<'_> {
         })
     }
 
-    /// How many inputs [`Writer::erase`] would destroy.
+    /// How many inputs [`Writer::erase`] would destroy. A record's attachments count as one, since
+    /// each is a form of its input.
     ///
     /// # Errors
     /// The store cannot be read.
     pub fn erasable(&mut self, filter: &Filter) -> Result<u64, Error> {
         let (condition, params) = belonging_to(filter);
         let sql = format!(
-            "SELECT count(*) FROM sealed WHERE slot IN ('input', 'request') AND {condition}"
+            "SELECT count(*) FROM (SELECT DISTINCT slot = 'request', owner FROM sealed WHERE {condition}) AS inputs"
         );
         self.db.number(&sql, &params)
+    }
+
+    /// How many actions [`Writer::erase_lapsed`] would destroy.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn lapsed(&mut self, now: Timestamp) -> Result<u64, Error> {
+        let sql = format!("SELECT count(*) FROM sealed WHERE {LAPSED}");
+        self.db.number(&sql, &[now.as_millisecond().into()])
     }
 
     /// The text of the policy with this hash.
@@ -115,6 +127,16 @@ impl Writer<'_> {
             .map(drop)
     }
 
+    /// Destroys the action of each approval request that has expired by `now`, unless its input is
+    /// kept too.
+    ///
+    /// # Errors
+    /// The store cannot be written.
+    pub fn erase_lapsed(&mut self, now: Timestamp) -> Result<(), Error> {
+        let sql = format!("DELETE FROM sealed WHERE {LAPSED}");
+        self.change(&sql, &[now.as_millisecond().into()]).map(drop)
+    }
+
     /// Keeps a policy's text under its hash, unless it is there already.
     ///
     /// # Errors
@@ -135,6 +157,11 @@ impl Writer<'_> {
         Ok(())
     }
 }
+
+/// A condition on `sealed` that holds for an action with no input, whose request ended by `?1`.
+const LAPSED: &str = "slot = 'action'
+    AND NOT EXISTS (SELECT 1 FROM sealed kept WHERE kept.slot = 'input' AND kept.owner = sealed.owner)
+    AND (SELECT expires FROM records WHERE seq = sealed.owner) <= ?1";
 
 /// A condition on `sealed` that holds for the rows of the matching records.
 fn belonging_to(filter: &Filter) -> (String, Vec<Cell<'_>>) {

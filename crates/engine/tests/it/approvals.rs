@@ -179,6 +179,39 @@ fn the_reviewer_sees_what_would_run_even_where_inputs_are_not_kept() {
     assert_eq!(rig.engine.approval(&id).unwrap().action, None);
 }
 
+/// How many records `audit erase` still finds something of.
+fn erase_all(rig: &Rig) -> u64 {
+    let erased = rig.engine.erase(&Filter::default(), "admin", &|_, _| {});
+    erased.unwrap().erased
+}
+
+#[test]
+fn an_expired_action_is_destroyed_where_inputs_are_not_kept() {
+    let visits: [fn(&Rig, &str, &str); 3] = [
+        |rig, _, _| assert_eq!(rig.engine.approvals(true, None, 9).unwrap().len(), 2),
+        |rig, expired, _| assert_eq!(rig.engine.approval(expired).unwrap().action, None),
+        |rig, _, pending| assert!(rule(rig, pending, Ruling::Deny).is_ok()),
+    ];
+    for (visit, left) in visits.into_iter().zip([2, 2, 1]) {
+        let rig = Rig::new(&format!("keep_inputs = false\n{ASK}"));
+        let expired = ask(&rig, &refund(20));
+        rig.wait(599);
+        let (pending, _) = (ask(&rig, &refund(30)), ask(&rig, &refund(40)));
+        rig.wait(1);
+        visit(&rig, &expired, &pending);
+        assert_eq!(erase_all(&rig), left);
+    }
+}
+
+#[test]
+fn an_expired_action_stays_beside_its_kept_input_and_counts_once() {
+    let rig = Rig::new(ASK);
+    let id = ask(&rig, &refund(20));
+    rig.wait(600);
+    assert!(rig.engine.approval(&id).unwrap().action.is_some());
+    assert_eq!([erase_all(&rig), erase_all(&rig)], [1, 0]);
+}
+
 #[test]
 fn nobody_approves_an_erased_action() {
     let rig = Rig::new(ASK);
