@@ -40,6 +40,7 @@ pub mod gate;
 mod govern;
 mod home;
 pub mod keys;
+mod labels;
 mod mandates;
 pub mod passkeys;
 mod record;

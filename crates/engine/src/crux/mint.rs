@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Visit;
 use crate::record::{new_receipt_id, whole};
-use crate::{Error, TENANT, clock};
+use crate::{Error, TENANT, clock, labels};
 
 const MAX_TEXT_BYTES: usize = 256;
 
@@ -18,7 +18,7 @@ const MAX_TEXT_BYTES: usize = 256;
 pub struct ReceiptDraft {
     receipt_id: Option<Text>,
     invocation_id: Text,
-    session_id: Option<Text>,
+    session_id: Option<Line>,
     provider: Option<Text>,
     model_id: Option<Text>,
     model: Option<Text>,
@@ -41,13 +41,19 @@ pub struct ReceiptDraft {
 /// One short line.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
+struct Line(String);
+
+/// A line that is signed as given, so it must hold nothing private.
+#[derive(Deserialize)]
+#[serde(try_from = "Line")]
 struct Text(String);
 
 impl ReceiptDraft {
     /// Reads a draft.
     ///
     /// # Errors
-    /// Its kind is not `model_invocation` (`unknown_kind`), or a field is missing or malformed.
+    /// Its kind is not `model_invocation` (`unknown_kind`), or a field is missing, malformed, or
+    /// holds PII or a secret.
     pub fn from_value(draft: Value) -> Result<Self, Error> {
         if draft["kind"] != Kind::ModelInvocation.as_str() {
             let message = "only a model_invocation receipt can be minted";
@@ -97,13 +103,21 @@ impl ReceiptDraft {
     }
 }
 
-impl TryFrom<String> for Text {
+impl TryFrom<String> for Line {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let fits = text.len() <= MAX_TEXT_BYTES && !text.contains(char::is_control);
         fits.then_some(Self(text))
             .ok_or("must be at most 256 bytes, with no control characters")
+    }
+}
+
+impl TryFrom<Line> for Text {
+    type Error = &'static str;
+
+    fn try_from(Line(text): Line) -> Result<Self, Self::Error> {
+        labels::check(&text).map(|()| Self(text))
     }
 }
 

@@ -12,7 +12,7 @@ use receipt::fact::DecisionFact;
 use receipt::{OutputHash, PromptHash, RetrievalSetHash};
 use tracing::field::Empty;
 
-use super::request::check_entity;
+use super::request::{check_entity, check_label, check_public};
 use super::{
     Caller, DECISIONS, Decided, DecisionNotRecorded, Failure, REQUEST_KEY, REQUESTS, Report,
     Request, Store,
@@ -65,14 +65,15 @@ pub fn decide(
 /// retrieval, and nothing is stored for replay.
 ///
 /// # Errors
-/// [`Failure::NoAnswer`] if the entity or id is blank, the request cannot be hashed or the reply
-/// has no answers. [`Failure::NotRecorded`] for a bad answer or a failed write.
+/// [`Failure::NoAnswer`] if the entity or id is blank, a label holds PII or a secret, the request
+/// cannot be hashed or the reply has no answers. [`Failure::NotRecorded`] for a bad answer or a
+/// failed write.
 pub fn record(store: &dyn Store, invocation: Invocation) -> Result<Decided, Failure> {
     let span = span().entered();
     check_entity(&invocation.entity)?;
-    if invocation.invocation_id.trim().is_empty() {
-        return Err(Error::invalid("bad_request", "invocation_id is blank").into());
-    }
+    check_label("invocation_id", &invocation.invocation_id)?;
+    check_public("provider", &invocation.provider)?;
+    check_public("model", &invocation.request.model)?;
     let prompt_hash = prompt_hash(&invocation.request)?;
     Recording {
         store,

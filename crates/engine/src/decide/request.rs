@@ -6,7 +6,7 @@ use receipt::state::Layout;
 use serde::Deserialize;
 
 use super::REQUESTS;
-use crate::Error;
+use crate::{Error, labels};
 
 /// Questions about one entity's trusted context and some untrusted input.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -106,14 +106,8 @@ impl Request {
         {
             return Err(bad("questions must map each id to an object with a type"));
         }
-        let labels = [("model", &self.model), ("provider", &self.provider)];
-        match labels
-            .iter()
-            .find(|(_, label)| label.trim().is_empty() || label.contains('\0'))
-        {
-            Some((name, _)) => Err(bad(format!("{name} is blank or holds a NUL character"))),
-            None => Ok(()),
-        }
+        check_label("model", &self.model)?;
+        check_label("provider", &self.provider)
     }
 
     pub(super) fn for_jev<'a>(
@@ -151,6 +145,18 @@ pub(super) fn check_entity(entity: &str) -> Result<(), Error> {
     ledger::NewFact::new(&format!("{REQUESTS}{entity}"), "key", "")
         .check()
         .map_err(bad)
+}
+
+/// Whether `label` can go into a receipt as the field `name`.
+pub(super) fn check_label(name: &str, label: &str) -> Result<(), Error> {
+    if label.trim().is_empty() || label.contains('\0') {
+        return Err(bad(format!("{name} is blank or holds a NUL character")));
+    }
+    check_public(name, label)
+}
+
+pub(super) fn check_public(name: &str, label: &str) -> Result<(), Error> {
+    labels::check(label).map_err(|problem| bad(format!("{name} {problem}")))
 }
 
 fn bad(message: impl ToString) -> Error {

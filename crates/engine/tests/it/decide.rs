@@ -33,6 +33,21 @@ fn reply(request_id: &str) -> Reply {
     }
 }
 
+fn invocation() -> Invocation {
+    Invocation {
+        entity: "e".into(),
+        invocation_id: "run-7".into(),
+        provider: "typesafe".into(),
+        request: JevRequest::new("jev-latest", "hello").ask("block", Question::noul("Stop?")),
+        reply: Reply {
+            request_id: None,
+            ..reply("")
+        },
+        started_at: "2026-01-02T03:04:05Z".parse().unwrap(),
+        completed_at: "2026-01-02T03:04:05.678912Z".parse().unwrap(),
+    }
+}
+
 #[test]
 fn a_closure_can_take_jevs_place_and_the_receipt_names_the_actor() {
     let (_folder, engine) = open();
@@ -97,19 +112,7 @@ fn a_fact_that_cannot_be_written_keeps_the_answers_and_leaves_nothing_behind() {
 fn a_call_made_elsewhere_is_recorded_with_no_claim_about_retrieval() {
     let (_folder, engine) = open();
     let store = engine.store("a");
-    let invocation = Invocation {
-        entity: "e".into(),
-        invocation_id: "run-7".into(),
-        provider: "typesafe".into(),
-        request: JevRequest::new("jev-latest", "hello").ask("block", Question::noul("Stop?")),
-        reply: Reply {
-            request_id: None,
-            ..reply("")
-        },
-        started_at: "2026-01-02T03:04:05Z".parse().unwrap(),
-        completed_at: "2026-01-02T03:04:05.678912Z".parse().unwrap(),
-    };
-    let decided = decide::record(&store, invocation).unwrap();
+    let decided = decide::record(&store, invocation()).unwrap();
 
     let fact = store.facts("jev:e").unwrap().remove(0);
     let value = canon_hash::parse(fact.value.as_bytes()).unwrap();
@@ -136,6 +139,37 @@ fn a_call_made_elsewhere_is_recorded_with_no_claim_about_retrieval() {
     assert_eq!(body.get("retrieval_set_hash"), None);
     assert_eq!(body["started_at"], "2026-01-02T03:04:05.000Z");
     assert_eq!(body["completed_at"], "2026-01-02T03:04:05.678Z");
+}
+
+#[test]
+fn a_private_label_is_neither_sent_nor_recorded() {
+    let (_folder, engine) = open();
+    let store = engine.store("a");
+    let private = || String::from(concat!("https://ops:", "hunter2pass@llm.example/v1"));
+    let never = |_: &JevRequest| -> Result<Reply, Error> { unreachable!("a billed call") };
+    let ask = |change: &dyn Fn(&mut Request)| {
+        let mut request = request();
+        change(&mut request);
+        decide::decide(&store, &never, &request)
+    };
+    let record = |change: &dyn Fn(&mut Invocation)| {
+        let mut invocation = invocation();
+        change(&mut invocation);
+        decide::record(&store, invocation)
+    };
+    for (field, result) in [
+        ("provider", ask(&|it| it.provider = private())),
+        ("model", ask(&|it| it.model = private())),
+        ("provider", record(&|it| it.provider = private())),
+        ("model", record(&|it| it.request.model = private())),
+        ("invocation_id", record(&|it| it.invocation_id = private())),
+    ] {
+        let error = Error::from(result.unwrap_err());
+        assert_eq!(error.code(), "bad_request");
+        let message = error.to_string();
+        assert!(message.starts_with(field) && !message.contains("hunter2"));
+    }
+    assert!(engine.entries(&Default::default(), 1).unwrap().is_empty());
 }
 
 #[test]

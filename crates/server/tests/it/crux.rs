@@ -230,6 +230,29 @@ fn an_altered_receipt_is_not_vouched_for() {
 }
 
 #[test]
+fn nothing_private_is_minted_into_the_log() {
+    let rig = Rig::new();
+    let bot = rig.agent("bot", COOKBOOK);
+    let fields = "receipt_id invocation_id provider model model_id model_version \
+        provider_request_id prompt_hash retrieval_set_hash output_hash output_digest started_at \
+        created_at completed_at ended_at";
+    for field in fields.split(' ') {
+        let refusal = mint(&bot, json!({field: "219-09-9999"})).json(400);
+        let detail = text(&refusal["detail"]);
+        assert!(
+            detail.starts_with(field) && detail.contains("PII"),
+            "{detail}"
+        );
+        assert!(!detail.contains("9999"));
+    }
+    // A session's id is masked instead, as on a Decision.
+    mint(&bot, json!({"session_id": "219-09-9999"})).json(201);
+    let listing = bot.get("/v1/observations/aggregate").json(200);
+    assert_eq!(listing["matched"], 1_u64);
+    assert!(!listing.to_string().contains("219-09-9999"));
+}
+
+#[test]
 fn only_a_small_new_model_receipt_can_be_minted() {
     let rig = Rig::new();
     let bot = rig.agent("bot", COOKBOOK);
