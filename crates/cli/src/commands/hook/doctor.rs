@@ -1,6 +1,7 @@
 //! The checks that `doctor` makes of installed hooks. They run nothing and contact nobody, since
 //! a project's settings may be a stranger's.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use agent_hosts::hook::{Handler, Host, Moment};
@@ -9,6 +10,7 @@ use engine::doctor::Check;
 use engine::gate::Gate;
 use engine::{Env, Error};
 
+use super::install::unguarded;
 use super::settings_file::SettingsFile;
 
 #[derive(Parser)]
@@ -21,12 +23,6 @@ struct Installed {
 pub(crate) fn checks(env: &Env) -> Vec<Check> {
     let mut checks = Vec::new();
     for host in Host::ALL {
-        let name = match host {
-            Host::Claude => "hook_claude",
-            Host::Codex => "hook_codex",
-            Host::Cursor => "hook_cursor",
-            Host::Gemini => "hook_gemini",
-        };
         let mut seen = None;
         for project in [false, true] {
             let Ok(path) = SettingsFile::locate(host, project, env) else {
@@ -40,7 +36,11 @@ pub(crate) fn checks(env: &Env) -> Vec<Check> {
             let finding = SettingsFile::read(host, path)
                 .ok()
                 .and_then(|file| examine(&file, env, &reinstall).transpose());
-            checks.extend(finding.map(|finding| Check::of(name, finding)));
+            checks.extend(
+                finding.map(|finding| {
+                    finding.unwrap_or_else(|error| Check::of(name(host), Err(error)))
+                }),
+            );
         }
     }
     if checks.is_empty() {
@@ -49,8 +49,17 @@ pub(crate) fn checks(env: &Env) -> Vec<Check> {
     checks
 }
 
+fn name(host: Host) -> &'static str {
+    match host {
+        Host::Claude => "hook_claude",
+        Host::Codex => "hook_codex",
+        Host::Cursor => "hook_cursor",
+        Host::Gemini => "hook_gemini",
+    }
+}
+
 /// `None` if the file has no hook of ours, and no guard that cannot start.
-fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<String>, Error> {
+fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Check>, Error> {
     let path = file.path.display();
     let broken = |cause: String| {
         Error::invalid("hook_broken", cause)
@@ -91,6 +100,7 @@ fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Str
             "crux-jev is not always asked before a tool runs".into(),
         ));
     }
+    let mut open = BTreeSet::new();
     for handler in &handlers {
         let event = file.host.event(handler.moment);
         if !handler.fails_closed {
@@ -98,20 +108,34 @@ fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Str
         }
         let installed = Installed::try_parse_from(handler.words.iter().skip(1))
             .map_err(|_| broken(format!("the {event} hook has arguments that are not valid")))?;
-        check_gate(&installed.args, env).map_err(|error| error.at(&path))?;
+        let program = env.expand(Path::new(handler.words.first().map_or("", String::as_str)));
+        let mut files = vec![file.path.as_path()];
+        files.extend(Some(program.as_path()).filter(|program| program.is_absolute()));
+        open.extend(check_gate(&installed.args, env, &files).map_err(|error| error.at(&path))?);
     }
-    Ok(Some(match file.host {
+    let detail = match file.host {
         Host::Codex => format!("{path} fails closed, once you have trusted it in /hooks"),
         _ => format!("{path} fails closed"),
-    }))
+    };
+    if open.is_empty() {
+        return Ok(Some(Check::of(name(file.host), Ok(detail))));
+    }
+    let open = Vec::from_iter(open).join(", ");
+    Ok(Some(Check::warn(
+        name(file.host),
+        format!("{detail}, but the policy lets the agent change {open}"),
+        "add each to a ProtectPaths rule",
+    )))
 }
 
-fn check_gate(args: &super::Args, env: &Env) -> Result<(), Error> {
+/// Checks that the hook's gate would open, and gives the files that its policy leaves unguarded.
+/// A server's policy is not known here.
+fn check_gate(args: &super::Args, env: &Env, installed: &[&Path]) -> Result<Vec<String>, Error> {
     let options = args.gate.options();
     let env = options.apply(env);
     match env.text("CRUX_JEV_URL") {
-        Some(_) => Gate::open(&env, &options).map(drop),
-        None => Gate::local_policy(&env).map(drop),
+        Some(_) => Gate::open(&env, &options).map(|_| Vec::new()),
+        None => unguarded(&Gate::local_policy(&env)?, &env, installed),
     }
 }
 

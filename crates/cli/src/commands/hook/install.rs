@@ -7,7 +7,7 @@ use agent_hosts::hook::Host;
 use canon_hash::{Value, json};
 use engine::gate::{Gate, GateOptions};
 use engine::{Env, Error, Home, LoadedPolicy, text};
-use verdict::{Behavior, Handlers, Observations, Outcome, Policy, Step, Surroundings, templates};
+use verdict::{Assumptions, Behavior, Outcome, Policy, Surroundings, templates};
 
 use super::journal::{Journal, Original};
 use super::settings_file::SettingsFile;
@@ -89,8 +89,7 @@ impl Target {
         // A hook that cannot open its gate would refuse everything, the user's prompts included.
         Gate::open(env, &pinned)?;
         if let Some(path) = &pinned.policy {
-            let policy = LoadedPolicy::read(path)?;
-            for path in exposed(&policy, &policy.surroundings(env), &guarded) {
+            for path in unguarded(&LoadedPolicy::read(path)?, env, &guarded)? {
                 output::note(format!(
                     "warning: the policy lets the agent change {path}; add it to a ProtectPaths rule"
                 ));
@@ -236,6 +235,21 @@ fn first_policy(guarded: &[&Path]) -> Result<String, Error> {
     ))
 }
 
+/// The files with which an agent could get round the hook, and that `policy` lets it change: those
+/// of `installed`, the home's keys and ledger, and the policy's own.
+pub(super) fn unguarded(
+    policy: &LoadedPolicy,
+    env: &Env,
+    installed: &[&Path],
+) -> Result<Vec<String>, Error> {
+    let home = Home::locate(env)?;
+    let (keys, ledger) = (home.keys(), home.ledger());
+    let mut paths = installed.to_vec();
+    paths.extend([keys.as_path(), ledger.as_path()]);
+    paths.extend(policy.path());
+    Ok(exposed(policy, &policy.surroundings(env), &paths))
+}
+
 /// Those of `paths`, and of the files that they link to, that the policy lets an agent write.
 fn exposed(policy: &Policy, surroundings: &Surroundings, paths: &[&Path]) -> Vec<String> {
     let linked = |path: &&Path| [Some(path.to_path_buf()), path.canonicalize().ok()];
@@ -246,9 +260,8 @@ fn exposed(policy: &Policy, surroundings: &Surroundings, paths: &[&Path]) -> Vec
         let payload = json!({"tool": "Write", "args": {"file_path": path}});
         let write = json!({"type": "TOOL_CALL", "agent_id": "agent", "payload": payload});
         Behavior::from_value(write).is_ok_and(|write| {
-            let prepared = verdict::prepare(policy, &write, surroundings, &Handlers::builtin());
-            let step = prepared.conclude(&Observations::default());
-            matches!(step, Step::Decided(verdict) if verdict.outcome() == Outcome::Allow)
+            let dry_run = verdict::explain(policy, &write, surroundings, &Assumptions::default());
+            dry_run.verdict.outcome() == Outcome::Allow
         })
     });
     paths

@@ -236,3 +236,37 @@ fn doctor_names_what_would_let_calls_run() {
         assert!(detail.contains(named) && detail.contains(file), "{detail}");
     }
 }
+
+#[test]
+fn doctor_and_install_warn_of_a_policy_that_leaves_the_guard_open() {
+    let sandbox = Sandbox::new();
+    let finding = || {
+        let report = sandbox.run(&["doctor"]).json(0);
+        let mut checks = report["checks"].as_array().unwrap().iter();
+        let check = checks.find(|check| check["name"] == "hook_claude");
+        check.unwrap().clone()
+    };
+    let install = || sandbox.run(&["hook", "install", "claude"]).exits(0).stderr;
+    assert_eq!(install(), "");
+    assert_eq!(finding()["status"], "ok");
+
+    let program = program();
+    let all = [&*program, CLAUDE, "keys.json", "ledger.db", "policy.toml"];
+    for (rule, open) in [
+        ("kind = 'RedactPII'", &all[..]),
+        ("kind = 'RateLimit', max = 9, window = '1m'", &all[..]),
+        (
+            "kind = 'ProtectPaths', paths = ['$CRUX_JEV_HOME']",
+            &all[..2],
+        ),
+    ] {
+        sandbox.save("home/policy.toml", format!("rule = [{{id = 'r', {rule}}}]"));
+        let check = finding();
+        assert_eq!(check["status"], "warn");
+        let detail = check["detail"].as_str().unwrap();
+        for warning in [detail.split_once(" but ").unwrap().1, &install()] {
+            let named: Vec<_> = all.into_iter().filter(|it| warning.contains(it)).collect();
+            assert_eq!(named, open, "{warning}");
+        }
+    }
+}
