@@ -2,10 +2,6 @@
 //!
 //! It calls Jev only with a key and `JEV_LIVE=1`, and otherwise uses the labelled stub. It records
 //! to a Crux daemon if one is configured (pin its key first), and otherwise to the local ledger.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use anyhow::{Context, ensure};
 use canon_hash::json;
@@ -55,7 +51,8 @@ fn main() -> anyhow::Result<()> {
         "block:      {block}, so the command is {}",
         if block >= 0.5 { "refused" } else { "allowed" }
     );
-    println!("route:      {}", report.answers["route"]["choice"]);
+    let route = decided.answers().get("route").context("refused")?.fields();
+    println!("route:      {}", route["choice"]);
     println!(
         "model:      {}",
         report.model_version.as_deref().unwrap_or_default()

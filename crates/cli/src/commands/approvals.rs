@@ -1,8 +1,3 @@
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
-
 use canon_hash::{Value, json};
 use engine::approvals::{ApprovalRequest, RequestState, Ruling};
 use engine::{Engine, Error, clock};
@@ -109,6 +104,7 @@ fn list(requests: &[ApprovalRequest]) -> View {
 
 fn view(request: &ApprovalRequest) -> View {
     let approval = &request.approval;
+    let details = &request.details;
     let view = View::default()
         .field("request", &approval.request_id)
         .field("state", request.state.as_str())
@@ -117,7 +113,7 @@ fn view(request: &ApprovalRequest) -> View {
             "reason",
             format!("{} (rule {})", request.reason, approval.matched_rule),
         )
-        .field("evidence", &request.details["evidence"])
+        .field("evidence", &details["evidence"])
         .field("tier", approval.tier.as_str())
         .field("expires", clock::seconds(approval.expires_at))
         .field_if("decided by", approval.decided_by.as_ref());

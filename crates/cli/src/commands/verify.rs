@@ -1,8 +1,3 @@
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
-
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
@@ -76,9 +71,9 @@ impl Args {
                 self.entity.as_deref(),
                 &demands,
             )?;
-            let result = canon_hash::to_value(&report)?;
+            let result = &canon_hash::to_value(&report)?;
             let entries = result["receipts"].as_array().into_iter().flatten();
-            context.output.result(&result, || {
+            context.output.result(result, || {
                 entries
                     .fold(View::default(), entry)
                     .field("keyring", &report.keyring)

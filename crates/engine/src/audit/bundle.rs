@@ -2,10 +2,6 @@
 //!
 //! A complete bundle is hashed into a tree that must be the checkpoint's. A selection carries an
 //! inclusion path with each record.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::io::Read;
 
@@ -129,7 +125,7 @@ impl Auditor {
     ) -> Result<(u64, Hash), Error> {
         let line: Line = canon_hash::from_slice(line.as_bytes()).map_err(malformed)?;
         let leaf = tlog::leaf_hash(&self.verify_record(&line.record)?.0);
-        if line.record["seq"].as_u64() != Some(line.index) {
+        if line.record.get("seq").and_then(Value::as_u64) != Some(line.index) {
             return Err(Error::unverified(
                 "record_reordered",
                 "the record was signed for another position",
@@ -185,7 +181,7 @@ impl Tally<'_> {
 
 fn read_header(line: &str) -> Result<Header, Error> {
     let header = canon_hash::parse_strict(line.as_bytes()).unwrap_or_default();
-    match header["schema"].as_str() {
+    match header.get("schema").and_then(Value::as_str) {
         Some(SCHEMA) => canon_hash::from_value(header).map_err(malformed),
         Some(other) if other.starts_with("cruxjev.bundle.") => Err(Error::invalid(
             "bundle_too_new",

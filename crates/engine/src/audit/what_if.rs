@@ -1,8 +1,4 @@
 //! What another policy would have decided.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::collections::BTreeSet;
 
@@ -261,8 +257,8 @@ impl<'a> Trial<'a> {
 
 /// Whether the verdict spends a grant of a higher tier than the one that was given.
 fn demands_more(verdict: &Verdict, past: &Past) -> bool {
-    let granted: Tier =
-        canon_hash::from_value(past.field("approval")["tier"].clone()).unwrap_or_default();
+    let approval = &past.field("approval");
+    let granted: Tier = canon_hash::from_value(approval["tier"].clone()).unwrap_or_default();
     verdict.approval().is_some_and(|terms| terms.tier > granted)
 }
 
@@ -275,8 +271,7 @@ impl WhatIf {
             Change::Changed => self.changed += 1,
             Change::Indeterminate => self.indeterminate += 1,
         }
-        let side = |outcome: &str, reason: &str, rule_id: Option<&str>, policy_hash: &str| json!({"outcome": outcome, "reason": reason, "rule_id": rule_id, "policy_hash": policy_hash});
-        let details = past.field("details");
+        let details = &past.field("details");
         self.decisions.push(Comparison {
             receipt_id: past.receipt.receipt_id().into(),
             behavior_id: past.text("behavior_id").into(),
@@ -300,4 +295,8 @@ impl WhatIf {
             missing: verdict.err().map(|Missing(what)| what),
         });
     }
+}
+
+fn side(outcome: &str, reason: &str, rule_id: Option<&str>, policy_hash: &str) -> Value {
+    json!({"outcome": outcome, "reason": reason, "rule_id": rule_id, "policy_hash": policy_hash})
 }

@@ -1,8 +1,3 @@
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
-
 use canon_hash::{Value, json};
 use receipt::{Kind, ModelInvocation};
 use serde::Deserialize;
@@ -55,7 +50,7 @@ impl ReceiptDraft {
     /// Its kind is not `model_invocation` (`unknown_kind`), or a field is missing, malformed, or
     /// holds PII or a secret.
     pub fn from_value(draft: Value) -> Result<Self, Error> {
-        if draft["kind"] != Kind::ModelInvocation.as_str() {
+        if draft.get("kind").and_then(Value::as_str) != Some(Kind::ModelInvocation.as_str()) {
             let message = "only a model_invocation receipt can be minted";
             return Err(Error::invalid("unknown_kind", message));
         }
@@ -133,15 +128,16 @@ impl Visit<'_> {
             let body = draft.into_body(keychain.label(&self.caller.name), clock::seconds(now));
             Ok(writer.append(body.encode(), session.as_deref(), now)?)
         })?;
-        let record = whole(&record)?;
+        let record = &whole(&record)?;
         let payload = &record["payload"];
+        let signature = &payload["sig"];
         Ok(json!({
             "receipt_id": &payload["receipt_id"],
             "kind": &payload["kind"],
             "body_hash": &payload["body_hash"],
-            "signature_hex": &payload["sig"]["signature_hex"],
+            "signature_hex": &signature["signature_hex"],
             "observation_id": &record["observation_id"],
-            "signed_by": &payload["sig"]["key_id"],
+            "signed_by": &signature["key_id"],
         }))
     }
 }

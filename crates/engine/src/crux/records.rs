@@ -1,8 +1,3 @@
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
-
 use std::collections::BTreeMap;
 
 use canon_hash::{Map, Value, json};
@@ -50,7 +45,7 @@ impl Visit<'_> {
     pub fn verification(&self, receipt_id: &str) -> Result<Value, Error> {
         let report = self.engine.read(|reader, keychain| {
             let stored = self.find(reader, receipt_id)?;
-            let record = whole(&stored)?;
+            let record = &whole(&stored)?;
             let receipt = keychain.verify(&stored);
             let valid = receipt.is_ok();
             let bound = receipt.as_ref().is_ok_and(|receipt| receipt.receipt_id() == receipt_id);
@@ -58,7 +53,8 @@ impl Visit<'_> {
                 let head = reader.checkpoint()?;
                 reader.prove(&stored, &head)?;
             }
-            let signature = &record["payload"]["sig"];
+            let payload = &record["payload"];
+            let signature = &payload["sig"];
             let key = signature["key_id"].as_str().and_then(|id| keychain.public.receipts.get(id));
             let key = key.and_then(|key| const_hex::decode(key.to_hex()).ok());
             let error_code = match (valid, bound, &key) {
@@ -148,12 +144,13 @@ impl Visit<'_> {
 
 impl ObservationQuery {
     fn matches(&self, record: &Value) -> bool {
+        let payload = &record["payload"];
         let in_log = |log: &String| {
             *log == log_of(record)
                 || record["session_id"] == *log
                 || log
                     .strip_prefix("mediation::")
-                    .is_some_and(|id| record["payload"]["session_id"] == id)
+                    .is_some_and(|id| payload["session_id"] == id)
         };
         self.provider.iter().all(|name| record["provider"] == *name)
             && self.session_id.iter().all(in_log)

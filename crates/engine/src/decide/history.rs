@@ -1,8 +1,4 @@
 //! Reading and writing what a store holds: facts, past decisions and whole records.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::collections::BTreeMap;
 
@@ -46,7 +42,7 @@ pub fn decisions(stores: &Stores, entity: &str) -> Result<Vec<PastDecision>, Err
     facts.retain(|fact| fact.key.starts_with(DECISION_KEY));
     facts.sort_by_cached_key(written_at);
     let decisions = facts.into_iter().map(|fact| {
-        let value = canon_hash::parse_strict(fact.value.as_bytes()).unwrap_or_default();
+        let value = &canon_hash::parse_strict(fact.value.as_bytes()).unwrap_or_default();
         PastDecision {
             key: fact.key,
             fact_id: fact.fact_id,

@@ -1,8 +1,4 @@
 //! One call to Jev, from context to record.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use canon_hash::{Digest, Value};
 use crux_client::{Draft, NewFact};
@@ -130,7 +126,8 @@ struct Recording<'a> {
 
 impl Recording<'_> {
     fn finish(&self, mut call: Invocation, span: &tracing::Span) -> Result<Decided, Failure> {
-        let answers = &call.reply.body["answers"];
+        let body = &call.reply.body;
+        let answers = &body["answers"];
         if answers.as_object().is_none() {
             let error = Error::unavailable("jev_bad_reply", "Jev's reply has no answers");
             return Err(error

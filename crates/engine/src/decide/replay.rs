@@ -2,10 +2,6 @@
 //!
 //! Facts are unsigned, and whoever can write one can make both agree. So each is checked against
 //! the receipt's signed body, and only a request that passed can be asked.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::collections::BTreeMap;
 
@@ -137,7 +133,7 @@ impl Replayable {
         request.model = model.unwrap_or(&self.request.model).into();
         let new = caller.call(&request)?;
         let questions = Movement::between(&self.old_answers, &new.check(&request)?, threshold);
-        let (old_answers, new_answers) = (&self.old.body["answers"], &new.body["answers"]);
+        let (old_answers, new_answers) = (answers_in(&self.old.body), answers_in(&new.body));
         // An unknown type of answer is not range-checked, and may hold NaN.
         canon_hash::digest(new_answers)
             .map_err(|error| Error::unavailable("jev_bad_answer", error))?;
@@ -155,6 +151,10 @@ impl Replayable {
             questions,
         })
     }
+}
+
+fn answers_in(reply: &Value) -> &Value {
+    &reply["answers"]
 }
 
 type Current = BTreeMap<String, Fact>;
@@ -293,7 +293,7 @@ fn match_signed(
         state,
         questions,
     };
-    let fact = canon_hash::parse_strict(decision.value.as_bytes())
+    let fact = &canon_hash::parse_strict(decision.value.as_bytes())
         .map_err(|_| "the decision is not JSON")?;
     let (model, answers) = (&fact["model_version"], &fact["answers"]);
 

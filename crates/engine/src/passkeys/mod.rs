@@ -2,10 +2,6 @@
 //!
 //! An operator's first passkey is enrolled on their word. After that, only a passkey can add or
 //! remove one, so a stolen token gains no passkey. [`Engine::reset_passkeys`] is the way out.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "a JSON value's missing member reads as null"
-)]
 
 mod challenge;
 mod webauthn;
@@ -334,7 +330,7 @@ fn load(
 }
 
 fn parse(json: &[u8]) -> Result<Vec<Passkey>, Error> {
-    let stored = canon_hash::parse_strict(json)?;
+    let stored = &canon_hash::parse_strict(json)?;
     if stored["v"] != VERSION {
         let why = "these passkeys were enrolled by a newer release";
         return Err(Error::unavailable("passkeys_too_new", why).with_fix("upgrade crux-jev"));

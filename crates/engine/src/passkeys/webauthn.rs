@@ -2,10 +2,6 @@
 //!
 //! A WebAuthn framework draws its own random challenges, where ours must name what is approved.
 //! Keys are parsed and signatures checked by `webpki`.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "a JSON value's missing member reads as null"
-)]
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use rustls_pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
@@ -116,7 +112,7 @@ fn check_client(
     party: &RelyingParty,
     challenge: &str,
 ) -> Result<(), Error> {
-    let client = canon_hash::parse_strict(json).map_err(|_| malformed())?;
+    let client = &canon_hash::parse_strict(json).map_err(|_| malformed())?;
     require(
         client["type"] == kind,
         "passkey_wrong_type",

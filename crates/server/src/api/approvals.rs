@@ -1,10 +1,5 @@
 //! Approval requests, in the shape of TapPass's rows.
 
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
-
 use std::time::Duration;
 
 use axum::extract::Path;
@@ -225,7 +220,10 @@ fn rule(engine: &Engine, caller: &Identity, id: &str, ruling: Ruling) -> Result<
 /// A ruling's body. One that asks for more than a single use is refused, not quietly narrowed.
 fn single_use<T: serde::de::DeserializeOwned>(body: &Body) -> Result<T, Error> {
     let ruling = body.json()?;
-    if !ruling["scope"].is_null() && ruling["scope"] != "once" {
+    if ruling
+        .get("scope")
+        .is_some_and(|scope| !scope.is_null() && *scope != "once")
+    {
         return Err(
             Error::invalid("standing_grant", "an approval covers one action, once")
                 .with_fix("leave out `scope`; to allow a call for good, change the policy"),

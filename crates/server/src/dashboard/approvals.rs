@@ -1,8 +1,4 @@
 //! The requests that wait for a person, and rulings on them.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "a JSON value's missing member reads as null"
-)]
 
 use askama::Template;
 use axum::extract::{Path, Query, State};
@@ -62,7 +58,8 @@ impl Card {
     /// The tool's name where that is short, since the action itself is shown below it.
     fn title(&self) -> &str {
         let action = self.request.action.as_ref().unwrap_or(&Value::Null);
-        let tool = action["payload"]["tool"].as_str();
+        let payload = &action["payload"];
+        let tool = payload["tool"].as_str();
         tool.filter(|tool| (1..=128).contains(&tool.len()))
             .or(action["type"].as_str())
             .unwrap_or(&self.request.approval.matched_rule)

@@ -1,13 +1,9 @@
 //! Making evidence for someone else, and checking it.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use canon_hash::{MAX_DOCUMENT_BYTES, json};
+use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
 use engine::audit::{Auditor, Verified};
 use engine::{Engine, Error, Home, text};
 
@@ -186,22 +182,26 @@ enum Format {
 impl Export {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
         let (engine, filter) = (open(context)?, self.filter.into());
-        let summary = deliver(self.output.as_deref(), engine.home(), |out| {
-            with_progress("exporting", |progress| {
-                match self.format {
+        let exported = deliver(self.output.as_deref(), engine.home(), |out| {
+            with_progress("exporting", |progress| match self.format {
                 Format::Bundle => engine
                     .export_bundle(&filter, out, progress)
-                    .map(|header| json!({"records": &header["records"], "complete": &header["complete"]})),
-                Format::Csv => engine.export_csv(&filter, out, progress).map(|rows| json!({"records": rows})),
-            }
+                    .map(|header| summary(&header)),
+                Format::Csv => engine
+                    .export_csv(&filter, out, progress)
+                    .map(|rows| json!({"records": rows})),
             })
         })?;
         if self.output.is_some() {
-            context.output.fields(&summary)
+            context.output.fields(&exported)
         } else {
             Ok(())
         }
     }
+}
+
+fn summary(header: &Value) -> Value {
+    json!({"records": &header["records"], "complete": &header["complete"]})
 }
 
 /// Lets `write` fill stdout, or a file that appears only once it is whole.

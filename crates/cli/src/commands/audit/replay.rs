@@ -1,8 +1,4 @@
 //! Judging past actions again.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::path::PathBuf;
 
@@ -98,12 +94,13 @@ fn row(decision: &Comparison) -> [String; 5] {
         (Some(after), _) => format!("{}: {}", plain(&after["outcome"]), plain(&after["reason"])),
         (None, missing) => format!("unknown without {}", missing.as_deref().unwrap_or_default()),
     };
+    let before = &decision.before;
     let tool = decision.tool.clone().unwrap_or_default();
     [
         decision.receipt_id.clone(),
         decision.agent_id.clone(),
         tool,
-        plain(&decision.before["outcome"]),
+        plain(&before["outcome"]),
         after,
     ]
 }

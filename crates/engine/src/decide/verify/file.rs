@@ -1,8 +1,4 @@
 //! Verifies saved records with no store: in batches, on every core, in little memory.
-#![expect(
-    clippy::indexing_slicing,
-    reason = "indexing a JSON value gives null, never a panic"
-)]
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
@@ -128,7 +124,7 @@ impl FileReport {
                 if self.ids.is_empty() {
                     return Ok(json);
                 }
-                let entry = canon_hash::parse(json.as_bytes())?;
+                let entry = &canon_hash::parse(json.as_bytes())?;
                 let id = entry["receipt_id"].as_str();
                 let Some(claims) = id.and_then(|id| self.ids.get(id)) else {
                     return Ok(json);
