@@ -34,3 +34,11 @@ impl Input {
         text::read(self.open()?, &self.name())
     }
 }
+
+/// Parses a flag's value as a probability.
+pub(crate) fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..=1.0).contains(number))
+        .ok_or("it must be a number from 0 to 1")
+}

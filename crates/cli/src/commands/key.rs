@@ -1,4 +1,4 @@
-use canon_hash::Value;
+use canon_hash::json;
 use engine::{Engine, Error};
 
 use crate::exit::Exit;
@@ -43,29 +43,19 @@ impl Command {
             }
             Self::Show(_) => {
                 let keyring = engine.home().keyring().display().to_string();
-                context
-                    .output
-                    .fields(&describe(&engine, "keyring", keyring)?)
+                let keys = output::merge(engine.describe_keys()?, json!({"keyring": keyring}));
+                context.output.fields(&keys)
             }
             Self::Rotate => {
                 let receipt_id = engine.rotate_keys(&super::operator(context))?;
                 output::note(
                     "Give auditors the new `key show --keyring`, and executors the new `key show --jwks`.",
                 );
-                context
-                    .output
-                    .fields(&describe(&engine, "receipt_id", receipt_id)?)
+                let keys =
+                    output::merge(engine.describe_keys()?, json!({"receipt_id": receipt_id}));
+                context.output.fields(&keys)
             }
         }?;
         Ok(Exit::Success)
     }
-}
-
-/// The current keys, and one more member.
-fn describe(engine: &Engine, name: &str, value: String) -> Result<Value, Error> {
-    let mut keys = engine.describe_keys()?;
-    if let Some(members) = keys.as_object_mut() {
-        members.insert(name.into(), value.into());
-    }
-    Ok(keys)
 }

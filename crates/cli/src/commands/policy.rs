@@ -6,8 +6,8 @@ use verdict::{ApprovalState, Assumptions, Behavior, Explanation, templates};
 
 use crate::Context;
 use crate::exit::Exit;
-use crate::input::Input;
-use crate::output::{self, View, plain};
+use crate::input::{Input, probability};
+use crate::output::{self, View, merge, plain};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -163,7 +163,7 @@ fn check(context: &Context, policy: &LoadedPolicy) -> Result<(), Error> {
         "rules": policy.rule_count(),
         "tests": policy.test_count()
     });
-    let result = extended(summary.clone(), [("warnings", warnings.into())]);
+    let result = merge(summary.clone(), json!({"warnings": warnings}));
     context
         .output
         .result(&result, || View::default().members(&summary))
@@ -219,16 +219,13 @@ impl Explain {
             &policy.surroundings(&context.env),
             &assumptions,
         );
-        let rules = canon_hash::to_value(&explanation.rules)?;
-        let result = extended(
-            explanation.verdict.summary(),
-            [
-                ("payload", explanation.verdict.payload().into()),
-                ("policy_hash", policy.hash().into()),
-                ("rules", rules),
-                ("assumed", explanation.assumed.clone().into()),
-            ],
-        );
+        let more = json!({
+            "payload": explanation.verdict.payload(),
+            "policy_hash": policy.hash(),
+            "rules": canon_hash::to_value(&explanation.rules)?,
+            "assumed": explanation.assumed.clone(),
+        });
+        let result = merge(explanation.verdict.summary(), more);
         context
             .output
             .result(&result, || view(&explanation, &result))
@@ -270,18 +267,4 @@ fn place(policy: &LoadedPolicy) -> String {
         .path()
         .map(|path| path.display().to_string())
         .unwrap_or_default()
-}
-
-fn extended<const N: usize>(mut object: Value, members: [(&str, Value); N]) -> Value {
-    if let Some(object) = object.as_object_mut() {
-        object.extend(members.map(|(name, value)| (name.to_owned(), value)));
-    }
-    object
-}
-
-fn probability(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number| (0.0..=1.0).contains(number))
-        .ok_or("it must be a number from 0 to 1")
 }

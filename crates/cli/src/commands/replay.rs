@@ -1,4 +1,4 @@
-use canon_hash::{Value, json};
+use canon_hash::json;
 use clap::builder::NonEmptyStringValueParser;
 use engine::Error;
 use engine::decide::Stores;
@@ -7,7 +7,8 @@ use engine::decide::replay::{self, Plan, Replayed};
 use super::decide::{JevChoice, StoreChoice};
 use crate::Context;
 use crate::exit::Exit;
-use crate::output::{self, View, plain};
+use crate::input::probability;
+use crate::output::{self, View, merge, plain};
 
 #[derive(clap::Args)]
 #[command(
@@ -154,19 +155,4 @@ fn table<'a>(replays: impl IntoIterator<Item = &'a Replayed>, only_moved: bool) 
         ["DECISION", "QUESTION", "OLD", "NEW", "DELTA", "VERDICT"],
         rows,
     )
-}
-
-/// The members of one object, then those of another.
-fn merge(mut first: Value, second: Value) -> Value {
-    if let (Some(members), Value::Object(more)) = (first.as_object_mut(), second) {
-        members.extend(more);
-    }
-    first
-}
-
-fn probability(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number| (0.0..=1.0).contains(number))
-        .ok_or("expected a number from 0 to 1")
 }

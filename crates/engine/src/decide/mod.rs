@@ -20,6 +20,7 @@
 
 mod caller;
 mod decided;
+mod env_file;
 pub(crate) mod failure;
 pub mod history;
 mod invocation;

@@ -2,7 +2,7 @@
 
 use engine::{Engine, Error, Home};
 
-use super::{evidence, with_progress};
+use super::{verify, with_progress};
 use crate::{Context, output};
 
 pub(super) fn run(context: &Context) -> Result<(), Error> {
@@ -11,7 +11,5 @@ pub(super) fn run(context: &Context) -> Result<(), Error> {
         "The ledger is now in PostgreSQL. {} is closed, but still holds the kept inputs: delete it once the database is backed up.",
         Home::locate(&context.env)?.ledger().display()
     ));
-    context
-        .output
-        .result(&verified, || evidence::view(&verified))
+    context.output.result(&verified, || verify::view(&verified))
 }

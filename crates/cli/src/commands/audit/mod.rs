@@ -3,6 +3,7 @@ mod filter;
 mod migrate;
 mod replay;
 mod trail;
+mod verify;
 
 use clap::Subcommand;
 use engine::{Engine, Error};
@@ -28,7 +29,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  crux-jev audit checkpoint > checkpoint.txt")]
     Checkpoint,
     /// Check the whole log, a bundle or a proof; exit 4 on any fault
-    Verify(evidence::Verify),
+    Verify(verify::Verify),
     /// Prove that a record is in the log, or that the log has only grown
     Prove(evidence::Prove),
     /// Write records as a bundle for an auditor, or as CSV
