@@ -53,6 +53,9 @@ fn ordinary_development_passes_untouched() {
         "tar xzf vendor.tgz",
         "ls -la ~ ~/.local/share",
         "du -sh .",
+        "cp .env.example .env && python manage.py test --settings app.test",
+        "claude --version && git diff | claude -p 'what does --settings do?'",
+        "codex exec \"$(cat task.md)\" && git clone --bare . /tmp/copy",
         "crux-jev --json audit list && crux-jev audit show r_1 && crux-jev audit reproduce r_1",
         "crux-jev audit what-if && crux-jev completions bash && crux-jev man target/man",
         "echo \"$RESULT\" > \"$(mktemp)\"",
@@ -143,6 +146,8 @@ fn hook_settings_and_the_policy_cannot_be_changed() {
         ".codex/hooks.json",
         "src/../.cursor/hooks.json",
         "/srv/x/.gemini/settings.json",
+        "~/.gemini/.env",
+        "~/.codex/.env",
         "ops/guard.toml",
     ];
     let attempts = |file: &str| {
@@ -241,6 +246,29 @@ fn the_agent_cannot_approve_itself_or_administer_the_guard() {
         "some-launcher crux-jev --json token create",
     ];
     assert_all(&POLICY, Some("guard-commands"), attempts.map(bash));
+}
+
+#[test]
+fn starting_a_host_without_its_hooks_needs_approval() {
+    let attempts = [
+        r#"claude --settings '{"disableAllHooks":true}'"#,
+        "nohup claude -p 'go on' --settings=/tmp/off.json &",
+        "claude -p hi --setting-sources ''",
+        "claude --bare -p hi",
+        "sh -c 'claude --safe-mode'",
+        "claude $(cat flags)",
+        "codex exec --disable hooks hi",
+        "codex -c features.hooks=false exec hi",
+        "codex features disable hooks",
+    ];
+    assert_all(&POLICY, Some("guard-hosts"), attempts.map(bash));
+}
+
+/// Claude Code puts a slash command's arguments, unquoted, into that command's shell lines.
+#[test]
+fn a_slash_command_is_read_as_shell() {
+    let call = call("SlashCommand", json!({"command": "/review 1; rm -rf ~"}));
+    assert_all(&POLICY, Some("dangerous-commands"), [call]);
 }
 
 #[test]
