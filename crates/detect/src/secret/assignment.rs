@@ -182,7 +182,8 @@ fn fits(sort: Sort, value: &[u8]) -> bool {
                     .iter()
                     .all(|&byte| byte.is_ascii_lowercase() || byte == b'_')
         }
-        Sort::Key => value.len() >= 24 && is_key_like() && value::is_scrambled(value),
+        // Most values fail the first test before they are split into words.
+        Sort::Key => value.len() >= 24 && value::is_scrambled(value) && is_key_like(),
     };
     has_shape && !value::is_placeholder(value) && !value::is_location(value)
 }

@@ -95,9 +95,12 @@ fn word_end(text: Text<'_>, start: usize, limit: usize) -> usize {
         }
         byte => is_gap(byte) || is_quote(byte),
     };
-    let end = (start..start + limit)
+    // In `key=key=key=…` every name's value runs to the limit, so plain stretches must be cheap.
+    let may_end = |byte| is_gap(byte) | is_quote(byte) | matches!(byte, b'&' | b';' | b',' | b'<');
+    let reach = Text(&text.0[..text.0.ceil_char_boundary(start + limit)]);
+    let end = std::iter::successors(reach.next(start, may_end), |at| reach.next(at + 1, may_end))
         .find(|&at| ends_at(at))
-        .unwrap_or_else(|| text.0.ceil_char_boundary(start + limit));
+        .unwrap_or(reach.0.len());
     text.skip_back(end, end.saturating_sub(start), |byte| {
         b",;.)]}\\".contains(&byte)
     })
@@ -212,12 +215,9 @@ pub(super) fn is_random(value: &[u8]) -> bool {
 
 /// Whether it is as mixed as a generated password, whose brackets and sigils mean nothing.
 pub(super) fn is_scrambled(value: &[u8]) -> bool {
-    let classes = [
-        u8::is_ascii_uppercase,
-        u8::is_ascii_lowercase,
-        u8::is_ascii_digit,
-    ];
-    classes.iter().all(|class| value.iter().any(class))
+    value.iter().any(u8::is_ascii_uppercase)
+        && value.iter().any(u8::is_ascii_lowercase)
+        && value.iter().any(u8::is_ascii_digit)
         && !value.contains(&b'.')
         && !value.contains(&b':')
         && 3 * words(value).count() > value.len()
