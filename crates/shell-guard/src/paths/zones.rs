@@ -70,13 +70,9 @@ impl Places {
         match below(path, &self.project).filter(|_| is_project) {
             Some(inside) if has(inside, ".git") => listed("*.lock", inside),
             Some(inside) => {
-                {
-                    // Below `src`, a folder called `build` or `out` is more likely source.
-                    let outside_source = inside.split("src/").next().unwrap_or(inside);
-                    has(inside, CACHES)
-                        || has(outside_source, OUTPUT)
-                        || has(file_name(inside), LITTER)
-                }
+                // Below `src`, a folder called `build` or `out` is more likely source.
+                let outside_source = inside.split("src/").next().unwrap_or(inside);
+                has(inside, CACHES) || has(outside_source, OUTPUT) || has(file_name(inside), LITTER)
             }
             None => {
                 let in_cache = below(path, &self.home)
