@@ -146,8 +146,8 @@ fn why_quiet(policy: &Policy, rule: &Rule, behavior: &Behavior, granted: bool) -
         Selection::Excluded(key) => return (Part::Skipped, format!("`{key}` does not match")),
         Selection::Selected | Selection::ModelMissing => {}
     }
-    let when = rule.condition(behavior.phase()).zip(policy.runtime());
-    match when.map(|(when, runtime)| Scope::new(runtime, behavior).holds(when, granted)) {
+    let when = rule.condition(behavior.phase());
+    match when.map(|when| Scope::new(policy.runtime(), behavior).holds(when, granted)) {
         Some(Ok(false)) => (Part::Skipped, "`when` is false".to_owned()),
         _ => (Part::Passed, "nothing to act on".to_owned()),
     }

@@ -5,7 +5,7 @@ use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators};
 
 use super::functions::{CONTAINS, EQUALS, METERED, NOT_NAN, ORDERED, SPLITTABLE, matcher_name};
-use super::scope::{VARIABLES, Variable, Variables};
+use super::variable::{VARIABLES, Variable, Variables};
 use crate::BehaviorKind;
 use crate::policy::Flaw;
 
@@ -155,6 +155,10 @@ impl Checked {
     }
 
     fn call(&mut self, call: &mut CallExpr) -> Result<(), Flaw> {
+        // A leading dot names CEL's own function, and CEL is built without these.
+        if matches!(&*call.func_name, ".duration" | ".matches" | ".timestamp") {
+            call.func_name.remove(0);
+        }
         if call.func_name.starts_with(char::is_alphabetic) {
             check_signature(call)?;
         }

@@ -32,7 +32,7 @@ thread_local! {
 type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
 type Returned<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
-pub(super) fn environment() -> Result<Env, DeclarationError> {
+pub(super) fn environment(matchers: &[(usize, Regex)]) -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
     env.add_extension(cel::extensions::strings)?;
     env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
@@ -42,6 +42,9 @@ pub(super) fn environment() -> Result<Env, DeclarationError> {
     env.add_overload(ORDERED, ORDERED, vec![DYN_TYPE], ordered)?;
     env.add_overload(METERED, METERED, vec![DYN_TYPE], metered)?;
     env.add_overload(SPLITTABLE, SPLITTABLE, vec![DYN_TYPE], splittable)?;
+    for (number, regex) in matchers {
+        add_matcher(&mut env, *number, regex.clone())?;
+    }
     Ok(env)
 }
 
@@ -49,11 +52,7 @@ pub(super) fn matcher_name(number: usize) -> String {
     format!("@matches{number}")
 }
 
-pub(super) fn add_matcher(
-    env: &mut Env,
-    number: usize,
-    regex: Regex,
-) -> Result<(), DeclarationError> {
+fn add_matcher(env: &mut Env, number: usize, regex: Regex) -> Result<(), DeclarationError> {
     let name = matcher_name(number);
     env.add_overload_with(&name, &name, vec![STRING_TYPE], move |args| {
         let text = args

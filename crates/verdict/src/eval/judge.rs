@@ -26,7 +26,7 @@ pub(super) struct Judge<'a> {
     policy: &'a Policy,
     behavior: &'a Behavior,
     surroundings: &'a Surroundings,
-    scope: Option<Scope<'a>>,
+    scope: Scope<'a>,
     analysis: OnceCell<Result<Analysis, String>>,
     scans: Vec<(Kinds, Result<Option<Findings>, TooDeep>)>,
 }
@@ -54,7 +54,7 @@ impl<'a> Judge<'a> {
             policy,
             behavior,
             surroundings,
-            scope: None,
+            scope: Scope::new(policy.runtime(), behavior),
             analysis: OnceCell::new(),
             scans: Vec::new(),
         }
@@ -103,24 +103,11 @@ impl<'a> Judge<'a> {
 
     /// Whether the condition holds without a grant, and with one.
     fn holds(&mut self, when: &Condition) -> [Result<bool, &'static str>; 2] {
-        if let Some(holds) = when.shortcut(self.behavior) {
-            return [Ok(holds); 2];
+        let without = self.scope.holds(when, false);
+        if when.reads_subject() {
+            return [without, self.scope.holds(when, true)];
         }
-        let Some(runtime) = self.policy.runtime() else {
-            return [Err("CEL is not set up"); 2];
-        };
-        let scope = self
-            .scope
-            .get_or_insert_with(|| Scope::new(runtime, self.behavior));
-        let without = scope.holds(when, false);
-        [
-            without,
-            if when.reads_subject() {
-                scope.holds(when, true)
-            } else {
-                without
-            },
-        ]
+        [without; 2]
     }
 
     fn effect(&mut self, rule: &Rule) -> Judged {

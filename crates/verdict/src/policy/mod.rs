@@ -59,7 +59,7 @@ struct Compiled {
     mandate_ttl: SignedDuration,
     rules: Vec<Arc<Rule>>,
     index: ToolIndex,
-    runtime: Option<Runtime>,
+    runtime: Runtime,
     cases: Vec<Case>,
     canonical: String,
     hash: String,
@@ -149,7 +149,7 @@ impl Policy {
             mandate_ttl: DEFAULT_MANDATE_TTL,
             rules: Vec::new(),
             index: ToolIndex::default(),
-            runtime: None,
+            runtime: Runtime::default(),
             cases: Vec::new(),
             canonical: NO_POLICY.to_owned(),
             hash: sha256(NO_POLICY),
@@ -252,8 +252,8 @@ impl Policy {
             .filter_map(|position| self.0.rules.get(position))
     }
 
-    pub(crate) fn runtime(&self) -> Option<&Runtime> {
-        self.0.runtime.as_ref()
+    pub(crate) fn runtime(&self) -> &Runtime {
+        &self.0.runtime
     }
 }
 

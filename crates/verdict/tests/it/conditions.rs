@@ -1,5 +1,5 @@
 use canon_hash::{Value, json};
-use verdict::{Behavior, Outcome};
+use verdict::{Behavior, Outcome, Policy};
 
 use crate::support::*;
 
@@ -15,6 +15,11 @@ fn holds(when: &str, behavior: &Behavior) -> Option<bool> {
         verdict.summary()
     );
     (verdict.reason() != "policy_eval_failed").then(|| verdict.outcome() == Outcome::Block)
+}
+
+fn load(when: &str) -> Result<Policy, String> {
+    let rule = format!("kind = 'Block'; when = '''{when} '''");
+    Policy::parse(&source("", &[&rule])).map_err(|error| error.message().to_owned())
 }
 
 fn with_args(json: &str) -> Behavior {
@@ -91,6 +96,7 @@ fn every_variable_function_and_macro_works() {
         "args.map(key, key) == ['items', 'none', 'to']",
         "(tool == 'pay' ? {'a': 1}['a'] : 2) == 1",
         "true",
+        "'abc'.matches('^a')",
     ] {
         assert_eq!(holds(when, &pay), Some(true), "{when}");
     }
@@ -101,6 +107,18 @@ fn every_variable_function_and_macro_works() {
         ),
         Some(false)
     );
+}
+
+#[test]
+fn each_rule_keeps_its_own_patterns() {
+    let policy = policy(&[
+        "kind = 'Block'; when = \"tool.matches('^a') && tool.matches('z$')\"",
+        "kind = 'Block'; mode = 'shadow'; when = \"'b'.matches('^b')\"",
+        "kind = 'Block'; when = \"tool.matches('^c')\"",
+    ]);
+    for (tool, rule) in [("az", Some("r1")), ("b", None), ("c", Some("r3"))] {
+        assert_eq!(judge(&policy, &call(tool, json!({}))).rule_id(), rule);
+    }
 }
 
 #[test]
@@ -163,4 +181,70 @@ fn a_result_that_is_not_a_number_blocks() {
             "{when}"
         );
     }
+}
+
+#[test]
+fn a_syntax_error_gives_its_column_and_cause() {
+    for (when, expected) in [
+        ("tool = 'a'", "column 6: mismatched input '='"),
+        ("tool == 'é' & true", "column 13: unexpected single '&'"),
+        ("tool == “a”", "column 9: unexpected character"),
+        ("tool == 'a", "column 9: unterminated string"),
+        ("true &&\n(tool == 'a']", "column 13: expected ')'"),
+        ("tool recursion", "column 6: mismatched input 'recursion'"),
+        ("has(tool)", "column 5: invalid argument to has()"),
+    ] {
+        let message = load(when).unwrap_err();
+        assert!(message.contains(expected), "{when}: {message}");
+    }
+}
+
+#[test]
+fn times_encoders_and_computed_patterns_are_refused_at_load() {
+    for (when, expected) in [
+        ("timestamp(args.at) == null", "unknown function"),
+        (".timestamp(args.at) == null", "unknown function"),
+        (".duration(args.for) == null", "unknown function"),
+        ("args.at.getHours() == 1", "unknown method"),
+        ("base64.decode(args.s) == null", "unknown method"),
+        ("type(tool) == google.protobuf.Duration", "unknown variable"),
+        (".matches(tool, args.s)", "pattern written out"),
+    ] {
+        let message = load(when).unwrap_err();
+        assert!(message.contains(expected), "{when}: {message}");
+    }
+    assert_eq!(holds(".matches(tool, '^p')", &with_args("{}")), Some(true));
+}
+
+#[test]
+fn brackets_and_chains_may_each_be_16_deep() {
+    for (before, after) in [("!(", ")"), ("", "==true"), ("truncated?true:", "")] {
+        let nested = |count| before.repeat(count) + "truncated" + &after.repeat(count);
+        assert!(load(&nested(16)).is_ok(), "{}", nested(16));
+        assert!(load(&nested(17)).unwrap_err().contains("more than 16"));
+    }
+}
+
+/// Each form is put inside itself, at `@`, until the condition is as long as one may be.
+#[test]
+fn no_chain_overflows_a_small_stack() {
+    let forms = "1+@ @*-1 @==true @.a @[0] @.trim() @.map(x,x) true?true:@ !@ -@ (@) !(@) -(@) [@] {1:@} args[@]
+        double(@) (@)!=true !(@)!=true @||false !(@||false) [1].all(x,@) @+, (@+1+1+1+1+1).trim()";
+    let run = move || {
+        let call = with_args(r#"{"a":1}"#);
+        for form in forms.split_whitespace() {
+            let (before, after) = form.split_once('@').unwrap();
+            let most = 4070 / (form.len() - 1);
+            for count in (1..=20).chain([30, 60, most]) {
+                let nested = before.repeat(count) + "args.a" + &after.repeat(count);
+                match load(&format!("size([{nested}]) == 1")) {
+                    Ok(policy) => drop(judge(&policy, &call)),
+                    Err(message) if form == "@+," => assert!(message.contains("not valid")),
+                    Err(message) => assert!(count > 1 && message.contains("nested"), "{form}"),
+                }
+            }
+        }
+    };
+    let small = std::thread::Builder::new().stack_size(2 << 20);
+    small.spawn(run).unwrap().join().unwrap();
 }

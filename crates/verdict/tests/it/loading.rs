@@ -222,19 +222,6 @@ fn an_empty_newer_or_vast_file_is_refused() {
     assert!(refusal("# nothing yet\n").contains("no rules"));
     assert!(refusal("version = 2\nnovelty = 1").contains("format 2 is not supported"));
     assert!(refusal(&"#".repeat(Policy::MAX_BYTES + 1)).contains("4 MiB"));
-    for deep in [
-        "(".repeat(2000) + "tool" + &")".repeat(2000),
-        "1+".repeat(2000) + "1",
-        "args".to_owned() + &".a".repeat(2000),
-    ] {
-        assert!(
-            refusal(&source(
-                "",
-                &[&format!("kind = 'Block'; when = '{deep} == 1'")]
-            ))
-            .contains("nested more than 12")
-        );
-    }
 }
 
 #[test]
