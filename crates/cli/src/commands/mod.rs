@@ -29,7 +29,9 @@ use engine::Error;
 use crate::Context;
 use crate::exit::Exit;
 
+// A hook starts once for each tool call, so only the named command's arguments are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Ask Jev typed questions and record the answers (the default command)
     Decide(decide::Args),
