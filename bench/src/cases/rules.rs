@@ -15,7 +15,6 @@ use crate::{inputs, measure};
 const CALLS: usize = 500;
 const ROUNDS: usize = 21;
 
-/// We answer a lone comparison with an integer directly, and all else through CEL's interpreter.
 const CONDITIONS: [(&str, &str); 2] = [
     ("one comparison", "args.amount > 500"),
     (

@@ -1,16 +1,17 @@
 use std::path::Path;
+use std::sync::Arc;
 
 /// Why an operation gave no result: a stable code, the cause, and what to do about it.
 ///
 /// No message holds a secret or any of the input that was judged.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     class: Class,
     code: &'static str,
     message: String,
     fix: Option<String>,
-    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The kinds of failure that a caller must tell apart. None of them allows anything.
@@ -87,7 +88,7 @@ impl Error {
     #[must_use]
     pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self {
-            source: Some(Box::new(source)),
+            source: Some(Arc::new(source)),
             ..self
         }
     }

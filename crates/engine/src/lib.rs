@@ -51,7 +51,7 @@ pub mod tokens;
 pub use engine::Engine;
 pub use env::Env;
 pub use error::{Class, Error};
-pub use govern::{GovernOptions, LoadedPolicy};
+pub use govern::{Case, GovernOptions, Inquiry, LoadedPolicy, Progress};
 pub use home::Home;
 pub use mandates::MandateQuery;
 pub use record::TENANT;

@@ -3,7 +3,7 @@
 use canon_hash::{Map, Value};
 use jiff::Timestamp;
 use ledger::{Record, Writer};
-use receipt::{Expected, Kind, OwnBody, Receipt};
+use receipt::{Expected, Kind, OwnBody, Receipt, SignedBody};
 
 use crate::keys::Keychain;
 use crate::{Engine, Error, clock};
@@ -26,11 +26,15 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(kind: Kind, actor: String) -> Self {
+        Self::named(new_receipt_id(), kind, actor)
+    }
+
+    pub(crate) fn named(receipt_id: String, kind: Kind, actor: String) -> Self {
         Self {
-            receipt_id: new_receipt_id(),
+            receipt_id,
             kind,
             actor,
-            fields: Map::new(),
+            fields: Map::with_capacity(24),
         }
     }
 
@@ -52,6 +56,15 @@ impl Draft {
     }
 
     pub(crate) fn append(self, writer: &mut Writer<'_>, now: Timestamp) -> Result<Record, Error> {
+        Ok(writer.append(self.encode(now)?, None, now)?)
+    }
+
+    pub(crate) fn sign(self, keychain: &Keychain, now: Timestamp) -> Result<SignedBody, Error> {
+        let signed = keychain.ledger.receipt.sign_body(self.encode(now)?);
+        signed.map_err(unencodable)
+    }
+
+    fn encode(self, now: Timestamp) -> Result<Vec<u8>, Error> {
         let body = OwnBody {
             kind: self.kind,
             receipt_id: self.receipt_id,
@@ -60,11 +73,12 @@ impl Draft {
             created_at: clock::milliseconds(now),
             fields: self.fields,
         };
-        let bytes = body.encode().map_err(|error| {
-            Error::unavailable(error.code(), error).at("cannot encode the record")
-        })?;
-        Ok(writer.append(bytes, None, now)?)
+        body.encode().map_err(unencodable)
     }
+}
+
+fn unencodable(error: receipt::Error) -> Error {
+    Error::unavailable(error.code(), error).at("cannot encode the record")
 }
 
 /// The whole record, as `receipt show` prints it.

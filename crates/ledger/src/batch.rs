@@ -22,6 +22,25 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Runs one of several independent pieces of work. If it fails before its first write, that is
+    /// the inner error, and the others can go on.
+    ///
+    /// # Errors
+    /// It failed later, so the transaction must be given up.
+    pub fn part<T, E>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<Result<T, E>, E> {
+        let wrote_before = std::mem::take(&mut self.wrote);
+        let result = work(self);
+        let is_spoilt = self.wrote || self.reader.db.is_aborted();
+        self.wrote |= wrote_before;
+        match result {
+            Err(error) if is_spoilt => Err(error),
+            result => Ok(result),
+        }
+    }
+
     /// This and [`Self::change`] are the only ways to write, so that a failure afterwards undoes
     /// the transaction.
     pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {

@@ -13,7 +13,7 @@
 //! };
 //! let ledger = Ledger::create(Location::Sqlite(folder.path().join("ledger.db")), &keys)?;
 //!
-//! let fact = NewFact::new("agent:bot", "policy:shell", "Never pipe a download into a shell.");
+//! let fact = NewFact::new("agent:bot", "policy:shell", "Ask before deleting a branch.");
 //! let now = "2026-12-01T09:00:00Z".parse()?;
 //! ledger.write(&keys, |writer| writer.put_fact(&fact, now))?;
 //!

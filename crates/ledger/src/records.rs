@@ -1,14 +1,18 @@
 //! Appending signed records, and the queries over them.
 
 use jiff::{SignedDuration, Timestamp};
-use receipt::{Placement, Sealed};
+use receipt::{Placement, Sealed, SignedBody};
 
 use crate::index::{self, Index};
-use crate::sql::{Cell, Row};
+use crate::sql::{Cell, Row, check_names};
 use crate::{Error, Filter, Order, Reader, Writer};
 
 /// The name of the one chain that all of a ledger's records form.
 const CHAIN: &str = "mediation::crux-jev";
+const NOT_A_BODY: Error = Error::Invalid {
+    field: "the record",
+    problem: "is not a receipt body",
+};
 
 /// A record as stored. Nothing in it is verified.
 #[derive(Debug, Clone)]
@@ -41,10 +45,25 @@ impl Writer<'_> {
         session: Option<&str>,
         now: Timestamp,
     ) -> Result<Record, Error> {
-        let not_a_body = || Error::Invalid {
-            field: "the record",
-            problem: "is not a receipt body",
-        };
+        let body = self.keys.receipt.sign_body(body).map_err(|_| NOT_A_BODY)?;
+        check_names(&[body.receipt_id().into()])?;
+        if self.record(body.receipt_id())?.is_some() {
+            return Err(Error::IdConflict);
+        }
+        self.append_signed(&body, session, now)
+    }
+
+    /// [`Self::append`] for a body that was signed before the lock was taken. Its id must be fresh:
+    /// one that is taken undoes the transaction.
+    ///
+    /// # Errors
+    /// An id in it is too long, or the store cannot be written.
+    pub fn append_signed(
+        &mut self,
+        body: &SignedBody,
+        session: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Record, Error> {
         let index = self.head.frontier.size();
         let place = Placement {
             observation_id: uuid::Uuid::new_v4().to_string(),
@@ -54,22 +73,11 @@ impl Writer<'_> {
             seq: index,
             prev_hash: self.head.last_record_hash.clone(),
         };
-        let sealed = self
-            .keys
-            .receipt
-            .seal(body, &place)
-            .map_err(|_| not_a_body())?;
-        let record_hash = sealed.record_hash().map_err(|_| not_a_body())?;
-        let columns = Index::of(&sealed.body, &sealed.stamp).ok_or_else(not_a_body)?;
+        let sealed = self.keys.receipt.place(body, &place);
+        let sealed = sealed.map_err(|_| NOT_A_BODY)?;
+        let record_hash = sealed.record_hash().map_err(|_| NOT_A_BODY)?;
+        let columns = Index::of(&sealed.body, &sealed.stamp).ok_or(NOT_A_BODY)?;
         columns.check()?;
-        let [id, ..] = columns.cells;
-        if self
-            .db
-            .number("SELECT count(*) FROM records WHERE id = ?1", &[id])?
-            > 0
-        {
-            return Err(Error::IdConflict);
-        }
 
         let leaf = tlog::leaf_hash(&receipt::log_entry(&sealed.body, &sealed.stamp));
         let hashes = self.head.frontier.push(leaf);

@@ -104,9 +104,8 @@ fn create_private(path: &Path) -> std::io::Result<File> {
 
 impl Connection for Sqlite {
     fn version(&mut self) -> Result<i64, Error> {
-        Ok(self
-            .db
-            .pragma_query_value(None, "user_version", |row| row.get(0))?)
+        let mut version = self.db.prepare_cached("PRAGMA user_version")?;
+        Ok(version.query_row([], |row| row.get(0))?)
     }
 
     fn install(&mut self, schema: &str, version: i64) -> Result<(), Error> {

@@ -64,6 +64,6 @@ pub use key::{PublicKey, SigningKey};
 pub use keyring::Keyring;
 pub use kind::Kind;
 pub use record::body_hash;
-pub use sealed::{Placement, Sealed, log_entry};
+pub use sealed::{Placement, Sealed, SignedBody, log_entry};
 pub use verified::{Expected, Receipt};
 pub use verify::UnverifiedReceipt;

@@ -19,6 +19,23 @@ pub struct Sealed {
     pub stamp: String,
 }
 
+/// A body and its signature, before it has a place in a chain.
+#[derive(Clone, Debug)]
+pub struct SignedBody {
+    bytes: Vec<u8>,
+    fields: Map,
+    kind: Kind,
+    key_id: String,
+    signature: [u8; 64],
+}
+
+impl SignedBody {
+    /// The id that it gives itself.
+    pub fn receipt_id(&self) -> &str {
+        body::text(&self.fields, "receipt_id").unwrap_or_default()
+    }
+}
+
 /// When a record was written, and where in which chain.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
@@ -56,9 +73,39 @@ impl SigningKey {
     ///
     /// If a verifier would refuse the body, or `at.ts` does not end in `Z`.
     pub fn seal(&self, body: Vec<u8>, at: &Placement) -> Result<Sealed, Error> {
-        let fields = unverified::decode(&body)?;
-        let provider = match body::check_schema(&fields)? {
-            Kind::ModelInvocation => record::provider_label(required_text(&fields, "provider")?),
+        self.place(&self.sign_body(body)?, at)
+    }
+
+    /// The half of [`seal`](Self::seal) that a log can do before it takes its lock.
+    ///
+    /// # Errors
+    ///
+    /// If a verifier would refuse the body.
+    pub fn sign_body(&self, bytes: Vec<u8>) -> Result<SignedBody, Error> {
+        let fields = unverified::decode(&bytes)?;
+        Ok(SignedBody {
+            kind: body::check_schema(&fields)?,
+            key_id: self.id().into(),
+            signature: self.sign(&bytes),
+            bytes,
+            fields,
+        })
+    }
+
+    /// The other half. A record has one key, so a body that another key signed is signed again.
+    ///
+    /// # Errors
+    ///
+    /// If `at.ts` does not end in `Z`.
+    pub fn place(&self, body: &SignedBody, at: &Placement) -> Result<Sealed, Error> {
+        let SignedBody { bytes, fields, .. } = body;
+        let body_signature = if body.key_id == self.id() {
+            body.signature
+        } else {
+            self.sign(bytes)
+        };
+        let provider = match body.kind {
+            Kind::ModelInvocation => record::provider_label(required_text(fields, "provider")?),
             _ => "crux-jev",
         };
         let seconds = at
@@ -68,7 +115,7 @@ impl SigningKey {
         let seconds = seconds.ok_or(Error::MalformedRecord(
             "`ts` must be a UTC time that ends in Z",
         ))?;
-        let actor = required_text(&fields, "actor_passport")?;
+        let actor = required_text(fields, "actor_passport")?;
         let mut stamp = Stamp {
             observation_id: &at.observation_id,
             log: &at.log,
@@ -79,17 +126,17 @@ impl SigningKey {
             prev_hash: at.prev_hash.as_deref(),
             key_id: self.id(),
             signed_at: &format!("{seconds}Z"),
-            body_signature: &const_hex::encode(self.sign(&body)),
+            body_signature: &const_hex::encode(body_signature),
             record_hash: "",
             record_signature: "",
         };
-        let hash = record::hash(&stamp.unsigned_record(&body, &fields))?;
+        let hash = record::hash(&stamp.unsigned_record(bytes, fields))?;
         let (hash_hex, signature_hex) =
             (hash.to_hex(), const_hex::encode(self.sign(hash.as_bytes())));
         (stamp.record_hash, stamp.record_signature) = (&hash_hex, &signature_hex);
         Ok(Sealed {
             stamp: stamp.to_text(),
-            body,
+            body: bytes.clone(),
         })
     }
 }

@@ -35,6 +35,7 @@ mod body;
 mod config;
 mod connection;
 mod dashboard;
+mod judges;
 mod log;
 mod metrics;
 mod policy;

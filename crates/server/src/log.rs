@@ -29,3 +29,10 @@ pub(crate) fn seldom(trouble: &Error) {
         error(trouble);
     }
 }
+
+/// Reports an error unless it is the caller's own.
+pub(crate) fn fault(error: &Error) {
+    if error.class() != engine::Class::Invalid {
+        seldom(error);
+    }
+}

@@ -9,13 +9,16 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use crate::dashboard::Site;
+use crate::judges::Threads;
 use crate::policy::Watcher;
-use crate::state::State;
+use crate::state::{STACK_BYTES, State};
 use crate::{Config, connection, log};
 
 /// Connections past the limit are told so, up to this many at once. Later ones wait to be accepted.
 const REFUSALS: usize = 128;
 const BACKLOG: u32 = 1024;
+/// How long a stop waits for work whose caller has gone.
+const LAST_WAIT: Duration = Duration::from_secs(1);
 
 /// A bound socket, ready to [`run`](Server::run).
 pub struct Server {
@@ -25,6 +28,7 @@ pub struct Server {
     state: State,
     watcher: Watcher,
     runtime: Runtime,
+    threads: Threads,
 }
 
 /// Stops a [`Server`] from any thread.
@@ -49,12 +53,14 @@ impl Server {
     /// The policy is invalid, a named one is missing, or the address cannot be used.
     pub fn bind(engine: Engine, config: Config) -> Result<Self, Error> {
         let watcher = Watcher::start(&engine, &config)?;
-        // One thread moves bytes; parsing, judging and signing all happen on the workers.
+        // One thread moves bytes; parsing, judging and signing all happen on others.
+        let cannot_start = |error| Error::unavailable("cannot_start", error);
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
-            .thread_stack_size(8 << 20)
+            .thread_stack_size(STACK_BYTES)
             .build()
-            .map_err(|error| Error::unavailable("cannot_start", error))?;
+            .map_err(cannot_start)?;
+        let threads = Threads::new().map_err(cannot_start)?;
         let (listener, address) = runtime.block_on(listen(&config.listen)).map_err(|error| {
             let message = format!("cannot listen on {}: {error}", config.listen);
             Error::invalid("cannot_listen", message)
@@ -64,9 +70,10 @@ impl Server {
             listener,
             address,
             site: Site::new(config.public_url, address.port()),
-            state: State::new(engine, watcher.current(), config.limits),
+            state: State::new(engine, threads.judges(), watcher.current(), config.limits),
             watcher,
             runtime,
+            threads,
         })
     }
 
@@ -127,7 +134,8 @@ impl Server {
                 log::line("stopped with requests unanswered");
             }
         });
-        self.runtime.shutdown_timeout(Duration::from_secs(1));
+        self.runtime.shutdown_timeout(LAST_WAIT);
+        self.threads.stop(LAST_WAIT);
     }
 }
 

@@ -5,16 +5,19 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use engine::{Class, Engine, Error, LoadedPolicy};
-use tokio::sync::{Semaphore, watch};
+use engine::{Engine, Error, LoadedPolicy};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::auth::Lookups;
 use crate::body::Buffers;
+use crate::judges::Judges;
 use crate::metrics::Metrics;
 use crate::policy::Standing;
 use crate::problem::Problem;
 use crate::{Limits, Stopper, log};
 
+/// Room for the deepest document and the deepest condition.
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 const SLOW_TURN_WAIT: Duration = Duration::from_secs(1);
 
 /// What every handler shares. Cloning is cheap.
@@ -23,6 +26,7 @@ pub(crate) struct State(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub(crate) engine: Arc<Engine>,
+    pub(crate) judges: Judges,
     pub(crate) limits: Limits,
     pub(crate) metrics: Metrics,
     pub(crate) stopper: Stopper,
@@ -39,9 +43,15 @@ pub(crate) struct Shared {
 }
 
 impl State {
-    pub(crate) fn new(engine: Engine, standing: watch::Receiver<Standing>, limits: Limits) -> Self {
+    pub(crate) fn new(
+        engine: Engine,
+        judges: Judges,
+        standing: watch::Receiver<Standing>,
+        limits: Limits,
+    ) -> Self {
         Self(Arc::new(Shared {
             engine: Arc::new(engine),
+            judges,
             limits,
             metrics: Metrics::default(),
             stopper: Stopper(watch::Sender::new(false)),
@@ -68,21 +78,21 @@ impl State {
         &self,
         work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Problem> {
-        let overloaded = || Problem::overloaded("requests");
-        let place = Arc::clone(&self.admitted).try_acquire_owned();
-        let place = place.map_err(|_| overloaded())?;
+        let place = self.admit()?;
         let worker = Arc::clone(&self.workers).acquire_owned().await;
-        let worker = worker.map_err(|_| overloaded())?;
+        let worker = worker.map_err(|_| Problem::overloaded("requests"))?;
         let engine = Arc::clone(&self.engine);
         let done = tokio::task::spawn_blocking(move || {
             let _held = (place, worker);
-            work(&engine).inspect_err(|error| {
-                if error.class() != Class::Invalid {
-                    log::seldom(error);
-                }
-            })
+            work(&engine).inspect_err(log::fault)
         });
         Ok(done.await.map_err(|_| Problem::internal())??)
+    }
+
+    /// A place among the engine calls that run or wait.
+    pub(crate) fn admit(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let place = Arc::clone(&self.admitted).try_acquire_owned();
+        place.map_err(|_| Problem::overloaded("requests"))
     }
 
     /// [`State::run`] for work that waits on Jev or reads much of the log.

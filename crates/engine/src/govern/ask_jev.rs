@@ -2,13 +2,13 @@
 
 use verdict::{JevAnswer, JevQuestion};
 
-use super::Case;
+use super::Open;
 use crate::decide::{self, Decided, Failure, Layout, Request};
 use crate::{Engine, Error};
 
 impl Engine {
     /// An answer that was not recorded counts as no answer, which the policy turns into a block.
-    pub(super) fn ask_jev(&self, question: JevQuestion, case: &Case<'_>) -> JevAnswer {
+    pub(super) fn ask_jev(&self, question: JevQuestion, case: &Open) -> JevAnswer {
         let rule_id = question.rule_id.clone();
         match self.decide_for_rule(question, case) {
             Ok(decided) => JevAnswer {
@@ -22,7 +22,7 @@ impl Engine {
         }
     }
 
-    fn decide_for_rule(&self, question: JevQuestion, case: &Case<'_>) -> Result<Decided, Error> {
+    fn decide_for_rule(&self, question: JevQuestion, case: &Open) -> Result<Decided, Error> {
         let mut request = Request {
             questions: canon_hash::from_value(question.questions)?,
             untrusted: question.untrusted,

@@ -1,17 +1,17 @@
-//! Turning a verdict into a signed record, a mandate and a Decision, within one transaction.
+//! Turning a verdict into a signed body and a mandate.
 
 use canon_hash::Value;
 use jiff::Timestamp;
-use ledger::{Record, Slot, Writer};
 use mandate::{Capability, Claims};
 use receipt::Kind;
-use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
+use verdict::{Approval, EVALUATOR_VERSION, Issued, Outcome, Verdict};
 
-use super::{Case, Finding};
+use super::unrecorded::{Beside, Unrecorded};
+use super::{Finding, Open};
 use crate::approvals::{self, ApprovalRequest};
 use crate::keys::Keychain;
 use crate::record::Draft;
-use crate::{Error, audit, clock};
+use crate::{Error, clock};
 
 /// What a Decision does to an approval request.
 enum Effect {
@@ -21,14 +21,13 @@ enum Effect {
     Names(Approval),
 }
 
-impl Case<'_> {
-    pub(super) fn issue(
-        &self,
-        writer: &mut Writer<'_>,
+impl Open {
+    pub(super) fn sign(
+        self,
         keychain: &Keychain,
         finding: Finding,
         now: Timestamp,
-    ) -> Result<Decision, Error> {
+    ) -> Result<Unrecorded, Error> {
         let Finding {
             verdict,
             observations,
@@ -36,18 +35,27 @@ impl Case<'_> {
         } = finding;
         let now = clock::to_millisecond(now);
         let effect = effect(&verdict, approval, now)?;
-        let id = |given: Option<&str>| given.map_or_else(|| ordered_id(now), Into::into);
-        let (behavior_id, pipeline_id) = (
-            id(self.behavior.behavior_id()),
-            id(self.behavior.pipeline_id()),
-        );
+        // An id of our own making holds nothing to mask.
+        let id_and_label = |given: Option<&str>| match given {
+            Some(id) => (id.to_owned(), keychain.label(id)),
+            None => {
+                let id = ordered_id(now).simple().to_string();
+                (id.clone(), id)
+            }
+        };
+        let (behavior_id, behavior_label) = id_and_label(self.behavior.behavior_id());
+        let (pipeline_id, pipeline_label) = id_and_label(self.behavior.pipeline_id());
 
-        let draft = Draft::new(Kind::GovernDecision, self.labels.agent.clone());
+        let draft = Draft::named(
+            format!("r_{}", ordered_id(now)),
+            Kind::GovernDecision,
+            self.labels.agent.clone(),
+        );
         let receipt_id = draft.receipt_id.clone();
         let (mandate_id, mandate) = self.mint(keychain, &verdict, &receipt_id, now)?.unzip();
         let draft = draft
-            .with("behavior_id", keychain.label(&behavior_id))
-            .with("pipeline_id", keychain.label(&pipeline_id))
+            .with("behavior_id", behavior_label)
+            .with("pipeline_id", pipeline_label)
             .with("session_id", &self.labels.session)
             .with("behavior_type", self.behavior.kind().as_str())
             .with("phase", self.behavior.phase().as_str())
@@ -68,37 +76,35 @@ impl Case<'_> {
                     .as_ref()
                     .map(|idempotency| idempotency.key.as_str()),
             );
-        let record = with_approval(draft, effect.as_ref())?.append(writer, now)?;
-        self.keep_beside(writer, &record, effect.as_ref())?;
-
-        let proof = match verdict.wants_proof() {
-            true => Some(audit::self_contained(
-                writer.prove_appended(&record)?,
-                &record,
-            )?),
-            false => None,
+        let action = matches!(effect, Some(Effect::Opens(_)))
+            .then(|| approvals::action(&self.behavior, self.prepared.payload()));
+        let body = with_approval(draft, effect.as_ref())?.sign(keychain, now)?;
+        let beside = Beside {
+            policy: self.policy,
+            input: self.input.bytes,
+            action: action.as_ref().map(canon_hash::to_vec).transpose()?,
+            idempotency: self.idempotency,
         };
         let approval = effect.map(
             |(Effect::Opens(approval) | Effect::Spends(approval) | Effect::Names(approval))| {
                 approval
             },
         );
-        let decision = Decision::new(
+        let issued = Issued {
+            behavior_id,
+            pipeline_id,
+            decided_at: now,
+            receipt_id,
+            mandate,
+            approval,
+            proof: None,
+        };
+        Ok(Unrecorded {
+            body,
+            beside,
             verdict,
-            Issued {
-                behavior_id,
-                pipeline_id,
-                decided_at: now,
-                receipt_id,
-                mandate,
-                approval,
-                proof,
-            },
-        );
-        if let Some(idempotency) = &self.idempotency {
-            idempotency.remember(writer, record.index, &decision)?;
-        }
-        Ok(decision)
+            issued,
+        })
     }
 
     /// The id and token of an allow's mandate. Only the id is recorded: the token is a credential,
@@ -135,23 +141,6 @@ impl Case<'_> {
             Error::unavailable(error.code(), error).at("cannot sign the mandate")
         })?;
         Ok(Some((claims.mandate_id, token)))
-    }
-
-    fn keep_beside(
-        &self,
-        writer: &mut Writer<'_>,
-        record: &Record,
-        effect: Option<&Effect>,
-    ) -> Result<(), Error> {
-        writer.keep_policy(self.policy.hash(), self.policy.canonical())?;
-        if self.policy.keep_inputs() {
-            writer.attach(record.index, Slot::Input, &self.input.bytes)?;
-        }
-        if let Some(Effect::Opens(_)) = effect {
-            let action = approvals::action(self.behavior, self.prepared.payload());
-            writer.attach(record.index, Slot::Action, &canon_hash::to_vec(&action)?)?;
-        }
-        Ok(())
     }
 }
 
@@ -209,12 +198,12 @@ fn with_approval(draft: Draft, effect: Option<&Effect>) -> Result<Draft, Error> 
     Ok(draft.with("approval", approval))
 }
 
-/// 32 hex digits that sort by time, so that the ledger's indexes grow at one end.
-fn ordered_id(now: Timestamp) -> String {
+/// It sorts by time, so that the ledger's indexes grow at one end.
+fn ordered_id(now: Timestamp) -> uuid::Uuid {
     let time = uuid::Timestamp::from_unix(
         uuid::NoContext,
         now.as_second().unsigned_abs(),
         now.subsec_nanosecond().unsigned_abs(),
     );
-    uuid::Uuid::new_v7(time).simple().to_string()
+    uuid::Uuid::new_v7(time)
 }

@@ -4,23 +4,22 @@ mod ask_jev;
 mod idempotency;
 mod input;
 mod issue;
+mod observe;
 mod policy_file;
 mod rewrite;
+mod unrecorded;
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use ledger::Reader;
-use verdict::{
-    Behavior, Decision, Handlers, JevAnswer, JevQuestion, Need, Observations, Prepared, Step,
-    Verdict,
-};
+use ledger::Writer;
+use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Policy, Prepared};
 
 use self::idempotency::Idempotency;
 pub(crate) use self::input::{KeptInput, sha256};
+use self::observe::{Conclusion, Finding};
 pub use self::policy_file::LoadedPolicy;
 pub(crate) use self::rewrite::handlers_from;
-use crate::approvals::{self, ApprovalRequest};
+use self::unrecorded::Unrecorded;
 use crate::keys::Keychain;
 use crate::{Engine, Error};
 
@@ -33,14 +32,24 @@ pub struct GovernOptions<'a> {
     pub idempotency_key: Option<&'a str>,
 }
 
-/// One action on its way to a Decision. All that is costly is done before the ledger is locked.
-struct Case<'a> {
-    policy: &'a LoadedPolicy,
-    behavior: &'a Behavior,
+/// One action on its way to a Decision, with all done that needs no ledger.
+pub struct Case(Stage);
+
+enum Stage {
+    /// As most are: the verdict needed nothing more, so it is signed already.
+    Signed(Box<Unrecorded>),
+    Open(Box<Open>),
+}
+
+/// An action whose verdict is yet to be reached.
+struct Open {
+    policy: Policy,
+    behavior: Behavior,
     prepared: Prepared,
     input: input::Committed,
     idempotency: Option<Idempotency>,
     labels: Labels,
+    answers: BTreeMap<String, JevAnswer>,
 }
 
 /// The Behavior's ids, as the log holds them.
@@ -50,19 +59,16 @@ struct Labels {
     tool: Option<String>,
 }
 
-/// A verdict, and what it rests on.
-struct Finding {
-    verdict: Verdict,
-    observations: Observations,
-    /// The action's fingerprint and its live request, if the policy asked about approval.
-    approval: Option<(String, Option<ApprovalRequest>)>,
+/// How far one write took a [`Case`].
+pub enum Progress {
+    /// It is on record.
+    Done(Box<Decision>),
+    /// Jev must be asked, which is never done while the ledger is locked. Nothing is recorded yet.
+    Ask(Inquiry),
 }
 
-/// Either a result, or a question for Jev, which is never asked while the ledger is locked.
-enum Progress<T> {
-    Done(T),
-    Ask(JevQuestion),
-}
+/// A case and its question for Jev, for [`Engine::inquire`].
+pub struct Inquiry(Box<Open>, Box<JevQuestion>);
 
 impl Engine {
     /// Judges an action, and returns the Decision once its signed record is durable.
@@ -83,123 +89,111 @@ impl Engine {
         behavior: &Behavior,
         options: GovernOptions<'_>,
     ) -> Result<Decision, Error> {
-        let keychain = self.keychain()?;
-        let idempotency = options
-            .idempotency_key
-            .map(|key| Idempotency::new(&keychain, key, behavior));
-        if let Some(idempotency) = &idempotency
-            && let Some(first) = self.read(|reader, _| idempotency.first_decision(reader))?
+        // Looked for before judging too, since a handler's work may be billed.
+        if let Some(key) = options.idempotency_key
+            && let Some(first) = self.read(|reader, keychain| {
+                Idempotency::new(keychain, key, behavior).first_decision(reader)
+            })?
         {
             return Ok(first);
         }
+        let case = self.open_case(policy, behavior.clone(), options)?;
+        match self.advance(case)? {
+            Progress::Done(decision) => Ok(*decision),
+            Progress::Ask(inquiry) => self.inquire(inquiry),
+        }
+    }
 
+    /// The first half of [`Engine::govern_with`], for a caller with many actions at once: rules,
+    /// detectors and handlers run, and the ledger is not touched. Close the case soon, because its
+    /// Decision may be dated now.
+    ///
+    /// # Errors
+    /// The keys cannot be read or used.
+    pub fn open_case(
+        &self,
+        policy: &LoadedPolicy,
+        behavior: Behavior,
+        options: GovernOptions<'_>,
+    ) -> Result<Case, Error> {
+        let keychain = self.keychain()?;
         let surroundings = policy.surroundings(self.env());
-        let prepared = verdict::prepare(
-            policy,
-            behavior,
-            &surroundings,
-            options.handlers.unwrap_or(&self.handlers),
-        );
-        let case = Case {
-            input: input::commit(behavior, surroundings, &prepared.trace())?,
+        let handlers = options.handlers.unwrap_or(&self.handlers);
+        let prepared = verdict::prepare(policy, &behavior, &surroundings, handlers);
+        let open = Open {
+            input: input::commit(&behavior, surroundings, &prepared.trace())?,
             labels: Labels {
                 agent: keychain.label(behavior.agent_id()),
                 session: behavior.session_id().map(|id| keychain.label(id)),
                 tool: behavior.tool().map(|tool| keychain.label(tool)),
             },
-            policy,
+            idempotency: (options.idempotency_key)
+                .map(|key| Idempotency::new(&keychain, key, &behavior)),
+            policy: Policy::clone(policy),
             behavior,
             prepared,
-            idempotency,
+            answers: BTreeMap::new(),
         };
+        Ok(Case(match open.conclude_alone() {
+            Some(finding) => Stage::Signed(open.sign(&keychain, finding, self.now())?.into()),
+            None => Stage::Open(open.into()),
+        }))
+    }
 
-        let mut answers = BTreeMap::new();
+    /// The second half: decides the cases in order, in one commit, and gives a result for each.
+    pub fn close_cases(&self, cases: Vec<Case>) -> Vec<Result<Progress, Error>> {
+        let count = cases.len();
+        let committed = self.write(|writer, keychain| {
+            let advance = |case: Case| writer.part(|it| case.advance(it, keychain, self));
+            cases.into_iter().map(advance).collect()
+        });
+        committed.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+    }
+
+    /// Asks Jev all that a case needs, and closes it.
+    ///
+    /// # Errors
+    /// As [`Engine::govern_with`]. If Jev fails, that is a recorded block and no error.
+    pub fn inquire(&self, mut inquiry: Inquiry) -> Result<Decision, Error> {
         loop {
-            let progress = self.write(|writer, keychain| {
-                if let Some(idempotency) = &case.idempotency
-                    && let Some(first) = idempotency.first_decision(writer)?
-                {
-                    return Ok(Progress::Done(first));
-                }
-                let now = self.now();
-                Ok(match case.conclude(writer, keychain, &answers, now)? {
-                    Progress::Done(finding) => {
-                        Progress::Done(case.issue(writer, keychain, finding, now)?)
-                    }
-                    Progress::Ask(question) => Progress::Ask(question),
-                })
-            })?;
-            match progress {
-                Progress::Done(decision) => return Ok(decision),
-                Progress::Ask(question) => {
-                    answers.insert(question.key.clone(), self.ask_jev(question, &case))
-                }
-            };
+            let Inquiry(mut open, question) = inquiry;
+            let (key, answer) = (question.key.clone(), self.ask_jev(*question, &open));
+            open.answers.insert(key, answer);
+            match self.advance(Case(Stage::Open(open)))? {
+                Progress::Done(decision) => return Ok(*decision),
+                Progress::Ask(next) => inquiry = next,
+            }
         }
+    }
+
+    fn advance(&self, case: Case) -> Result<Progress, Error> {
+        self.write(|writer, keychain| case.advance(writer, keychain, self))
     }
 }
 
-impl Case<'_> {
-    /// Counts and approvals are read under the lock that the record is written under, so no two
-    /// callers can both take the last use or the one grant.
-    fn conclude(
-        &self,
-        reader: &mut Reader<'_>,
+impl Case {
+    fn advance(
+        self,
+        writer: &mut Writer<'_>,
         keychain: &Keychain,
-        answers: &BTreeMap<String, JevAnswer>,
-        now: Timestamp,
-    ) -> Result<Progress<Finding>, Error> {
-        let mut observations = Observations {
-            jev: answers.clone(),
-            ..Observations::default()
-        };
-        let mut approval = None;
-        loop {
-            let needs = match self.prepared.conclude(&observations) {
-                Step::Decided(verdict) => {
-                    return Ok(Progress::Done(Finding {
-                        verdict,
-                        observations,
-                        approval,
-                    }));
+        engine: &Engine,
+    ) -> Result<Progress, Error> {
+        let signed = match self.0 {
+            Stage::Signed(signed) => *signed,
+            Stage::Open(open) => {
+                if let Some(idempotency) = &open.idempotency
+                    && let Some(first) = idempotency.first_decision(writer)?
+                {
+                    return Ok(Progress::Done(first.into()));
                 }
-                Step::Needs(needs) => needs,
-            };
-            for need in needs {
-                match need {
-                    Need::Count {
-                        counter,
-                        window,
-                        limit,
-                    } => {
-                        let count = reader.uses(
-                            &counter,
-                            now.checked_sub(window).unwrap_or(Timestamp::MIN),
-                            limit,
-                        )?;
-                        observations.counts.insert(counter, count);
-                    }
-                    Need::SessionTools => {
-                        let tools = reader
-                            .session_tools(&self.labels.agent, self.labels.session.as_deref())?;
-                        observations.session_tools = Some(tools);
-                    }
-                    Need::Approval => {
-                        let material = self.behavior.fingerprint_material(self.policy.hash());
-                        let fingerprint = keychain.keyed_hash("fingerprint", &[&material]);
-                        let request = approvals::live(reader, keychain, &fingerprint, now)?;
-                        observations.approval = Some(
-                            request
-                                .as_ref()
-                                .map(ApprovalRequest::observed)
-                                .unwrap_or_default(),
-                        );
-                        approval = Some((fingerprint, request));
-                    }
-                    Need::Jev(question) => return Ok(Progress::Ask(question)),
+                let now = engine.now();
+                match open.conclude(writer, keychain, now)? {
+                    Conclusion::Found(finding) => open.sign(keychain, *finding, now)?,
+                    Conclusion::Ask(question) => return Ok(Progress::Ask(Inquiry(open, question))),
                 }
             }
-        }
+        };
+        Ok(Progress::Done(signed.append(writer)?.into()))
     }
 }
 

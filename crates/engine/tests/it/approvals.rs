@@ -187,12 +187,13 @@ fn erase_all(rig: &Rig) -> u64 {
 
 #[test]
 fn an_expired_action_is_destroyed_where_inputs_are_not_kept() {
-    let visits: [fn(&Rig, &str, &str); 3] = [
+    let visits: [fn(&Rig, &str, &str); 4] = [
+        |rig, _, _| drop(ask(rig, &refund(50))),
         |rig, _, _| assert_eq!(rig.engine.approvals(true, None, 9).unwrap().len(), 2),
         |rig, expired, _| assert_eq!(rig.engine.approval(expired).unwrap().action, None),
         |rig, _, pending| assert!(rule(rig, pending, Ruling::Deny).is_ok()),
     ];
-    for (visit, left) in visits.into_iter().zip([2, 2, 1]) {
+    for (visit, left) in visits.into_iter().zip([3, 2, 2, 1]) {
         let rig = Rig::new(&format!("keep_inputs = false\n{ASK}"));
         let expired = ask(&rig, &refund(20));
         rig.wait(599);

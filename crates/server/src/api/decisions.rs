@@ -1,16 +1,13 @@
 //! Our own Behavior in, our own Decision out.
 
-use std::time::Instant;
-
 use axum::http::HeaderMap;
 use canon_hash::json;
-use engine::tokens::Identity;
-use engine::{Error, GovernOptions};
+use engine::Error;
 use serde::Deserialize;
-use verdict::Behavior;
 
 use crate::auth::Caller;
 use crate::body::Body;
+use crate::judges::Request;
 use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;
@@ -24,19 +21,13 @@ pub(super) async fn create(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json, Problem> {
-    let (arrived, policy) = (Instant::now(), state.policy());
-    let key = idempotency_key(&headers)?;
-    let judged = state.run(move |engine| {
-        let options = GovernOptions {
-            idempotency_key: key.as_deref(),
-            ..GovernOptions::default()
-        };
-        let decision = engine.govern_with(&policy, &behavior_of(&caller, &body)?, options)?;
-        Ok((decision.outcome(), Json::of(&decision)?))
-    });
-    let (outcome, reply) = judged.await?;
-    state.metrics.count_decision(outcome, arrived.elapsed());
-    Ok(reply)
+    let request = Request {
+        caller,
+        body,
+        handlers: None,
+        idempotency_key: idempotency_key(&headers)?,
+    };
+    state.govern(request, Json::of).await
 }
 
 #[derive(Deserialize)]
@@ -75,15 +66,6 @@ pub(super) async fn check_mandate(state: State, _: Caller, body: Body) -> Result
     state
         .run(move |engine| Json::of(&engine.check_mandate(body.parse()?)?))
         .await
-}
-
-/// The Behavior in `body`, as the caller's own whatever `agent_id` it claims.
-pub(super) fn behavior_of(caller: &Identity, body: &Body) -> Result<Behavior, Error> {
-    let mut behavior = body.json()?;
-    if let Some(members) = behavior.as_object_mut() {
-        members.insert("agent_id".into(), caller.name.as_str().into());
-    }
-    Ok(Behavior::from_value(behavior)?)
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Error> {

@@ -1,20 +1,18 @@
 //! For TapPass's clients. They apply no obligation, run the tool on any outcome that they do not
 //! know, and can be set to run it after a 5xx or a long wait.
 
-use std::time::Instant;
-
 use axum::Extension;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use canon_hash::{Value, json};
-use engine::{Error, GovernOptions};
+use engine::Error;
 use verdict::{Decision, Handlers, Outcome};
 
-use super::decisions::behavior_of;
 use crate::auth::Caller;
 use crate::body::Body;
+use crate::judges;
 use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;
@@ -24,19 +22,14 @@ pub(super) async fn govern(
     Caller(caller): Caller,
     body: Body,
 ) -> Result<Json, Problem> {
-    let (arrived, policy) = (Instant::now(), state.policy());
-    let judged = state.run(move |engine| {
+    let request = judges::Request {
+        caller,
+        body,
         // With no handler, a call that would need its payload changed is a recorded block.
-        let options = GovernOptions {
-            handlers: Some(&Handlers::empty()),
-            ..GovernOptions::default()
-        };
-        let decision = engine.govern_with(&policy, &behavior_of(&caller, &body)?, options)?;
-        Ok((decision.outcome(), Json::of(&respell(&decision)?)?))
-    });
-    let (outcome, reply) = judged.await?;
-    state.metrics.count_decision(outcome, arrived.elapsed());
-    Ok(reply)
+        handlers: Some(Handlers::empty()),
+        idempotency_key: None,
+    };
+    state.govern(request, |it| Json::of(&respell(it)?)).await
 }
 
 fn respell(decision: &Decision) -> Result<Value, Error> {

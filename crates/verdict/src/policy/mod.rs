@@ -56,6 +56,7 @@ struct Compiled {
     name: String,
     blocks_by_default: bool,
     keep_inputs: bool,
+    rewrites_responses: bool,
     mandate_ttl: SignedDuration,
     rules: Vec<Arc<Rule>>,
     index: ToolIndex,
@@ -128,6 +129,9 @@ impl Policy {
             mandate_ttl: fields
                 .duration("mandate_ttl")?
                 .unwrap_or(DEFAULT_MANDATE_TTL),
+            rewrites_responses: rules
+                .iter()
+                .any(|rule| matches!(rule.effect, Effect::RewriteResponse(_))),
             index: ToolIndex::new(&rules),
             runtime: compiler.finish(),
             cases: cases
@@ -146,6 +150,7 @@ impl Policy {
             name: "none".to_owned(),
             blocks_by_default: true,
             keep_inputs: true,
+            rewrites_responses: false,
             mandate_ttl: DEFAULT_MANDATE_TTL,
             rules: Vec::new(),
             index: ToolIndex::default(),
@@ -200,6 +205,11 @@ impl Policy {
         self.rules()
             .iter()
             .any(|rule| matches!(rule.effect, Effect::AskJev(_)))
+    }
+
+    /// Whether [`prepare`](crate::prepare) may wait on a model that rewrites a response.
+    pub fn rewrites_responses(&self) -> bool {
+        self.0.rewrites_responses
     }
 
     /// How many `[[test]]` cases it has.

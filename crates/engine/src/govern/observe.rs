@@ -1,0 +1,99 @@
+//! Reading from the ledger what the policy must know.
+
+use jiff::Timestamp;
+use ledger::Reader;
+use verdict::{JevQuestion, Need, Observations, Step, Verdict};
+
+use super::Open;
+use crate::Error;
+use crate::approvals::{self, ApprovalRequest};
+use crate::keys::Keychain;
+
+/// A verdict, and what it rests on.
+pub(super) struct Finding {
+    pub(super) verdict: Verdict,
+    pub(super) observations: Observations,
+    /// The action's fingerprint and its live request, if the policy asked about approval.
+    pub(super) approval: Option<(String, Option<ApprovalRequest>)>,
+}
+
+pub(super) enum Conclusion {
+    Found(Box<Finding>),
+    Ask(Box<JevQuestion>),
+}
+
+impl Open {
+    /// The verdict, if nothing in the ledger bears on it.
+    pub(super) fn conclude_alone(&self) -> Option<Finding> {
+        let observations = Observations::default();
+        match self.prepared.conclude(&observations) {
+            Step::Decided(verdict) if self.idempotency.is_none() => Some(Finding {
+                verdict,
+                observations,
+                approval: None,
+            }),
+            _ => None,
+        }
+    }
+
+    /// Counts and approvals are read under the lock that the record is written under, so no two
+    /// callers can both take the last use or the one grant.
+    pub(super) fn conclude(
+        &self,
+        reader: &mut Reader<'_>,
+        keychain: &Keychain,
+        now: Timestamp,
+    ) -> Result<Conclusion, Error> {
+        let mut observations = Observations {
+            jev: self.answers.clone(),
+            ..Observations::default()
+        };
+        let mut approval = None;
+        loop {
+            let needs = match self.prepared.conclude(&observations) {
+                Step::Decided(verdict) => {
+                    return Ok(Conclusion::Found(Box::new(Finding {
+                        verdict,
+                        observations,
+                        approval,
+                    })));
+                }
+                Step::Needs(needs) => needs,
+            };
+            for need in needs {
+                match need {
+                    Need::Count {
+                        counter,
+                        window,
+                        limit,
+                    } => {
+                        let count = reader.uses(
+                            &counter,
+                            now.checked_sub(window).unwrap_or(Timestamp::MIN),
+                            limit,
+                        )?;
+                        observations.counts.insert(counter, count);
+                    }
+                    Need::SessionTools => {
+                        let tools = reader
+                            .session_tools(&self.labels.agent, self.labels.session.as_deref())?;
+                        observations.session_tools = Some(tools);
+                    }
+                    Need::Approval => {
+                        let material = self.behavior.fingerprint_material(self.policy.hash());
+                        let fingerprint = keychain.keyed_hash("fingerprint", &[&material]);
+                        let request = approvals::live(reader, keychain, &fingerprint, now)?;
+                        observations.approval = Some(
+                            request
+                                .as_ref()
+                                .map(ApprovalRequest::observed)
+                                .unwrap_or_default(),
+                        );
+                        approval = Some((fingerprint, request));
+                    }
+                    Need::Jev(question) => return Ok(Conclusion::Ask(question.into())),
+                }
+            }
+        }
+    }
+}
