@@ -74,6 +74,18 @@ pub(crate) fn peer(command: &mut Command) -> Result<(f64, Value)> {
     Ok((seconds, report["result"].clone()))
 }
 
+/// Our time and a peer's, measured by turns, and the peer's result. Of nine turns, this is the one
+/// with the median ratio.
+pub(crate) fn beside_peer(
+    mut ours: impl FnMut() -> f64,
+    command: &mut Command,
+) -> Result<(f64, f64, Value)> {
+    let turn = |_| peer(command).map(|(theirs, result)| (ours(), theirs, result));
+    let mut turns = (0..9).map(turn).collect::<Result<Vec<_>>>()?;
+    turns.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+    Ok(turns.swap_remove(turns.len() / 2))
+}
+
 /// What a whole process took.
 pub(crate) struct Usage {
     pub(crate) seconds: f64,

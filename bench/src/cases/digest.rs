@@ -12,7 +12,7 @@ use crate::measure;
 use crate::report::{Figure, Row};
 use crate::rig::Rig;
 
-const ROUNDS: usize = 51;
+const ROUNDS: usize = 11;
 
 pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let rng = &mut Rng::with_seed(1);
@@ -34,20 +34,19 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
         let repeats = MEGABYTE.div_ceil(document.len());
         let mut python = rig.python("digest.py")?;
         python.arg(rig.file("document.json", document)?);
-        let (theirs, digest) =
-            measure::peer(python.args([ROUNDS, repeats].map(|n| n.to_string())))?;
+        python.args([ROUNDS, repeats].map(|n| n.to_string()));
+        let once = || digest_json(black_box(document.as_bytes()));
+        let (ours, theirs, digest) =
+            measure::beside_peer(|| measure::calls(ROUNDS, repeats, once), &mut python)?;
         ensure!(
-            digest == digest_json(document.as_bytes())?.to_string().as_str(),
+            digest == once()?.to_string().as_str(),
             "{work}: the digests differ"
         );
-        let ours = measure::calls(ROUNDS, repeats, || {
-            digest_json(black_box(document.as_bytes()))
-        });
         rows.push(Row::faster(work, ours, "CPython", theirs).target(target));
     }
 
     let (ours, bare) = measure::by_turns(
-        ROUNDS,
+        5 * ROUNDS,
         |_| Ok(black_box(digest_json(black_box(text.as_bytes()))).map(drop)?),
         |_| {
             black_box(Sha256::digest(black_box(&text)));

@@ -13,9 +13,6 @@ use engine::Env;
 use crate::commands::{Command, decide};
 use crate::output::Output;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Decide what an AI agent may do, and prove it offline.
 #[derive(Parser)]
 #[command(name = "crux-jev", version, after_help = decide::HELP)]
