@@ -56,24 +56,24 @@ impl Draft {
     }
 
     pub(crate) fn append(self, writer: &mut Writer<'_>, now: Timestamp) -> Result<Record, Error> {
-        Ok(writer.append(self.encode(now)?, None, now)?)
+        let body = self.body(now).encode().map_err(unencodable)?;
+        Ok(writer.append(body, None, now)?)
     }
 
     pub(crate) fn sign(self, keychain: &Keychain, now: Timestamp) -> Result<SignedBody, Error> {
-        let signed = keychain.ledger.receipt.sign_body(self.encode(now)?);
+        let signed = keychain.ledger.receipt.sign_own(self.body(now));
         signed.map_err(unencodable)
     }
 
-    fn encode(self, now: Timestamp) -> Result<Vec<u8>, Error> {
-        let body = OwnBody {
+    fn body(self, now: Timestamp) -> OwnBody {
+        OwnBody {
             kind: self.kind,
             receipt_id: self.receipt_id,
             tenant_id: TENANT.into(),
             actor_passport: self.actor,
             created_at: clock::milliseconds(now),
             fields: self.fields,
-        };
-        body.encode().map_err(unencodable)
+        }
     }
 }
 

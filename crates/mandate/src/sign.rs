@@ -4,9 +4,10 @@ use std::fmt;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
-use canon_hash::{Digest, Value, json};
+use canon_hash::{Digest, json};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair as _};
+use serde::Serialize;
 
 use crate::{ALGORITHM, Capability, Error, Jwk, MAX_TOKEN_BYTES};
 
@@ -14,6 +15,8 @@ use crate::{ALGORITHM, Capability, Error, Jwk, MAX_TOKEN_BYTES};
 pub struct SigningKey {
     pair: EcdsaKeyPair,
     public: Jwk,
+    /// How each of its tokens begins.
+    header: String,
 }
 
 impl SigningKey {
@@ -36,7 +39,12 @@ impl SigningKey {
         let pair = EcdsaKeyPair::from_pkcs8(&ES256, der, &SystemRandom::new())
             .map_err(|_| Error::InvalidKey)?;
         let public = Jwk::from_point(pair.public_key().as_ref());
-        Ok(Self { pair, public })
+        let header = json!({"alg": ALGORITHM, "kid": public.kid(), "typ": "JWT"});
+        Ok(Self {
+            header: BASE64URL.encode(header.to_string()) + ".",
+            pair,
+            public,
+        })
     }
 
     /// The public half.
@@ -50,10 +58,10 @@ impl SigningKey {
     ///
     /// If the token would pass [`MAX_TOKEN_BYTES`], or the system's random generator fails.
     pub fn sign(&self, claims: &Claims) -> Result<String, Error> {
-        let header = json!({"alg": ALGORITHM, "kid": self.public.kid(), "typ": "JWT"});
-        let mut token = [header, claims.to_value()]
-            .map(|part| BASE64URL.encode(part.to_string()))
-            .join(".");
+        // Text and integers always serialise, unless they pass the limit on a document.
+        let claims = canon_hash::to_vec(&claims.as_written()).map_err(|_| Error::TooLarge)?;
+        let mut token = self.header.clone();
+        BASE64URL.encode_string(claims, &mut token);
         let signature = self
             .pair
             .sign(&SystemRandom::new(), token.as_bytes())
@@ -99,26 +107,41 @@ pub struct Claims {
 }
 
 impl Claims {
-    fn to_value(&self) -> Value {
-        let grants = self
-            .capabilities
-            .iter()
-            .map(|capability| json!({"id": capability.id()}));
-        let mut claims = json!({
-            "mandate_id": &self.mandate_id,
-            "jti": &self.mandate_id,
-            "iss": &self.iss,
-            "sub": &self.sub,
-            "iat": self.iat,
-            "exp": self.exp,
-            "capabilities": grants.collect::<Value>(),
-            "policy_hash": &self.policy_hash,
-            "action_hash": self.action_hash,
-            "receipt_id": &self.receipt_id,
-        });
-        if let (Some(audience), Some(members)) = (&self.aud, claims.as_object_mut()) {
-            members.insert("aud".to_owned(), audience.into());
+    fn as_written(&self) -> Written<'_> {
+        let grants = self.capabilities.iter().map(|it| Grant { id: it.id() });
+        Written {
+            mandate_id: &self.mandate_id,
+            jti: &self.mandate_id,
+            iss: &self.iss,
+            sub: &self.sub,
+            iat: self.iat,
+            exp: self.exp,
+            capabilities: grants.collect(),
+            policy_hash: &self.policy_hash,
+            action_hash: self.action_hash,
+            receipt_id: &self.receipt_id,
+            aud: self.aud.as_deref(),
         }
-        claims
     }
+}
+
+#[derive(Serialize)]
+struct Written<'a> {
+    mandate_id: &'a str,
+    jti: &'a str,
+    iss: &'a str,
+    sub: &'a str,
+    iat: i64,
+    exp: i64,
+    capabilities: Vec<Grant<'a>>,
+    policy_hash: &'a str,
+    action_hash: Digest,
+    receipt_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aud: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Grant<'a> {
+    id: &'a str,
 }

@@ -48,6 +48,7 @@ mod keyring;
 mod kind;
 mod record;
 mod sealed;
+mod stamp;
 pub mod state;
 pub mod unverified;
 mod verified;

@@ -3,10 +3,10 @@ use sha2::{Digest, Sha256};
 
 use crate::body::{self, required_text};
 use crate::error::require;
-use crate::record::{self, ALGORITHM, ECHOED, HASH_PREFIX, SIGNATURE_SCHEMA, member, text};
-use crate::{Error, Kind, SigningKey, UnverifiedReceipt, body_hash, unverified};
+use crate::record::{self, ALGORITHM, HASH_PREFIX, member, text};
+use crate::stamp::Stamp;
+use crate::{Error, Kind, OwnBody, SigningKey, UnverifiedReceipt, unverified};
 
-const STAMP_VERSION: u64 = 1;
 const MALFORMED_STAMP: Error =
     Error::MalformedRecord("its stamp is damaged, or of a version other than 1");
 
@@ -23,6 +23,7 @@ pub struct Sealed {
 #[derive(Clone, Debug)]
 pub struct SignedBody {
     bytes: Vec<u8>,
+    /// At least those that a record repeats.
     fields: Map,
     kind: Kind,
     key_id: String,
@@ -83,13 +84,33 @@ impl SigningKey {
     /// If a verifier would refuse the body.
     pub fn sign_body(&self, bytes: Vec<u8>) -> Result<SignedBody, Error> {
         let fields = unverified::decode(&bytes)?;
-        Ok(SignedBody {
-            kind: body::check_schema(&fields)?,
+        Ok(self.signed(bytes, body::check_schema(&fields)?, fields))
+    }
+
+    /// [`sign_body`](Self::sign_body) for a body of our own, which need not be decoded again.
+    ///
+    /// # Errors
+    ///
+    /// As [`OwnBody::encode`].
+    pub fn sign_own(&self, body: OwnBody) -> Result<SignedBody, Error> {
+        let bytes = body.encode()?;
+        let repeated = [
+            ("schema", Value::from(body.kind.schema())),
+            ("kind", body.kind.as_str().into()),
+            ("receipt_id", body.receipt_id.into()),
+            ("actor_passport", body.actor_passport.into()),
+        ];
+        Ok(self.signed(bytes, body.kind, repeated.into_iter().collect()))
+    }
+
+    fn signed(&self, bytes: Vec<u8>, kind: Kind, fields: Map) -> SignedBody {
+        SignedBody {
             key_id: self.id().into(),
             signature: self.sign(&bytes),
             bytes,
             fields,
-        })
+            kind,
+        }
     }
 
     /// The other half. A record has one key, so a body that another key signed is signed again.
@@ -130,12 +151,12 @@ impl SigningKey {
             record_hash: "",
             record_signature: "",
         };
-        let hash = record::hash(&stamp.unsigned_record(bytes, fields))?;
+        let hash = blake3::hash(&canon_hash::to_vec(&stamp.unsigned_record(bytes, fields))?);
         let (hash_hex, signature_hex) =
             (hash.to_hex(), const_hex::encode(self.sign(hash.as_bytes())));
         (stamp.record_hash, stamp.record_signature) = (&hash_hex, &signature_hex);
         Ok(Sealed {
-            stamp: stamp.to_text(),
+            stamp: stamp.to_text()?,
             body: bytes.clone(),
         })
     }
@@ -150,16 +171,18 @@ impl Sealed {
     pub fn record(&self) -> Result<Value, Error> {
         let fields = unverified::decode(&self.body)?;
         self.with_stamp(|stamp| {
-            let mut record = stamp.unsigned_record(&self.body, &fields);
+            let mut record = canon_hash::to_value(&stamp.unsigned_record(&self.body, &fields))?;
             let receipt = json!({
                 "alg": ALGORITHM,
                 "signed_by": stamp.key_id,
                 "body_hash": format!("{HASH_PREFIX}{}", stamp.record_hash),
                 "signature": stamp.record_signature,
             });
-            record.insert("receipt".to_owned(), receipt);
-            Value::Object(record)
-        })
+            if let Some(members) = record.as_object_mut() {
+                members.insert("receipt".to_owned(), receipt);
+            }
+            Ok(record)
+        })?
     }
 
     /// The record, ready to be verified.
@@ -183,7 +206,7 @@ impl Sealed {
         let (body, stamp) = body.zip(Stamp::of_record(record)).ok_or(IRREGULAR)?;
         let sealed = Self {
             body,
-            stamp: stamp.to_text(),
+            stamp: stamp.to_text()?,
         };
         require(sealed.record()? == *record, IRREGULAR)?;
         Ok(sealed)
@@ -202,132 +225,4 @@ impl Sealed {
         let items = canon_hash::parse(self.stamp.as_bytes()).map_err(|_| MALFORMED_STAMP)?;
         Stamp::of_items(&items).map(read).ok_or(MALFORMED_STAMP)
     }
-}
-
-/// A stamp's items, in order, after its version.
-struct Stamp<'a> {
-    observation_id: &'a str,
-    log: &'a str,
-    ts: &'a str,
-    provider: &'a str,
-    session_id: &'a str,
-    seq: u64,
-    prev_hash: Option<&'a str>,
-    key_id: &'a str,
-    signed_at: &'a str,
-    body_signature: &'a str,
-    record_hash: &'a str,
-    record_signature: &'a str,
-}
-
-impl<'a> Stamp<'a> {
-    fn to_text(&self) -> String {
-        let items = json!([
-            STAMP_VERSION,
-            self.observation_id,
-            self.log,
-            self.ts,
-            self.provider,
-            self.session_id,
-            self.seq,
-            self.prev_hash,
-            self.key_id,
-            self.signed_at,
-            self.body_signature,
-            self.record_hash,
-            self.record_signature,
-        ]);
-        items.to_string()
-    }
-
-    fn of_items(items: &'a Value) -> Option<Self> {
-        let mut items = items.as_array()?.iter();
-        items
-            .next()?
-            .as_u64()
-            .filter(|version| *version == STAMP_VERSION)?;
-        let stamp = Self {
-            observation_id: items.next()?.as_str()?,
-            log: items.next()?.as_str()?,
-            ts: items.next()?.as_str()?,
-            provider: items.next()?.as_str()?,
-            session_id: items.next()?.as_str()?,
-            seq: items.next()?.as_u64()?,
-            prev_hash: items.next()?.as_str(),
-            key_id: items.next()?.as_str()?,
-            signed_at: items.next()?.as_str()?,
-            body_signature: items.next()?.as_str()?,
-            record_hash: items.next()?.as_str()?,
-            record_signature: items.next()?.as_str()?,
-        };
-        items.next().is_none().then_some(stamp)
-    }
-
-    fn of_record(record: &'a Value) -> Option<Self> {
-        let (payload, receipt) = (record.get("payload")?, record.get("receipt")?);
-        let sig = payload.get("sig")?;
-        Some(Self {
-            observation_id: text(record, "observation_id")?,
-            log: text(record, "session_id")?,
-            ts: text(record, "ts")?,
-            provider: text(record, "provider")?,
-            session_id: text(payload, "session_id")?,
-            seq: record.get("seq")?.as_u64()?,
-            prev_hash: text(record, "prev_hash"),
-            key_id: text(sig, "key_id")?,
-            signed_at: text(sig, "signed_at")?,
-            body_signature: text(sig, "signature_hex")?,
-            record_hash: text(receipt, "body_hash")?.strip_prefix(HASH_PREFIX)?,
-            record_signature: text(receipt, "signature")?,
-        })
-    }
-
-    /// All of the record that its own signature covers.
-    fn unsigned_record(&self, body: &[u8], fields: &Map) -> Map {
-        let members = [
-            ("observation_id", self.observation_id.into()),
-            ("session_id", self.log.into()),
-            ("ts", self.ts.into()),
-            ("provider", self.provider.into()),
-            ("principal", echo(fields, "actor_passport")),
-            ("kind", echo(fields, "kind")),
-            ("payload", self.payload(body, fields)),
-            ("seq", self.seq.into()),
-        ];
-        members
-            .into_iter()
-            .chain(self.prev_hash.map(|hash| ("prev_hash", hash.into())))
-            .collect()
-    }
-
-    fn payload(&self, body: &[u8], fields: &Map) -> Value {
-        let sig = json!({
-            "schema": SIGNATURE_SCHEMA,
-            "alg": ALGORITHM,
-            "key_id": self.key_id,
-            "signed_at": self.signed_at,
-            "signature_hex": self.body_signature,
-        });
-        let mut members = vec![
-            ("receipt_id", echo(fields, "receipt_id")),
-            ("kind", echo(fields, "kind")),
-            ("body_schema", echo(fields, "schema")),
-            ("body_cbor_hex", const_hex::encode(body).into()),
-            ("body_hash", body_hash(body).into()),
-            ("sig", sig),
-            ("session_id", self.session_id.into()),
-        ];
-        if body::text(fields, "kind") == Some(Kind::ModelInvocation.as_str()) {
-            members.extend([
-                ("stable_hash", Value::Null),
-                ("injected_stable_hash", Value::Null),
-            ]);
-            members.extend(ECHOED.map(|name| (name, echo(fields, name))));
-        }
-        Value::Object(members.into_iter().collect())
-    }
-}
-
-fn echo(fields: &Map, name: &str) -> Value {
-    fields.get(name).cloned().unwrap_or_default()
 }

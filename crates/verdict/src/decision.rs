@@ -91,6 +91,15 @@ impl Decision {
         }
     }
 
+    /// The same, with the inclusion proof of its record.
+    #[must_use]
+    pub fn with_proof(self, proof: String) -> Self {
+        Self {
+            proof: Some(proof),
+            ..self
+        }
+    }
+
     /// Allow, escalate or block.
     pub fn outcome(&self) -> Outcome {
         self.outcome

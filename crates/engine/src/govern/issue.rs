@@ -4,9 +4,9 @@ use canon_hash::Value;
 use jiff::Timestamp;
 use mandate::{Capability, Claims};
 use receipt::Kind;
-use verdict::{Approval, EVALUATOR_VERSION, Issued, Outcome, Verdict};
+use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
 
-use super::unrecorded::{Beside, Unrecorded};
+use super::unrecorded::Unrecorded;
 use super::{Finding, Open};
 use crate::approvals::{self, ApprovalRequest};
 use crate::keys::Keychain;
@@ -79,12 +79,6 @@ impl Open {
         let action = matches!(effect, Some(Effect::Opens(_)))
             .then(|| approvals::action(&self.behavior, self.prepared.payload()));
         let body = with_approval(draft, effect.as_ref())?.sign(keychain, now)?;
-        let beside = Beside {
-            policy: self.policy,
-            input: self.input.bytes,
-            action: action.as_ref().map(canon_hash::to_vec).transpose()?,
-            idempotency: self.idempotency,
-        };
         let approval = effect.map(
             |(Effect::Opens(approval) | Effect::Spends(approval) | Effect::Names(approval))| {
                 approval
@@ -101,9 +95,12 @@ impl Open {
         };
         Ok(Unrecorded {
             body,
-            beside,
-            verdict,
-            issued,
+            wants_proof: verdict.wants_proof(),
+            decision: Decision::new(verdict, issued),
+            policy: self.policy,
+            input: self.input.bytes,
+            action: action.as_ref().map(canon_hash::to_vec).transpose()?,
+            idempotency: self.idempotency,
         })
     }
 

@@ -132,6 +132,18 @@ fn changing_any_member_of_a_bare_payload_that_the_body_determines_fails() {
 }
 
 #[test]
+fn signing_in_two_steps_gives_the_same_record_whoever_took_the_first() {
+    let at = Placement {
+        ts: "2026-09-22T20:42:51.770Z".into(),
+        ..Placement::default()
+    };
+    for first in [key(), SigningKey::from_seed(&[8; 32])] {
+        let body = first.sign_own(crate::decision(json!({"outcome": "block"})));
+        assert_eq!(key().place(&body.unwrap(), &at), Ok(sealed_decision()));
+    }
+}
+
+#[test]
 fn a_key_that_travels_with_the_record_is_not_trusted() {
     let forger = SigningKey::from_seed(&[8; 32]);
     let at = Placement {
