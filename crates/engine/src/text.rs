@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use canon_hash::MAX_DOCUMENT_BYTES;
+pub use verdict::is_invisible as is_hidden;
 
 use crate::Error;
 
@@ -129,16 +130,6 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
-}
-
-/// Whether a person could not tell from looking that `character` is there, or which it is.
-pub fn is_hidden(character: char) -> bool {
-    character.is_control()
-        || character.is_whitespace() && character != ' '
-        || matches!(u32::from(character), 0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5
-            | 0x180b..=0x180f | 0x200b..=0x200f | 0x202a..=0x202e | 0x2060..=0x206f | 0x2800 | 0x3164
-            | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffc | 0x1bca0..=0x1bca3
-            | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
 }
 
 /// One byte more than a document may have, so that a longer one is seen and never cut short.

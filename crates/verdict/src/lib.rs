@@ -59,6 +59,7 @@ pub use obligation::{Obligation, ObligationType, Tier};
 pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations, Step};
 pub use policy::{Policy, PolicyError};
 pub use scan::{Finding, Findings};
+pub use text::is_invisible;
 pub use verdict::{ApprovalTerms, Outcome, Verdict};
 
 /// Names this evaluator in records. It changes whenever the same inputs could get another verdict.

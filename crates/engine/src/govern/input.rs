@@ -65,7 +65,7 @@ impl KeptInput {
             .filter(|header| header.v == VERSION)?;
         Some(Self {
             surroundings: header.surroundings,
-            behavior: Behavior::parse(lines.next()?).ok()?,
+            behavior: Behavior::parse_kept(lines.next()?).ok()?,
             trace: canon_hash::from_slice(lines.next()?).ok()?,
         })
     }

@@ -368,3 +368,11 @@ fn a_jev_receipt_does_not_confirm_a_guess_at_the_action() {
         entries[3].text("prompt_hash")
     );
 }
+
+#[test]
+fn a_kept_input_with_a_name_that_is_now_refused_still_reproduces() {
+    let rig = Rig::new("rule = [{id = 'no', kind = 'Block', tools = ['refund']}]");
+    let kept = br#"{"type":"TOOL_CALL","agent_id":"bot ","payload":{"tool":" refund "}}"#;
+    assert_eq!(rig.outcome(&Behavior::parse_kept(kept).unwrap()), "allow");
+    assert!(reproduces(&rig));
+}

@@ -31,15 +31,33 @@ impl Behavior {
     /// # Errors
     /// The text is not JSON, repeats a key, or fails [`Behavior::from_value`].
     pub fn parse(json: &[u8]) -> Result<Self, BehaviorError> {
+        Self::parse_kept(json).and_then(Self::with_plain_names)
+    }
+
+    /// Reads a Behavior that was judged before, to replay it. Its names are taken as they were
+    /// then, with any stray spaces or invisible characters, so never use this for a new action.
+    ///
+    /// # Errors
+    /// Otherwise as [`Behavior::parse`].
+    pub fn parse_kept(json: &[u8]) -> Result<Self, BehaviorError> {
         let json = json.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(json);
-        Self::from_value(canon_hash::parse_strict(json).map_err(BehaviorError::Json)?)
+        Self::from_fields(canon_hash::parse_strict(json).map_err(BehaviorError::Json)?)
     }
 
     /// Validates a Behavior.
     ///
     /// # Errors
-    /// A field is unknown, missing, ill-typed, too long or holds control characters.
+    /// A field is unknown, missing, ill-typed, too long or holds control characters, or a name has
+    /// a space at either end or an invisible character.
     pub fn from_value(value: Value) -> Result<Self, BehaviorError> {
+        Self::from_fields(value).and_then(Self::with_plain_names)
+    }
+
+    fn with_plain_names(self) -> Result<Self, BehaviorError> {
+        shape::check_names(&self).map(|()| self)
+    }
+
+    fn from_fields(value: Value) -> Result<Self, BehaviorError> {
         let Value::Object(mut envelope) = value else {
             return Err(BehaviorError::NotAnObject);
         };

@@ -2,8 +2,9 @@
 
 use canon_hash::{Map, Value};
 
-use super::{BehaviorError, BehaviorKind, Phase};
-use crate::text::{is_hidden, label, suggest};
+use super::{Behavior, BehaviorError, BehaviorKind, Phase};
+use crate::policy::ToolFilter;
+use crate::text::{is_hidden, is_invisible, label, suggest};
 
 struct Field {
     path: &'static str,
@@ -167,6 +168,32 @@ pub(super) fn check_payload(
         });
     }
     Ok(())
+}
+
+/// Rules match names exactly, while an executor may trim one and a person cannot see the difference.
+pub(super) fn check_names(behavior: &Behavior) -> Result<(), BehaviorError> {
+    let check = |field, name: &str| {
+        if name.trim() == name && !name.contains(is_invisible) {
+            return Ok(());
+        }
+        let expected = "free of invisible characters, and of spaces at either end of a name";
+        Err(BehaviorError::Invalid { field, expected })
+    };
+    check("agent_id", behavior.agent_id())?;
+    let payload = behavior.payload();
+    for field in payload_fields(behavior.kind()) {
+        let value = payload.get(field.path.trim_start_matches("payload."));
+        if let (Form::Id, Some(name)) = (field.form, value.and_then(Value::as_str)) {
+            check(field.path, name)?;
+        }
+    }
+    if behavior.kind() != BehaviorKind::LlmCall {
+        return Ok(());
+    }
+    let lists = ToolFilter::LISTS.into_iter();
+    let offered = lists.filter_map(|list| payload.get(list)?.as_array());
+    let mut names = offered.flatten().flat_map(ToolFilter::names);
+    names.try_for_each(|name| check("payload.tools", name))
 }
 
 impl Field {

@@ -330,24 +330,24 @@ impl ToolFilter {
             && !Pattern::any_matches(&self.deny, tool)
     }
 
-    /// Whether an entry of an `LLM_CALL`'s `tools` stays: a name, or a provider's tool definition.
-    /// One with no name at all goes.
+    /// Whether an entry of an `LLM_CALL`'s `tools` stays. One with no name at all goes.
     pub(crate) fn shows_entry(&self, entry: &Value) -> bool {
+        let names = Self::names(entry);
+        !names.is_empty() && names.into_iter().all(|name| self.shows(name))
+    }
+
+    /// What an entry is called. It is a name, or a provider's tool definition.
+    pub(crate) fn names(entry: &Value) -> Vec<&str> {
         let nested = entry
             .get("function")
             .and_then(|function| function.get("name"));
-        let mut names = [Some(entry), entry.get("name"), nested]
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .peekable();
-        match names.peek() {
-            Some(_) => names.all(|name| self.shows(name)),
+        let names = [Some(entry), entry.get("name"), nested].into_iter();
+        let mut names: Vec<_> = names.flatten().filter_map(Value::as_str).collect();
+        if names.is_empty() {
             // A provider's own tool, such as `{"type": "web_search"}`.
-            None => entry
-                .get("type")
-                .and_then(Value::as_str)
-                .is_some_and(|name| name != "function" && self.shows(name)),
+            let kind = entry.get("type").and_then(Value::as_str);
+            names.extend(kind.filter(|kind| *kind != "function"));
         }
+        names
     }
 }

@@ -193,3 +193,47 @@ fn a_decision_survives_json_and_only_an_allow_has_a_mandate() {
         (Some("jws"), None, None)
     );
 }
+
+#[test]
+fn a_name_that_only_looks_like_a_rules_is_refused_unless_it_was_kept() {
+    let behaviors = |name: &str| {
+        [
+            ("TOOL_CALL", name, json!({"tool": "t"})),
+            ("TOOL_CALL", "a", json!({"tool": name})),
+            ("TOOL_CALL", "a", json!({"tool": "t", "server": name})),
+            ("LLM_CALL", "a", json!({"model": name})),
+            ("LLM_CALL", "a", json!({"tools": [name]})),
+            ("LLM_CALL", "a", json!({"functions": [{"name": name}]})),
+            ("CODE_EXEC", "a", json!({"runtime": name})),
+        ]
+        .map(|(kind, agent, payload)| json!({"type": kind, "agent_id": agent, "payload": payload}))
+    };
+    for name in [
+        " refund",
+        "refund ",
+        " ",
+        "refund\u{a0}",
+        "big\u{3000}refund",
+        "re\u{ad}fund",
+        "re\u{200d}fund",
+        "\u{2060}refund",
+        "refund\u{fe0f}",
+        "refund\u{e0041}",
+    ] {
+        for behavior in behaviors(name) {
+            let text = behavior.to_string();
+            assert!(Behavior::parse_kept(text.as_bytes()).is_ok(), "{text}");
+            for read in [
+                Behavior::parse(text.as_bytes()),
+                Behavior::from_value(behavior),
+            ] {
+                assert_eq!(read.unwrap_err().code(), "invalid_field", "{text}");
+            }
+        }
+    }
+    for name in ["Search the web", "rückgabe", "返金", "MCP:a/b"] {
+        for behavior in behaviors(name) {
+            Behavior::from_value(behavior).unwrap();
+        }
+    }
+}
