@@ -26,6 +26,9 @@ pub enum Error {
     /// The bytes are in another encoding, such as UTF-16 or Latin-1.
     #[error("the text is not UTF-8 at {at}; save it as UTF-8")]
     NotUtf8 { at: Position },
+    /// There is no text, or only white space.
+    #[error("the document is empty")]
+    Empty,
     /// The text is not JSON.
     #[error("invalid JSON: expected {expected} at {at}")]
     Syntax {
@@ -64,7 +67,7 @@ impl Error {
             Self::TooDeep { .. } => "too_deep",
             Self::IntegerTooLong { .. } => "integer_too_long",
             Self::NotUtf8 { .. } => "not_utf8",
-            Self::Syntax { .. } => "invalid_json",
+            Self::Empty | Self::Syntax { .. } => "invalid_json",
             Self::LoneSurrogate { .. } => "lone_surrogate",
             Self::NotFinite { .. } => "not_finite",
             Self::DuplicateKey { .. } => "duplicate_key",

@@ -348,6 +348,9 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn expected(&self, expected: &'static str) -> Box<Error> {
+        if self.text.trim_ascii_start().is_empty() {
+            return Error::Empty.into();
+        }
         let at = self.position(self.offset);
         Error::Syntax { expected, at }.into()
     }

@@ -90,7 +90,7 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A key on disk is not consent to spend.
+/// Calls cost money, so the stub answers until `JEV_LIVE=1` asks for the real service.
 fn caller(env: &Env) -> anyhow::Result<Box<dyn Caller>> {
     if env.text("JEV_LIVE").as_deref() == Some("1") {
         match JevSettings::find(env)?.client() {

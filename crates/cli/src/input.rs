@@ -33,6 +33,65 @@ impl Input {
     pub(crate) fn read(&self) -> Result<String, Error> {
         text::read(self.open()?, &self.name())
     }
+
+    /// All of it as one JSON document, for a command that also has `--lines`.
+    pub(crate) fn parse<T>(&self, parse: impl Fn(&str) -> Result<T, Error>) -> Result<T, Error> {
+        let json = self.read()?;
+        parse(&json).map_err(|error| {
+            let error = error.at(self.name());
+            if starts_with_a_line_of_json(&json) {
+                error.with_fix("add --lines to read one JSON value from each line")
+            } else {
+                error
+            }
+        })
+    }
+
+    /// Gives `each` what `parse` makes of every line, until `each` fails or the input does.
+    pub(crate) fn parse_lines<T>(
+        &self,
+        parse: impl Fn(&str) -> Result<T, Error>,
+        mut each: impl FnMut(Result<T, Error>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let name = self.name();
+        for (index, line) in text::lines(self.open()?, &name).enumerate() {
+            let (number, json) = line?;
+            let json = json.trim_ascii_end();
+            if index == 0 && matches!(json.trim_ascii_start(), "{" | "[") {
+                let error = Error::invalid("invalid_json", "a JSON value spans several lines");
+                return Err(error.at(&name).with_fix(ONE_TO_A_LINE));
+            }
+            each(
+                parse(json)
+                    .map_err(|error| in_line(error, json).at(format!("{name}, line {number}"))),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+const ONE_TO_A_LINE: &str = "leave out --lines, or put each value on one line, as `jq -c` does";
+
+/// Whether the first line is a whole JSON value, and more follows.
+fn starts_with_a_line_of_json(text: &str) -> bool {
+    let split = text.trim_ascii().split_once(['\r', '\n']);
+    split.is_some_and(|(first, _)| canon_hash::parse(first.as_bytes()).is_ok())
+}
+
+/// The parser was given one line, so its own count of lines would mislead.
+fn in_line(error: Error, line: &str) -> Error {
+    let message = error
+        .to_string()
+        .replace(" at line 1, column ", " at column ");
+    let fix = match error.code() {
+        "invalid_json" if starts_with_a_line_of_json(line) => {
+            Some("end each line with LF or CRLF, not with CR alone")
+        }
+        "invalid_json" if line.ends_with([',', '{', '[']) => Some(ONE_TO_A_LINE),
+        _ => error.fix(),
+    };
+    let placed = Error::new(error.class(), error.code(), message);
+    fix.into_iter().fold(placed, Error::with_fix)
 }
 
 /// Parses a flag's value as a probability.

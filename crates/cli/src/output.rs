@@ -92,7 +92,16 @@ pub(crate) fn write(bytes: &[u8]) -> Result<(), Error> {
 
 /// Prints an error and its fix on stderr.
 pub(crate) fn report(error: &Error) {
-    note(format!("error[{}]: {error}", error.code()));
+    tell("error", error);
+}
+
+/// The same for trouble that does not stop the command.
+pub(crate) fn warn(trouble: &Error) {
+    tell("warning", trouble);
+}
+
+fn tell(severity: &str, error: &Error) {
+    note(format!("{severity}[{}]: {error}", error.code()));
     if let Some(fix) = error.fix() {
         note(format!("  fix: {fix}"));
     }

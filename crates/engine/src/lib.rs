@@ -43,6 +43,7 @@ pub mod keys;
 mod labels;
 mod mandates;
 pub mod passkeys;
+mod proxy;
 mod record;
 pub mod sessions;
 pub mod text;

@@ -1,8 +1,8 @@
 //! When a call is sent again.
 //!
-//! Jev has no idempotency key, so only the statuses that mean "not processed" are retried: 408,
-//! 429, 503 and 529. After a 500, 502, 504, a timeout or a broken connection, Jev may already have
-//! run the call and billed it.
+//! Jev cannot tell a repeat from a new call, so a second attempt risks a second charge. We take it
+//! after 408, 429, 503 or 529, with which the server turns a call away at the door. Any other
+//! failure, silence included, leaves the charge in doubt and is final.
 
 use std::time::{Duration, SystemTime};
 

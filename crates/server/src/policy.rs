@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Error, LoadedPolicy, text};
+use engine::{Engine, Env, Error, LoadedPolicy, text};
 use tokio::sync::watch;
 use verdict::Policy;
 
@@ -24,6 +24,7 @@ pub(crate) struct Standing {
 
 /// Polls the file's text, which sees through renames, links and mounted volumes alike.
 pub(crate) struct Watcher {
+    env: Env,
     path: PathBuf,
     settle: Duration,
     standing: watch::Sender<Standing>,
@@ -51,7 +52,9 @@ impl Watcher {
                 "There is no policy, so everything is blocked until {path} appears. Run `crux-jev policy init`."
             ));
         }
+        warn_of_rewriter(&policy, engine.env());
         Ok(Self {
+            env: engine.env().clone(),
             path,
             settle: config.limits.policy_settle,
             standing: watch::Sender::new(Standing {
@@ -111,6 +114,7 @@ impl Watcher {
     }
 
     fn adopt(&mut self, policy: LoadedPolicy) {
+        warn_of_rewriter(&policy, &self.env);
         let news = format!("policy loaded: {} {}", policy.name(), policy.hash());
         self.standing.send_modify(|standing| {
             standing.policy = Arc::new(policy);
@@ -128,6 +132,12 @@ impl Watcher {
         log::error(error);
         let hash = self.standing.borrow().policy.hash().to_owned();
         log::line(format!("POLICY NOT RELOADED: {hash} stays in force"));
+    }
+}
+
+fn warn_of_rewriter(policy: &LoadedPolicy, env: &Env) {
+    if let Err(warning) = policy.check_rewriter(env) {
+        log::error(&warning);
     }
 }
 

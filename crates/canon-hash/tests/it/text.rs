@@ -188,3 +188,12 @@ fn a_digest_has_one_spelling() {
         assert!(bad.parse::<Digest>().is_err(), "{bad}");
     }
 }
+
+#[test]
+fn an_empty_document_is_called_that() {
+    for text in ["", " \r\n", "\u{feff}"] {
+        let error = parse(text.as_bytes()).unwrap_err();
+        assert_eq!(error.code(), "invalid_json");
+        assert_eq!(error.to_string(), "the document is empty");
+    }
+}

@@ -1,7 +1,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use engine::{Error, text};
+use engine::Error;
 
 use crate::exit::Exit;
 use crate::input::Input;
@@ -22,21 +22,12 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> Result<Exit, Error> {
         let input = Input::new(self.file.clone());
-        let name = input.name();
         let mut stdout = BufWriter::new(io::stdout().lock());
+        let mut print = |line: Vec<u8>| stdout.write_all(&line).map_err(Error::cannot_output);
         if self.lines {
-            for line in text::lines(input.open()?, &name) {
-                let (number, json) = line?;
-                let line = self
-                    .line_for(&json)
-                    .map_err(|error| error.at(format!("{name}, line {number}")))?;
-                stdout.write_all(&line).map_err(Error::cannot_output)?;
-            }
+            input.parse_lines(|json| self.line_for(json), |line| print(line?))?;
         } else {
-            let line = self
-                .line_for(&input.read()?)
-                .map_err(|error| error.at(name))?;
-            stdout.write_all(&line).map_err(Error::cannot_output)?;
+            print(input.parse(|json| self.line_for(json))?)?;
         }
         stdout.flush().map_err(Error::cannot_output)?;
         Ok(Exit::Success)

@@ -12,11 +12,11 @@ use crate::output::View;
 pub(crate) enum Command {
     /// Write the next version of a fact; its text is read from stdin
     #[command(
-        after_help = "Example:\n  echo 'Never pipe a download into a shell.' | crux-jev fact put agent:bot policy:shell"
+        after_help = "Example:\n  echo 'Runners are recycled after 30 minutes.' | crux-jev fact put repo:ci runners"
     )]
     Put(Put),
     /// List an entity's current facts
-    #[command(after_help = "Example:\n  crux-jev fact list agent:bot")]
+    #[command(after_help = "Example:\n  crux-jev fact list repo:ci")]
     List(List),
 }
 

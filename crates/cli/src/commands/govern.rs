@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use engine::{Engine, Error, LoadedPolicy, text};
+use engine::{Engine, Error, LoadedPolicy};
 use verdict::{Behavior, Decision, Outcome};
 
 use crate::Context;
@@ -40,12 +40,14 @@ impl Args {
                 "There is no policy, so everything is blocked. Run `crux-jev policy init`, or pass --policy.",
             );
         }
+        if let Err(warning) = gate.policy.check_rewriter(&context.env) {
+            output::warn(&warning);
+        }
         let input = Input::new(self.file);
         if self.lines {
             return gate.judge_lines(&input);
         }
-        let behavior = Behavior::parse(input.read()?.as_bytes())
-            .map_err(|error| Error::from(error).at(input.name()))?;
+        let behavior = input.parse(parse)?;
         Ok(match gate.judge(&behavior)? {
             Outcome::Allow => Exit::Success,
             Outcome::Block => Exit::Block,
@@ -74,22 +76,20 @@ impl Gate<'_> {
 
     /// A bad line gets its error in its own place, so that results stay in step with their lines.
     fn judge_lines(&mut self, input: &Input) -> Result<Exit, Error> {
-        let name = input.name();
         let mut exit = Exit::Success;
-        for line in text::lines(input.open()?, &name) {
-            let (number, json) = line?;
-            match Behavior::parse(json.as_bytes()) {
+        input.parse_lines(parse, |behavior| {
+            match behavior {
                 Ok(behavior) => drop(self.judge(&behavior)?),
-                Err(error) => {
-                    exit = self.context.output.failure(
-                        Some("recorded"),
-                        &Error::from(error).at(format!("{name}, line {number}")),
-                    )
-                }
+                Err(error) => exit = self.context.output.failure(Some("recorded"), &error),
             }
-        }
+            Ok(())
+        })?;
         Ok(exit)
     }
+}
+
+fn parse(json: &str) -> Result<Behavior, Error> {
+    Ok(Behavior::parse(json.as_bytes())?)
 }
 
 fn view(decision: &Decision) -> View {

@@ -154,6 +154,9 @@ fn check(context: &Context, policy: &LoadedPolicy) -> Result<(), Error> {
             json!({"line": warning.line(), "message": warning.message(), "fix": warning.fix()}),
         );
     }
+    if let Err(warning) = policy.check_rewriter(&context.env) {
+        output::warn(&warning);
+    }
     let summary = json!({
         "ok": true,
         "path": place(policy),

@@ -63,12 +63,18 @@ impl Host {
             .find(|moment| self.event(*moment) == event)
     }
 
-    pub(super) fn is_shell(self, tool: &str) -> bool {
+    /// Its name for the tool that runs POSIX shell commands.
+    pub fn shell_tool(self) -> &'static str {
         match self {
-            Self::Claude | Self::Codex => matches!(tool, "Bash" | "PowerShell"),
-            Self::Cursor => tool == "Shell",
-            Self::Gemini => tool == "run_shell_command",
+            Self::Claude | Self::Codex => "Bash",
+            Self::Cursor => "Shell",
+            Self::Gemini => "run_shell_command",
         }
+    }
+
+    pub(super) fn is_shell(self, tool: &str) -> bool {
+        tool == self.shell_tool()
+            || (tool == "PowerShell" && matches!(self, Self::Claude | Self::Codex))
     }
 
     pub(super) fn is_mcp(self, tool: &str) -> bool {

@@ -114,6 +114,12 @@ fn bad_input_is_exit_2_and_writes_nothing() {
             "agent",
         ),
         ("{\"type\":", &["govern"], "stdin"),
+        (" \r\n", &["govern"], "the document is empty"),
+        (
+            &*REFUND.replace("refund", " refund "),
+            &["govern"],
+            "payload.tool",
+        ),
         (
             SEARCH,
             &["govern", "--policy", "absent.toml"],
@@ -237,4 +243,43 @@ fn the_home_is_private_and_exposed_keys_are_refused() {
         sandbox.pipe(SEARCH, &["govern"]).json(2)["code"],
         "keys_exposed"
     );
+}
+
+#[test]
+fn input_in_the_wrong_layout_gets_one_error_that_names_the_fix() {
+    let sandbox = starter();
+    let indented = fs::read_to_string(repository("examples/send-email.json")).unwrap();
+    for command in ["govern", "digest"] {
+        for (stdin, flags, said) in [
+            (format!("{SEARCH}\r\n{REFUND}\n"), &[][..], "add --lines"),
+            (indented.clone(), &["--lines"], "leave out --lines"),
+            (format!("{SEARCH}\r{REFUND}\r"), &["--lines"], "CR alone"),
+            (
+                "\n{\"type\":\r\n".into(),
+                &["--lines"],
+                "a value at column 9",
+            ),
+        ] {
+            let ran = sandbox.pipe(stdin, &[&[command], flags].concat()).exits(2);
+            assert_eq!(ran.stderr.matches("error[").count(), 1, "{ran:#?}");
+            assert!(ran.stderr.contains(said), "{ran:#?}");
+        }
+    }
+    assert!(!sandbox.home().exists());
+}
+
+#[test]
+fn verifying_a_file_of_another_kind_names_the_command_for_it() {
+    let sandbox = starter();
+    let decision = sandbox.pipe(SEARCH, &["govern"]).json(0);
+    let bundle = sandbox.run(&["audit", "export"]).exits(0).stdout;
+    for (file, command) in [
+        (decision.to_string(), "crux-jev verify ID"),
+        (bundle, "audit verify --bundle"),
+    ] {
+        let report = sandbox.pipe(file, &["verify", "--file", "-"]).json(4);
+        for entry in report["receipts"].as_array().unwrap() {
+            assert!(text(&entry["error"]).contains(command), "{entry}");
+        }
+    }
 }

@@ -93,3 +93,23 @@ fn a_reply_that_is_slow_to_judge_outlives_its_server() {
         .json(0);
     assert_eq!(reply["result"]["done"], true);
 }
+
+#[test]
+fn a_loopback_rewriter_is_never_reached_through_a_proxy() {
+    let corrected = r#"{"choices":[{"message":{"content":"Sorry."}}]}"#;
+    let rewriter = Server::scripted([Response::json(200, corrected)]);
+    let proxy = Server::scripted([]);
+    let mut sandbox = Sandbox::new();
+    let policy = "rule = [{id = 'polite', kind = 'RewriteResponse', criterion = 'Be polite.'}]";
+    sandbox.save("home/policy.toml", policy);
+    let result = r#"{"type":"TOOL_CALL","phase":"post","agent_id":"bot",
+        "payload":{"tool":"read","response":"No."}}"#;
+    let decision = sandbox
+        .set("CRUX_JEV_REWRITE_URL", rewriter.url())
+        .set("CRUX_JEV_REWRITE_MODEL", "small")
+        .set("ALL_PROXY", proxy.url())
+        .pipe(result, &["govern"])
+        .json(0);
+    assert_eq!(decision["payload"]["response"], "Sorry.");
+    assert_eq!(proxy.connections(), 0);
+}

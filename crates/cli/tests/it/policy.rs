@@ -132,3 +132,25 @@ fn schema_prints_the_shipped_file() {
         shipped
     );
 }
+
+#[test]
+fn a_rewrite_rule_with_no_model_is_warned_of_by_the_variables_name() {
+    let mut sandbox = Sandbox::new();
+    let policy = "rule = [{id = 'polite', kind = 'RewriteResponse', criterion = 'Be polite.'}]";
+    sandbox.save("home/policy.toml", policy);
+    let said = |sandbox: &Sandbox| {
+        [
+            sandbox.run(&["policy", "check"]).exits(0).stderr,
+            sandbox.run(&["doctor"]).exits(0).stdout,
+            sandbox.run(&["govern", "--lines"]).exits(0).stderr,
+            sandbox.run(&["mcp", "--", "no-such-server"]).stderr,
+        ]
+    };
+    for name in ["CRUX_JEV_REWRITE_URL", "CRUX_JEV_REWRITE_MODEL"] {
+        for text in said(&sandbox) {
+            assert!(text.contains(&format!("{name} is not set")), "{text}");
+        }
+        sandbox.set(name, "unused");
+    }
+    assert!(!said(&sandbox).concat().contains("REWRITE"));
+}

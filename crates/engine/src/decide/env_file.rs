@@ -22,19 +22,22 @@ impl EnvFile {
         let mut found = None;
         for line in self.text.split(['\r', '\n']).map(str::trim) {
             let line = line.strip_prefix("export").map_or(line, str::trim_start);
-            let Some(rest) = line.strip_prefix(name) else {
+            // It is another shell's syntax, so it is refused below and not passed over.
+            let after_set = line.strip_prefix("set ").map(str::trim_start);
+            let Some(rest) = after_set.unwrap_or(line).strip_prefix(name) else {
                 continue;
             };
             if rest.starts_with(|next: char| next.is_alphanumeric() || next == '_') {
                 continue;
             }
             let value = rest.trim_start().strip_prefix('=').and_then(unquote);
+            let value = value.filter(|_| after_set.is_none());
             found = Some(value.ok_or_else(|| {
                 Error::invalid(
                     "bad_env_file",
                     format!("{source} is not of the form KEY=value"),
                 )
-                .with_fix("write it as KEY=value, with matching quotes or none")
+                .with_fix("write it as KEY=value, with no `set`, and with matching quotes or none")
             })?);
         }
         Ok(found
@@ -88,14 +91,28 @@ mod tests {
 
     #[test]
     fn an_empty_value_is_unset() {
-        for text in ["", "URL=", "URL=''", "URL=a\nURL=", "URL= # later"] {
+        for text in [
+            "",
+            "set -a",
+            "URL=",
+            "URL=''",
+            "URL=a\nURL=",
+            "URL= # later",
+        ] {
             assert_eq!(value_in(text), Ok(None), "{text:?}");
         }
     }
 
     #[test]
     fn a_garbled_setting_of_ours_is_never_skipped() {
-        for text in ["URL: a", "URL", "URL=\"a", "URL='a\"", "URL=\"a\"b"] {
+        for text in [
+            "URL: a",
+            "set URL=a",
+            "URL",
+            "URL=\"a",
+            "URL='a\"",
+            "URL=\"a\"b",
+        ] {
             assert_eq!(value_in(text), Err("bad_env_file"), "{text:?}");
         }
     }

@@ -57,8 +57,8 @@ pub fn decide(
     recording.finish(invocation, &span)
 }
 
-/// Records a call that was made elsewhere, such as by LangChain. The receipt makes no claim about
-/// retrieval, and nothing is stored for replay.
+/// Records a call that was made elsewhere, such as by LangChain. We did not choose its context, so
+/// `retrieval_set_hash` is left out, and nothing is stored for replay.
 ///
 /// # Errors
 /// [`Failure::NoAnswer`] if the entity or id is blank, a label holds PII or a secret, the request

@@ -12,7 +12,7 @@ use crate::{Env, Error, Home, text};
 /// What to do when other keys are pinned already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnChange {
-    /// Refuse: a changed key is what a pin exists to catch.
+    /// Fail, since whoever offers the new key may be an impostor.
     Refuse,
     /// Trust this key as well.
     Add,

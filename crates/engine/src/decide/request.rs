@@ -6,7 +6,7 @@ use receipt::state::Layout;
 use serde::Deserialize;
 
 use super::REQUESTS;
-use crate::{Error, labels};
+use crate::{Error, labels, text};
 
 /// Questions about one entity's trusted context and some untrusted input.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -106,6 +106,7 @@ impl Request {
         {
             return Err(bad("questions must map each id to an object with a type"));
         }
+        self.questions.values().try_for_each(check_type)?;
         check_label("model", &self.model)?;
         check_label("provider", &self.provider)
     }
@@ -136,6 +137,20 @@ const FIELDS: [&str; 10] = [
     "state_layout",
     "untrusted_source",
 ];
+
+/// An unknown type is Jev's to judge, and its answer goes unchecked. So a known one that is misspelt
+/// must not pass for one.
+fn check_type(question: &Value) -> Result<(), Error> {
+    let given = question["type"].as_str().unwrap_or_default();
+    let bare = given.replace(|it| it == ' ' || text::is_hidden(it), "");
+    let mut known = ["noul", "choice", "score"].into_iter();
+    match known.find(|known| bare.eq_ignore_ascii_case(known)) {
+        Some(meant) if meant != given => Err(bad(format!(
+            "a question's type must be written `{meant}`, in lower case and with no spaces"
+        ))),
+        _ => Ok(()),
+    }
+}
 
 /// Whether a decision about `entity` could be stored, under its longest prefix.
 pub(super) fn check_entity(entity: &str) -> Result<(), Error> {

@@ -39,7 +39,8 @@ impl DaemonSettings {
     /// The configured daemon, or `None` if there is no Crux setting at all.
     ///
     /// # Errors
-    /// A named file is unreadable or empty, or there is a token but no URL.
+    /// A named file is unreadable or empty, or there is a token but no URL, or a named env
+    /// file leaves the URL unset.
     pub fn find(env: &Env) -> Result<Option<Self>, Error> {
         let mut url = URL_NAMES.iter().find_map(|name| variable(env, name));
         let mut token = match env.path("CRUX_TOKEN_FILE") {
@@ -61,7 +62,16 @@ impl DaemonSettings {
                 token: token.map(Setting::secret),
                 timeout: timeout(env)?,
             })),
-            (None, None) => Ok(None),
+            (None, None) => match env.path("CRUX_ENV_FILE") {
+                None => Ok(None),
+                Some(path) => {
+                    let path = path.display();
+                    let message = format!("CRUX_ENV_FILE names {path}, which gives no daemon URL");
+                    Err(Error::invalid("daemon_url_missing", message).with_fix(
+                        "add a line CRUX_HTTP_URL=URL, or unset CRUX_ENV_FILE to use the local ledger",
+                    ))
+                }
+            },
             (None, Some(token)) => {
                 let message = format!(
                     "{} gives a Crux token, but no daemon URL is set",

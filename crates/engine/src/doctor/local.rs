@@ -100,7 +100,10 @@ pub(super) fn policy(env: &Env, named: Option<&Path>) -> (Check, bool) {
             format!("{}: {warning}", path.display()),
             warning.fix(),
         ),
-        (Some(path), None) => Check::of("policy", Ok(format!("{} loads", path.display()))),
+        (Some(path), None) => match policy.check_rewriter(env) {
+            Ok(()) => Check::of("policy", Ok(format!("{} loads", path.display()))),
+            Err(warning) => Check::warn("policy", &warning, warning.fix().unwrap_or_default()),
+        },
     };
     (check, policy.asks_jev())
 }

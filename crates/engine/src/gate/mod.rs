@@ -110,6 +110,17 @@ impl Gate {
         })
     }
 
+    /// [`LoadedPolicy::check_rewriter`] for a local policy. A server checks its own.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn check_rewriter(&self) -> Result<(), Error> {
+        match &self.0 {
+            Source::Local(engine, policy) => policy.check_rewriter(engine.env()),
+            Source::Remote(_) => Ok(()),
+        }
+    }
+
     /// The server's address, unless Decisions are made here.
     pub fn url(&self) -> Option<&str> {
         match &self.0 {

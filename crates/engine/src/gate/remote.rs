@@ -1,7 +1,5 @@
 //! The two routes of `crux-jev serve` that a gate calls.
 
-use std::net::IpAddr;
-
 use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -10,7 +8,7 @@ use ureq::http::{StatusCode, Uri};
 use verdict::{Behavior, Decision};
 
 use crate::decide::settings::{secret_file, timeout};
-use crate::{Env, Error};
+use crate::{Env, Error, proxy};
 
 pub(super) const TOKEN_VARIABLES: [&str; 2] = ["CRUX_JEV_TOKEN_FILE", "CRUX_JEV_TOKEN"];
 
@@ -23,14 +21,11 @@ pub(super) struct Remote {
 impl Remote {
     pub(super) fn new(url: &str, env: &Env) -> Result<Self, Error> {
         let url = url.trim().trim_end_matches('/');
-        let proxy = match is_loopback(url)? {
-            true => None,
-            false => ureq::Proxy::try_from_env(),
-        };
+        check_url(url)?;
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .proxy(proxy)
+            .proxy(proxy::for_url(url))
             .timeout_global(Some(timeout(env)?));
         Ok(Self {
             agent: config.build().new_agent(),
@@ -99,16 +94,14 @@ fn refused(address: &str, status: StatusCode) -> Error {
     Error::unavailable("server_refused", format!("{address} answered {status}")).with_fix(fix)
 }
 
-fn is_loopback(url: &str) -> Result<bool, Error> {
-    let uri = url.parse::<Uri>().ok().filter(|uri| {
-        matches!(uri.scheme_str(), Some("http" | "https")) && !url.contains(['@', '?', '#'])
-    });
-    let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| {
-        let message = "the server's URL is not http or https, or has a user, query or fragment";
-        Error::invalid("bad_server_url", message).with_fix("write it as https://HOST:PORT")
-    })?;
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    Ok(host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip| ip.is_loopback()))
+fn check_url(url: &str) -> Result<(), Error> {
+    let is_web =
+        |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some();
+    if url.parse().is_ok_and(is_web) && !url.contains(['@', '?', '#']) {
+        return Ok(());
+    }
+    let message = "the server's URL is not http or https, or has a user, query or fragment";
+    Err(Error::invalid("bad_server_url", message).with_fix("write it as https://HOST:PORT"))
 }
 
 fn token(env: &Env) -> Result<SecretString, Error> {

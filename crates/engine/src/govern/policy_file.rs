@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use verdict::{Policy, PolicyError, Surroundings};
 
+use super::rewrite::{MODEL_VARIABLE, URL_VARIABLE};
 use crate::{Env, Error, Home, text};
 
 /// A policy, and the file that it came from, which a rule may protect.
@@ -50,6 +51,23 @@ impl LoadedPolicy {
     /// The file, unless the policy was given as text or there is none.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// Checks that `env` names a model for this policy's `RewriteResponse` rules, if it has any.
+    ///
+    /// # Errors
+    /// It does not. The policy still works, so front ends show this as a warning.
+    pub fn check_rewriter(&self, env: &Env) -> Result<(), Error> {
+        let mut needed = [URL_VARIABLE, MODEL_VARIABLE].into_iter();
+        let unset = needed.find(|name| self.rewrites_responses() && env.text(name).is_none());
+        unset.map_or(Ok(()), |name| {
+            let message = format!(
+                "{name} is not set, so RewriteResponse rules let responses through uncorrected"
+            );
+            Err(Error::invalid("rewriter_missing", message).with_fix(format!(
+                "set {URL_VARIABLE} to an OpenAI-compatible endpoint, and {MODEL_VARIABLE} to its model"
+            )))
+        })
     }
 
     /// The places that this policy's path rules may stand for.

@@ -11,18 +11,20 @@ use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
 use secrecy::{ExposeSecret, SecretString};
 use verdict::{Behavior, Handler, HandlerError, Handlers, Obligation, ObligationType};
 
-use crate::Env;
 use crate::decide::settings::timeout;
+use crate::{Env, proxy};
 
+pub(super) const URL_VARIABLE: &str = "CRUX_JEV_REWRITE_URL";
+pub(super) const MODEL_VARIABLE: &str = "CRUX_JEV_REWRITE_MODEL";
 const MAX_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The built-in handlers, and the rewriter if `CRUX_JEV_REWRITE_URL` names one.
 pub(crate) fn handlers_from(env: &Env) -> Handlers {
     let mut handlers = Handlers::builtin();
-    if let Some(base) = env.text("CRUX_JEV_REWRITE_URL") {
+    if let Some(base) = env.text(URL_VARIABLE) {
         let rewriter = Rewriter {
             url: format!("{}/chat/completions", base.trim().trim_end_matches('/')),
-            model: env.text("CRUX_JEV_REWRITE_MODEL"),
+            model: env.text(MODEL_VARIABLE),
             key: env
                 .text("CRUX_JEV_REWRITE_API_KEY")
                 .map(|key| key.trim().into()),
@@ -114,6 +116,7 @@ impl Rewriter {
         let agent = self.agent.get_or_init(|| {
             ureq::Agent::config_builder()
                 .max_redirects(0)
+                .proxy(proxy::for_url(&self.url))
                 .timeout_global(Some(self.timeout))
                 .build()
                 .into()

@@ -17,6 +17,9 @@ use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;
 
+const CANNOT_CHANGE: &str = "the policy would change this payload, but clients of /v1/govern use \
+    the original: leave out what the rule finds, or call /v1/decisions and use its `payload`";
+
 pub(super) async fn govern(
     state: State,
     Caller(caller): Caller,
@@ -34,17 +37,23 @@ pub(super) async fn govern(
 
 fn respell(decision: &Decision) -> Result<Value, Error> {
     let mut reply = canon_hash::to_value(decision)?;
-    let (object, name, value) = match decision.outcome() {
-        Outcome::Allow => return Ok(reply),
-        Outcome::Escalate => (Some(&mut reply), "outcome", "needs_approval".into()),
-        Outcome::Block => (
-            reply.get_mut("details"),
-            "blocking_step",
-            decision.details()["rule_id"].clone(),
-        ),
+    let set = |object: Option<&mut Value>, name: &str, value: Value| {
+        if let Some(members) = object.and_then(Value::as_object_mut) {
+            members.insert(name.into(), value);
+        }
     };
-    if let Some(members) = object.and_then(Value::as_object_mut) {
-        members.insert(name.into(), value);
+    let details = decision.details();
+    match decision.outcome() {
+        Outcome::Allow => {}
+        Outcome::Escalate => set(Some(&mut reply), "outcome", "needs_approval".into()),
+        Outcome::Block => {
+            let rule = details["rule_id"].clone();
+            set(reply.get_mut("details"), "blocking_step", rule);
+        }
+    }
+    // The evidence says only that there was no handler, and it must stay as it was signed.
+    if decision.reason() == "obligation_failed" || details.get("failed_open").is_some() {
+        set(reply.get_mut("details"), "fix", CANNOT_CHANGE.into());
     }
     Ok(reply)
 }

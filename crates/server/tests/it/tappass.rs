@@ -24,6 +24,7 @@ fn outcomes_are_the_three_that_its_clients_know() {
     let blocked = govern(&bot, "delete");
     assert_eq!(blocked["outcome"], "block");
     assert_eq!(blocked["details"]["blocking_step"], "no-deletes");
+    assert!(blocked["details"]["fix"].is_null());
     let held = govern(&bot, "pay");
     assert_eq!(held["outcome"], "needs_approval");
     assert!(text(&held["approval"]["request_id"]).starts_with("apr_"));
@@ -44,6 +45,7 @@ fn a_call_that_needs_masking_is_a_recorded_block_even_under_a_used_idempotency_k
     );
     let reply = bot.post("/v1/govern", &mail).json(200);
     assert_eq!(reply["outcome"], "block");
+    assert!(text(&reply["details"]["fix"]).contains("/v1/decisions"));
     let entry = rig.engine.entry(text(&reply["receipt_id"])).unwrap();
     assert_eq!(entry.text("outcome"), "block");
 }

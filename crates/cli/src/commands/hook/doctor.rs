@@ -10,7 +10,7 @@ use engine::doctor::Check;
 use engine::gate::Gate;
 use engine::{Env, Error};
 
-use super::install::unguarded;
+use super::install::gaps;
 use super::settings_file::SettingsFile;
 
 #[derive(Parser)]
@@ -111,7 +111,8 @@ fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Che
         let program = env.expand(Path::new(handler.words.first().map_or("", String::as_str)));
         let mut files = vec![file.path.as_path()];
         files.extend(Some(program.as_path()).filter(|program| program.is_absolute()));
-        open.extend(check_gate(&installed.args, env, &files).map_err(|error| error.at(&path))?);
+        let gaps = check_gate(file.host, &installed.args, env, &files);
+        open.extend(gaps.map_err(|error| error.at(&path))?);
     }
     let detail = match file.host {
         Host::Codex => format!("{path} fails closed, once you have trusted it in /hooks"),
@@ -123,19 +124,27 @@ fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Che
     let open = Vec::from_iter(open).join(", ");
     Ok(Some(Check::warn(
         name(file.host),
-        format!("{detail}, but the policy lets the agent change {open}"),
-        "add each to a ProtectPaths rule",
+        format!("{detail}, but the policy lets the agent {open}"),
+        gaps::FIX,
     )))
 }
 
-/// Checks that the hook's gate would open, and gives the files that its policy leaves unguarded.
+/// Checks that the hook's gate would open, and gives what its policy leaves unguarded.
 /// A server's policy is not known here.
-fn check_gate(args: &super::Args, env: &Env, installed: &[&Path]) -> Result<Vec<String>, Error> {
+fn check_gate(
+    host: Host,
+    args: &super::Args,
+    env: &Env,
+    installed: &[&Path],
+) -> Result<Vec<String>, Error> {
     let options = args.gate.options();
     let env = options.apply(env);
     match env.text("CRUX_JEV_URL") {
         Some(_) => Gate::open(&env, &options).map(|_| Vec::new()),
-        None => unguarded(&Gate::local_policy(&env)?, &env, installed),
+        None => {
+            let (policy, agent) = (Gate::local_policy(&env)?, args.gate.agent.as_deref());
+            gaps::find(&policy, &env, host, agent, installed)
+        }
     }
 }
 

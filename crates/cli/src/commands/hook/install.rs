@@ -1,5 +1,7 @@
 //! `hook install` and `hook uninstall`.
 
+pub(super) mod gaps;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,8 +9,9 @@ use agent_hosts::hook::Host;
 use canon_hash::{Value, json};
 use engine::gate::{Gate, GateOptions};
 use engine::{Env, Error, Home, LoadedPolicy, text};
-use verdict::{Assumptions, Behavior, Outcome, Policy, Surroundings, templates};
+use verdict::{Policy, Surroundings, templates};
 
+use self::gaps::Probe;
 use super::journal::{Journal, Original};
 use super::settings_file::SettingsFile;
 use crate::Context;
@@ -87,12 +90,17 @@ impl Target {
             text::write_file(&home.policy(), first_policy(&guarded)?.as_bytes())?;
         }
         // A hook that cannot open its gate would refuse everything, the user's prompts included.
-        Gate::open(env, &pinned)?;
+        if let Err(warning) = Gate::open(env, &pinned)?.check_rewriter() {
+            output::warn(&warning);
+        }
         if let Some(path) = &pinned.policy {
-            for path in unguarded(&LoadedPolicy::read(path)?, env, &guarded)? {
-                output::note(format!(
-                    "warning: the policy lets the agent change {path}; add it to a ProtectPaths rule"
-                ));
+            let agent = self.gate.agent.as_deref();
+            let gaps = gaps::find(&LoadedPolicy::read(path)?, env, self.host, agent, &guarded)?;
+            for gap in &gaps {
+                output::note(format!("warning: the policy lets the agent {gap}"));
+            }
+            if !gaps.is_empty() {
+                output::note(format!("  fix: {}", gaps::FIX));
             }
         }
 
@@ -220,7 +228,12 @@ fn program(host: Host) -> Result<PathBuf, Error> {
 /// The `coding-agent` policy, with a rule for those of `guarded` that are in unusual places.
 fn first_policy(guarded: &[&Path]) -> Result<String, Error> {
     let template = templates::CODING_AGENT;
-    let paths = exposed(&Policy::parse(template)?, &Surroundings::default(), guarded);
+    let probe = Probe {
+        policy: &Policy::parse(template)?,
+        surroundings: Surroundings::default(),
+        agent: "agent",
+    };
+    let paths = probe.writable(guarded);
     if paths.is_empty() {
         return Ok(template.into());
     }
@@ -233,36 +246,4 @@ fn first_policy(guarded: &[&Path]) -> Result<String, Error> {
         "{template}\n# Where the hook was installed on this machine.\n[[rule]]\n\
          id = \"guard-install\"\nkind = \"ProtectPaths\"\npaths = {globs}\n"
     ))
-}
-
-/// The files with which an agent could get round the hook, and that `policy` lets it change: those
-/// of `installed`, the home's keys and ledger, and the policy's own.
-pub(super) fn unguarded(
-    policy: &LoadedPolicy,
-    env: &Env,
-    installed: &[&Path],
-) -> Result<Vec<String>, Error> {
-    let home = Home::locate(env)?;
-    let (keys, ledger) = (home.keys(), home.ledger());
-    let mut paths = installed.to_vec();
-    paths.extend([keys.as_path(), ledger.as_path()]);
-    paths.extend(policy.path());
-    Ok(exposed(policy, &policy.surroundings(env), &paths))
-}
-
-/// Those of `paths`, and of the files that they link to, that the policy lets an agent write.
-fn exposed(policy: &Policy, surroundings: &Surroundings, paths: &[&Path]) -> Vec<String> {
-    let linked = |path: &&Path| [Some(path.to_path_buf()), path.canonicalize().ok()];
-    let paths = paths.iter().flat_map(linked).flatten();
-    let mut paths: Vec<_> = paths.map(|path| path.display().to_string()).collect();
-    paths.dedup();
-    paths.retain(|path| {
-        let payload = json!({"tool": "Write", "args": {"file_path": path}});
-        let write = json!({"type": "TOOL_CALL", "agent_id": "agent", "payload": payload});
-        Behavior::from_value(write).is_ok_and(|write| {
-            let dry_run = verdict::explain(policy, &write, surroundings, &Assumptions::default());
-            dry_run.verdict.outcome() == Outcome::Allow
-        })
-    });
-    paths
 }

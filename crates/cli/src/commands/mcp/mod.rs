@@ -33,6 +33,9 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
         let gate = Gate::open(&context.env, &self.gate.options())?.with_notices(output::report);
+        if let Err(warning) = gate.check_rewriter() {
+            output::warn(&warning);
+        }
         let cwd = std::env::current_dir().ok();
         let caller = Caller {
             approver: self.gate.approver(&context.env, &gate),

@@ -105,6 +105,8 @@ fn bad_configuration_is_exit_2_and_names_its_source_but_no_secret() {
         ("CRUX_TOKEN_FILE", "missing-file", "missing-file"),
         ("CRUX_TOKEN_FILE", "blank-file", "blank-file"),
         ("CRUX_ENV_FILE", "missing-file", "missing-file"),
+        ("CRUX_ENV_FILE", "blank-file", "gives no daemon URL"),
+        ("CRUX_ENV_FILE", "cmd-file", "not of the form KEY=value"),
         ("CRUX_BASE_URL", "hunter2", "CRUX_BASE_URL"),
         ("JEV_CREDENTIAL_FILE", "blank-file", "blank-file"),
         ("TYPESAFE_API_KEY", "hunter2 hunter2", "TYPESAFE_API_KEY"),
@@ -114,6 +116,7 @@ fn bad_configuration_is_exit_2_and_names_its_source_but_no_secret() {
     ] {
         let mut world = World::new();
         world.save("blank-file", " \r\n");
+        world.save("cmd-file", "set CRUX_HTTP_URL=http://hunter2\r\n");
         world.set(name, value);
         let ran = world.decide();
         assert!(!format!("{ran:?}").contains("hunter2"), "{ran:?}");

@@ -1,4 +1,4 @@
-//! One billed call to the real Jev, made only with `JEV_LIVE=1`. A key alone is not consent to spend.
+//! One call to the real Jev. It costs money, so the test is skipped unless `JEV_LIVE=1`.
 
 use super::text;
 use crate::sandbox::{Sandbox, repository};

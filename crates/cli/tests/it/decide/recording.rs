@@ -66,6 +66,13 @@ fn a_bad_request_is_named_and_neither_written_nor_billed() {
         ("questions", json!({}), "questions"),
         ("questions", json!([{}]), "questions"),
         ("questions", json!({"q": "Is it?"}), "questions"),
+        ("questions", json!({"q": {"type": "NOUL"}}), "`noul`"),
+        ("questions", json!({"q": {"type": " choice"}}), "`choice`"),
+        (
+            "questions",
+            json!({"q": {"type": "Score\u{a0}"}}),
+            "`score`",
+        ),
         ("token_budget", json!(-1), "token_budget"),
         ("token_budget", json!(true), "token_budget"),
         ("store_state", json!("yes"), "store_state"),
@@ -245,4 +252,11 @@ fn help_shows_the_schema() {
     ] {
         assert!(help.contains(field), "{field}");
     }
+}
+
+#[test]
+fn a_type_of_question_that_is_not_known_is_passed_on() {
+    let request = r#"{"entity":"e","questions":{"q":{"type":"Box"}}}"#;
+    let result = World::new().pipe(request, &["decide", "--offline-stub"]);
+    assert_eq!(result.json(0)["answers"]["q"]["type"], "Box");
 }

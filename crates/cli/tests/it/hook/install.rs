@@ -270,3 +270,43 @@ fn doctor_and_install_warn_of_a_policy_that_leaves_the_guard_open() {
         }
     }
 }
+
+#[test]
+fn doctor_and_install_warn_of_a_policy_that_lets_the_agent_approve_itself() {
+    let rule = "{id = 'r', kind = 'BlockCommands', commands = ['crux-jev']";
+    for host in HOSTS {
+        let tool = shell_tool(host);
+        for (scope, is_open) in [
+            (format!("tools = ['{tool}'], agents = ['{host}']"), false),
+            ("action = 'escalate'".into(), false),
+            ("agents = ['another']".into(), true),
+            ("mode = 'shadow'".into(), true),
+        ] {
+            let sandbox = governed(&format!("rule = [{rule}, {scope}}}]"));
+            let installed = sandbox.run(&["hook", "install", host]).exits(0).stderr;
+            for said in [installed, sandbox.run(&["doctor"]).exits(0).stdout] {
+                for command in ["approvals approve", "token create", "hook uninstall"] {
+                    assert_eq!(said.contains(command), is_open, "{scope}: {said}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_starter_policy_stops_an_agent_from_approving_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["policy", "init"]).exits(0);
+    let warned = sandbox.run(&["hook", "install", "claude"]).exits(0).stderr;
+    assert!(warned.contains("remove the hook") && !warned.contains("approve itself"));
+    for (command, code) in [
+        ("crux-jev approvals approve apr_1", 2),
+        ("sh -c '~/bin/crux-jev --json approvals approve apr_1'", 2),
+        ("crux-jev token create --operator me", 2),
+        ("crux-jev approvals list", 0),
+        ("billing approvals approve 12", 0),
+        ("make \"$TARGET\"", 0),
+    ] {
+        send(&sandbox, "claude", &shell("claude", command)).exits(code);
+    }
+}

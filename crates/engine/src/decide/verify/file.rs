@@ -202,7 +202,7 @@ impl Checker<'_> {
             self.hasher
                 .hash_one(record.get("payload").unwrap_or(record)["body_cbor_hex"].as_str())
         });
-        let entry = match record.and_then(UnverifiedReceipt::try_from) {
+        let entry = match record.and_then(claim) {
             Ok(claim) => Entry::check(&claim, &self.keyring, self.expected).0,
             Err(error) => Entry::rejected(None, error),
         };
@@ -216,6 +216,22 @@ impl Checker<'_> {
             claim: entry.receipt_id.zip(body),
         }
     }
+}
+
+/// Reads a record. Our other outputs are easily taken for one, so each is told its own command.
+fn claim(value: Value) -> Result<UnverifiedReceipt, receipt::Error> {
+    let has = |name: &str| value.get(name).is_some();
+    let mistaken = if has("checkpoint") || has("record") {
+        Some("it is part of a bundle; use `crux-jev audit verify --bundle FILE`")
+    } else if has("receipt_id") && (has("outcome") || has("answers")) {
+        Some(
+            "it is a printed result, which only names its record; use `crux-jev verify ID` with its `receipt_id`, or save the record with `crux-jev receipt show ID`",
+        )
+    } else {
+        None
+    };
+    UnverifiedReceipt::try_from(value)
+        .map_err(|error| mistaken.map_or(error, receipt::Error::MalformedRecord))
 }
 
 /// The items of an array or of a daemon's listing, or else the value itself.
