@@ -8,6 +8,18 @@ use anyhow::Result;
 use crate::interop::tools;
 use crate::process::{self, command, root};
 
+/// The manual, and all that it links to.
+const TEXTS: [&str; 8] = [
+    "LICENSE",
+    "README.md",
+    "CHANGELOG.md",
+    "crates/cli/examples",
+    "docs",
+    "examples",
+    "fixtures",
+    "policies",
+];
+
 const COMPLETIONS: [(&str, &str); 4] = [
     ("bash", "crux-jev.bash"),
     ("zsh", "_crux-jev"),
@@ -51,15 +63,7 @@ pub(crate) fn archive(binary: &Path) -> Result<PathBuf> {
 }
 
 fn fill(folder: &Path, binary: &Path) -> Result<()> {
-    let texts = [
-        "LICENSE",
-        "README.md",
-        "CHANGELOG.md",
-        "docs",
-        "examples",
-        "policies",
-    ];
-    for file in tools::files(&texts)? {
+    for file in tools::files(&TEXTS)? {
         let copy = folder.join(&file);
         fs::create_dir_all(copy.parent().unwrap_or(folder))?;
         fs::copy(root().join(file), copy)?;
@@ -76,4 +80,30 @@ fn fill(folder: &Path, binary: &Path) -> Result<()> {
 
 fn file_name() -> String {
     format!("crux-jev{}", std::env::consts::EXE_SUFFIX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_links_only_to_what_the_archive_holds() {
+        let root = root().canonicalize().unwrap();
+        let docs = fs::read_dir(root.join("docs")).unwrap();
+        let mut pages: Vec<_> = docs.map(|entry| entry.unwrap().path()).collect();
+        pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
+        pages.extend(["README.md", "CHANGELOG.md", "fixtures/README.md"].map(|it| root.join(it)));
+        for page in pages {
+            for rest in fs::read_to_string(&page).unwrap().split("](").skip(1) {
+                let link = rest.split([')', '#']).next().unwrap();
+                if link.is_empty() || link.contains("://") {
+                    continue;
+                }
+                let is_held =
+                    |file: PathBuf| TEXTS.iter().any(|it| file.starts_with(root.join(it)));
+                let target = page.with_file_name(link).canonicalize();
+                assert!(target.is_ok_and(is_held), "{page:?} links to {link}");
+            }
+        }
+    }
 }
