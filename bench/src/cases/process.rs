@@ -8,6 +8,7 @@ use canon_hash::json;
 use engine::decide::{Stores, history};
 use fastrand::Rng;
 
+use super::serve::Server;
 use crate::home::{self, Home};
 use crate::report::{Figure, Row};
 use crate::rig::{Rig, repository};
@@ -36,7 +37,8 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     });
     let event = rig.file("event.json", event.to_string())?;
     let mut hook = home.command("hook claude --policy");
-    hook.arg(repository("policies/coding-agent.toml"));
+    let policy = repository("policies/coding-agent.toml");
+    hook.arg(&policy);
     let (hook, python_by_hook) =
         beside_python(&mut || measure::output(hook.stdin(File::open(&event)?)))?;
 
@@ -45,10 +47,28 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let mut decide = decide(&home, &jev);
     let (decide, python_by_decide) = beside_python(&mut || measure::output(&mut decide))?;
 
-    home::expect_records(&home, RECORDS + 2 * ROUNDS)?;
+    let token = measure::json(&mut home.command("token create --agent claude"))?;
+    let mut serve = home.command("serve --listen 127.0.0.1:0 --policy");
+    let (server, address) = Server::start(serve.arg(policy))?;
+    let mut remote = home.command("hook claude");
+    remote.env("CRUX_JEV_URL", format!("http://{address}")).env(
+        "CRUX_JEV_TOKEN",
+        token["token"].as_str().context("no token")?,
+    );
+    let (remote, python_by_remote) =
+        beside_python(&mut || measure::output(remote.stdin(File::open(&event)?)))?;
+    drop(server);
+
+    home::expect_records(&home, RECORDS + 3 * ROUNDS)?;
     Ok(vec![
         Row::faster("`hook claude`", hook, "importing httpx", python_by_hook).target(20.0),
         Row::alone("`hook claude`", Figure::Seconds(hook)).target(0.005),
+        Row::faster(
+            "`hook claude`, asking a local `serve`",
+            remote,
+            "importing httpx",
+            python_by_remote,
+        ),
         Row::faster("`decide`", decide, "importing httpx", python_by_decide).target(20.0),
     ])
 }

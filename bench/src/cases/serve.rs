@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -20,9 +21,20 @@ const CONNECTIONS: usize = 32;
 const DURATION: Duration = Duration::from_secs(10);
 const MAX_REQUESTS: usize = 5000;
 
+/// Every Decision then rests on a count, so it is reached and signed under the write lock.
+const RATE_LIMIT: &str =
+    "\n[[rule]]\nid = 'limit'\nkind = 'RateLimit'\nmax = 100000\nwindow = '1s'\n";
+
 pub(super) fn on_sqlite(rig: &Rig) -> Result<Vec<Row>> {
-    let rows = measure_on(rig, "")?.into_iter().zip([5000.0, 0.020, 100e6]);
-    Ok(rows.map(|(row, target)| row.target(target)).collect())
+    let rows = measure_on(rig, "", &home::starter())?.rows().into_iter();
+    let rows = rows.zip([5000.0, 0.020, 100e6]);
+    let limited = fs::read_to_string(home::starter())? + RATE_LIMIT;
+    let limited = measure_on(rig, "", &rig.file("limited.toml", limited)?)?;
+    let limited = Row::alone("Decisions, under a rate limit", PerSecond(limited.rate));
+    Ok(rows
+        .map(|(row, target)| row.target(target))
+        .chain([limited])
+        .collect())
 }
 
 pub(super) fn on_postgres(rig: &Rig) -> Result<Vec<Row>> {
@@ -31,11 +43,27 @@ pub(super) fn on_postgres(rig: &Rig) -> Result<Vec<Row>> {
         .database
         .as_ref()
         .context("BENCH_DATABASE_URL is missing")?;
-    Ok(measure_on(rig, url)?.into())
+    Ok(measure_on(rig, url, &home::starter())?.rows().into())
+}
+
+struct Served {
+    rate: f64,
+    latency: f64,
+    bytes: f64,
+}
+
+impl Served {
+    fn rows(self) -> [Row; 3] {
+        [
+            Row::alone("Decisions, at 32 connections", PerSecond(self.rate)),
+            Row::alone("Latency, 99th percentile", Seconds(self.latency)),
+            Row::alone("The server's memory", Bytes(self.bytes)),
+        ]
+    }
 }
 
 /// An empty URL means SQLite.
-fn measure_on(rig: &Rig, database_url: &str) -> Result<[Row; 3]> {
+fn measure_on(rig: &Rig, database_url: &str, policy: &Path) -> Result<Served> {
     let home = Home::empty(rig)?;
     let command = |words| {
         let mut command = home.command(words);
@@ -46,7 +74,7 @@ fn measure_on(rig: &Rig, database_url: &str) -> Result<[Row; 3]> {
     let token = token["token"].as_str().context("no token")?;
     let requests = Vec::from_iter((0..1000).map(|number| request(number, token)));
     let (server, address) =
-        Server::start(command("serve --listen 127.0.0.1:0 --policy").arg(home::starter()))?;
+        Server::start(command("serve --listen 127.0.0.1:0 --policy").arg(policy))?;
 
     let (seconds, latencies) = measure::timed(|| load(&address, &requests));
     let (latencies, bytes) = (latencies?, server.peak_memory()?);
@@ -56,17 +84,11 @@ fn measure_on(rig: &Rig, database_url: &str) -> Result<[Row; 3]> {
         &measure::json(&mut command("audit verify"))?,
         latencies.len(),
     )?;
-    Ok([
-        Row::alone(
-            "Decisions, at 32 connections",
-            PerSecond(latencies.len() as f64 / seconds),
-        ),
-        Row::alone(
-            "Latency, 99th percentile",
-            Seconds(measure::quantile(latencies, 0.99)),
-        ),
-        Row::alone("The server's memory", Bytes(bytes)),
-    ])
+    Ok(Served {
+        rate: latencies.len() as f64 / seconds,
+        latency: measure::quantile(latencies, 0.99),
+        bytes,
+    })
 }
 
 /// A request's bytes, and how its reply's body must begin.
@@ -144,11 +166,11 @@ fn exchange(stream: &mut BufReader<TcpStream>, (request, expected): &Request) ->
 }
 
 /// It is killed when dropped.
-struct Server(Child);
+pub(super) struct Server(Child);
 
 impl Server {
     /// Also gives the address that it listens on.
-    fn start(serve: &mut Command) -> Result<(Self, String)> {
+    pub(super) fn start(serve: &mut Command) -> Result<(Self, String)> {
         let mut server = Self(serve.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?);
         let mut notes = BufReader::new(server.0.stderr.take().context("no stderr")?);
         let mut first = String::new();
