@@ -14,7 +14,7 @@ use crate::Error;
 /// # Errors
 /// It cannot be read, is larger than 32 MiB, or is neither UTF-8 nor UTF-16 with a byte order mark.
 pub fn read(source: impl Read, name: &str) -> Result<String, Error> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(8 << 10);
     decoded(source)
         .take(LIMIT)
         .read_to_end(&mut bytes)

@@ -1,11 +1,13 @@
 use std::fmt;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePublicKey, EncodePublicKey};
-use ed25519_dalek::{Signature, Signer as _, VerifyingKey};
+use ed25519_dalek::{Signature, VerifyingKey};
 
 use crate::Error;
+use crate::signer::Signer;
 
 /// An Ed25519 public key, decompressed once.
 #[derive(Clone, PartialEq, Eq)]
@@ -117,17 +119,17 @@ impl fmt::Debug for PublicKey {
 /// The private key that [seals](Self::seal) records.
 #[derive(Clone)]
 pub struct SigningKey {
-    key: ed25519_dalek::SigningKey,
+    key: Arc<Signer>,
     public: PublicKey,
 }
 
 impl SigningKey {
     /// The key that 32 secret, random bytes give.
     pub fn from_seed(seed: &[u8; 32]) -> Self {
-        let key = ed25519_dalek::SigningKey::from_bytes(seed);
+        let (key, public) = Signer::new(seed);
         Self {
-            public: PublicKey::new(key.verifying_key()),
-            key,
+            key: key.into(),
+            public: PublicKey::new(public),
         }
     }
 
@@ -141,7 +143,7 @@ impl SigningKey {
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
-        self.key.sign(message).to_bytes()
+        self.key.sign(message)
     }
 }
 
