@@ -5,7 +5,7 @@
 //! all that are ready in one commit. A request that may take long, or must ask Jev, gets a worker of its own.
 
 use std::num::NonZero;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
@@ -20,8 +20,10 @@ use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::{STACK_BYTES, State};
 
-/// A body up to this size is judged in milliseconds, whatever it holds.
+/// A body up to this size is seldom slow to judge.
 const SMALL_BYTES: usize = 16 << 10;
+/// A request that has waited this long is behind slow ones, and gets a worker instead.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// One action to judge, as the caller's own whatever `agent_id` it claims.
 pub(crate) struct Request {
@@ -61,61 +63,84 @@ impl State {
     ) -> Result<Json, Problem> {
         let (arrived, policy) = (Instant::now(), self.policy());
         let spell = move |decision: Decision| Ok((decision.outcome(), spell(&decision)?));
-        let is_large = request.body.as_ref().len() > SMALL_BYTES;
-        let (outcome, reply) = if is_large || policy.rewrites_responses() {
-            let work = move |engine: &Engine| {
-                spell(engine.govern_with(&policy, &request.behavior()?, request.options())?)
-            };
-            self.run(work).await?
-        } else {
-            match self.govern_small(request, policy).await? {
-                Progress::Done(decision) => spell(*decision)?,
-                Progress::Ask(inquiry) => self.run(move |it| spell(it.inquire(inquiry)?)).await?,
+        // A repeat is answered by a read, which must not wait for the write lock.
+        let is_ordinary = request.body.as_ref().len() <= SMALL_BYTES
+            && request.idempotency_key.is_none()
+            && !policy.rewrites_responses();
+        let taken = match is_ordinary {
+            true => self.offer(request, Arc::clone(&policy)).await?,
+            false => Err(request),
+        };
+        let (outcome, reply) = match taken {
+            Ok(Progress::Done(decision)) => spell(*decision)?,
+            Ok(Progress::Ask(inquiry)) => self.run(move |it| spell(it.inquire(inquiry)?)).await?,
+            Err(request) => {
+                let work = move |engine: &Engine| {
+                    spell(engine.govern_with(&policy, &request.behavior()?, request.options())?)
+                };
+                self.run(work).await?
             }
         };
         self.metrics.count_decision(outcome, arrived.elapsed());
         Ok(reply)
     }
 
-    async fn govern_small(
+    /// Gives the request back if no judging thread takes it up in time.
+    async fn offer(
         &self,
         request: Request,
         policy: Arc<LoadedPolicy>,
-    ) -> Result<Progress, Problem> {
-        let (reply, answer) = oneshot::channel();
-        let asker = Asker {
-            reply,
-            place: self.admit()?,
-        };
-        let state = self.clone();
+    ) -> Result<Result<Progress, Request>, Problem> {
+        let (reply, mut answer) = oneshot::channel();
+        let place = self.admit()?;
+        let offer = Arc::new(Mutex::new(Some((request, Asker { reply, place }))));
+        let (state, offered) = (self.clone(), Arc::downgrade(&offer));
         self.judges.judging.spawn_blocking(move || {
-            if asker.reply.is_closed() {
+            let Some((request, asker)) = offered.upgrade().and_then(|it| take(&it)) else {
                 return;
-            }
+            };
             let open = |behavior| state.engine.open_case(&policy, behavior, request.options());
             match request.behavior().and_then(open) {
                 Ok(case) => state.queue(case, asker),
                 Err(error) => asker.tell(Err(error)),
             }
         });
-        Ok(answer.await.map_err(|_| Problem::internal())??)
+        let answer = match tokio::time::timeout(PATIENCE, &mut answer).await {
+            Ok(answer) => answer,
+            Err(_) => match take(&offer) {
+                Some((request, _)) => return Ok(Err(request)),
+                None => answer.await,
+            },
+        };
+        Ok(Ok(answer.map_err(|_| Problem::internal())??))
     }
 
     fn queue(&self, case: Case, asker: Asker) {
-        let is_first = self.judges.with_ready(|ready| {
-            ready.push((case, asker));
-            ready.len() == 1
-        });
-        if is_first {
+        let mut ready = lock(&self.judges.ready);
+        ready.push((case, asker));
+        if ready.len() == 1 {
             let state = self.clone();
             self.judges.recording.spawn_blocking(move || state.record());
         }
     }
 
     fn record(&self) {
-        let ready = self.judges.with_ready(mem::take).into_iter();
-        let (cases, askers): (_, Vec<_>) = ready.filter(|(_, it)| !it.reply.is_closed()).unzip();
-        for (asker, result) in askers.into_iter().zip(self.engine.close_cases(cases)) {
+        let ready = take(&self.judges.ready).into_iter();
+        let (cases, askers): (Vec<_>, Vec<_>) =
+            ready.filter(|(_, it)| !it.reply.is_closed()).unzip();
+        if cases.is_empty() {
+            return;
+        }
+        let results = self.engine.close_cases(cases);
+        // Those who queued behind an outage share it, rather than each waiting for it in turn.
+        if let Some(Err(error)) = results.first()
+            && matches!(error.code(), "ledger_locked" | "ledger_unavailable")
+        {
+            for (_, asker) in take(&self.judges.ready) {
+                asker.tell(Err(error.clone()));
+            }
+        }
+        for (asker, result) in askers.into_iter().zip(results) {
             asker.tell(result);
         }
     }
@@ -142,12 +167,6 @@ impl Asker {
     fn tell(self, result: Result<Progress, Error>) {
         drop(self.place);
         self.reply.send(result.inspect_err(crate::log::fault)).ok();
-    }
-}
-
-impl Judges {
-    fn with_ready<T>(&self, work: impl FnOnce(&mut Vec<(Case, Asker)>) -> T) -> T {
-        work(&mut self.ready.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
@@ -180,4 +199,12 @@ impl Threads {
         self.judging.shutdown_timeout(patience);
         self.recording.shutdown_timeout(patience);
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn take<T: Default>(mutex: &Mutex<T>) -> T {
+    mem::take(&mut lock(mutex))
 }

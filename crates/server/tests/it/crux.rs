@@ -233,9 +233,8 @@ fn an_altered_receipt_is_not_vouched_for() {
 fn nothing_private_is_minted_into_the_log() {
     let rig = Rig::new();
     let bot = rig.agent("bot", COOKBOOK);
-    let fields = "receipt_id invocation_id provider model model_id model_version \
-        provider_request_id prompt_hash retrieval_set_hash output_hash output_digest started_at \
-        created_at completed_at ended_at";
+    let fields = "receipt_id invocation_id provider model model_id prompt_hash retrieval_set_hash \
+        output_hash output_digest started_at created_at completed_at ended_at";
     for field in fields.split(' ') {
         let refusal = mint(&bot, json!({field: "219-09-9999"})).json(400);
         let detail = text(&refusal["detail"]);
@@ -250,6 +249,12 @@ fn nothing_private_is_minted_into_the_log() {
     let listing = bot.get("/v1/observations/aggregate").json(200);
     assert_eq!(listing["matched"], 1_u64);
     assert!(!listing.to_string().contains("219-09-9999"));
+    // An answer is not lost because the provider's id for it looks like an address.
+    mint(
+        &bot,
+        json!({"provider_request_id": "a1@gateway.example.com"}),
+    )
+    .json(201);
 }
 
 #[test]

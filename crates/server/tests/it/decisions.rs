@@ -147,3 +147,13 @@ fn a_mandate_holds_only_for_its_capability_and_payload() {
         json!([false, false, false, false])
     );
 }
+
+#[test]
+fn a_repeat_gets_its_first_decision_while_the_ledger_is_locked() {
+    let rig = Rig::new();
+    let bot = rig.agent("bot", "").with_header("idempotency-key", "k");
+    let first = bot.judge("search");
+    let other_writer = rusqlite::Connection::open(rig.engine.home().ledger()).unwrap();
+    other_writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(bot.judge("search"), first);
+}

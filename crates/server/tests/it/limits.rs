@@ -2,9 +2,10 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use canon_hash::json;
+use canon_hash::{Value, json};
 use engine::decide::OfflineStub;
 use server::Limits;
+use verdict::{Behavior, Handler, HandlerError, Obligation, ObligationType};
 
 use crate::rig::{Gate, PATIENCE, POLICY, Rig, call, call_with, eventually, limits};
 
@@ -206,6 +207,37 @@ fn with_every_worker_busy_a_request_is_refused_not_queued() {
         drop(gate);
     });
     assert_eq!(bot.judge("search")["outcome"], "allow");
+}
+
+#[test]
+fn requests_that_are_slow_to_judge_hold_up_no_others() {
+    struct Slow<F>(F);
+    impl<F: Fn() + Send + Sync> Handler for Slow<F> {
+        fn discharge(&self, _: &Obligation, _: &Behavior, _: Value) -> Result<Value, HandlerError> {
+            self.0();
+            Err(HandlerError::new("it gave up"))
+        }
+    }
+    let (gate, pass) = Gate::new();
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let limits = Limits {
+        workers: cores + 1,
+        ..limits()
+    };
+    let rig = Rig::around(Some(POLICY), limits, |engine| {
+        engine.with_handler(ObligationType::Redact, Slow(pass))
+    });
+    let bot = rig.agent("bot", "");
+    let slow = call_with("send", json!({"body": "SSN 219-09-9999"}));
+    std::thread::scope(|scope| {
+        for _ in 0..cores {
+            scope.spawn(|| bot.post("/v1/decisions", &slow).json(200));
+            gate.await_call();
+        }
+        assert_eq!(bot.judge("search")["outcome"], "allow");
+        drop(gate);
+    });
+    assert_eq!(rig.records(), cores as u64 + 1);
 }
 
 #[test]

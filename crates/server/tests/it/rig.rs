@@ -70,6 +70,14 @@ impl Rig {
         limits: Limits,
         jev: impl Caller + Send + Sync + 'static,
     ) -> Self {
+        Self::around(policy, limits, |engine| engine.with_jev(jev))
+    }
+
+    pub(crate) fn around(
+        policy: Option<&str>,
+        limits: Limits,
+        change: impl FnOnce(Engine) -> Engine,
+    ) -> Self {
         let home = tempfile::tempdir().unwrap();
         let env = Env::default().with("CRUX_JEV_HOME", home.path());
         let engine = Engine::open(&env).unwrap();
@@ -81,7 +89,7 @@ impl Rig {
             limits,
             ..Config::default()
         };
-        let server = Server::bind(Engine::open(&env).unwrap().with_jev(jev), config).unwrap();
+        let server = Server::bind(change(Engine::open(&env).unwrap()), config).unwrap();
         Self {
             engine,
             address: server.address(),
@@ -285,14 +293,23 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub(crate) fn around_jev() -> (Self, impl Caller + Send + Sync + 'static) {
-        let ((enter, entered), (_open, opened)) = (mpsc::channel(), mpsc::channel::<()>());
-        let opened = Arc::new(Mutex::new(opened));
+        let (gate, pass) = Self::new();
         let jev = move |request: &JevRequest| {
-            enter.send(()).ok();
-            opened.lock().unwrap().recv().ok();
+            pass();
             OfflineStub.call(request)
         };
-        (Self { entered, _open }, jev)
+        (gate, jev)
+    }
+
+    /// A gate, and the call that waits at it.
+    pub(crate) fn new() -> (Self, impl Fn() + Send + Sync + 'static) {
+        let ((enter, entered), (_open, opened)) = (mpsc::channel(), mpsc::channel::<()>());
+        let opened = Arc::new(Mutex::new(opened));
+        let pass = move || {
+            enter.send(()).ok();
+            opened.lock().unwrap().recv().ok();
+        };
+        (Self { entered, _open }, pass)
     }
 
     pub(crate) fn await_call(&self) {
