@@ -1,7 +1,7 @@
 //! Where requests for Decisions are served.
 //!
-//! A thread for each request would spend a third of the processor on waking threads and warming
-//! their caches. So an ordinary request is judged on one of a few busy threads, and one more records
+//! With a thread for each request, the write lock lies idle while each is woken, and their caches
+//! are cold. So an ordinary request is judged on one of a few busy threads, and one more records
 //! all that are ready in one commit. A request that may take long, or must ask Jev, gets a worker of its own.
 
 use std::num::NonZero;
@@ -41,6 +41,7 @@ pub(crate) struct Threads {
 
 /// The way in to the [`Threads`].
 pub(crate) struct Judges {
+    sockets: Handle,
     judging: Handle,
     recording: Handle,
     ready: Mutex<Vec<(Case, Asker)>>,
@@ -140,9 +141,12 @@ impl State {
                 asker.tell(Err(error.clone()));
             }
         }
-        for (asker, result) in askers.into_iter().zip(results) {
-            asker.tell(result);
-        }
+        // Told from the sockets' thread, which is so woken once for all.
+        self.judges.sockets.spawn(async move {
+            for (asker, result) in askers.into_iter().zip(results) {
+                asker.tell(result);
+            }
+        });
     }
 }
 
@@ -181,14 +185,14 @@ impl Threads {
         };
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         Ok(Self {
-            // One core is left for recording, which nothing can overtake.
-            judging: pool("judge", cores.saturating_sub(1).max(1))?,
+            judging: pool("judge", cores)?,
             recording: pool("record", 1)?,
         })
     }
 
-    pub(crate) fn judges(&self) -> Judges {
+    pub(crate) fn judges(&self, sockets: &Runtime) -> Judges {
         Judges {
+            sockets: sockets.handle().clone(),
             judging: self.judging.handle().clone(),
             recording: self.recording.handle().clone(),
             ready: Mutex::default(),

@@ -70,7 +70,12 @@ impl Server {
             listener,
             address,
             site: Site::new(config.public_url, address.port()),
-            state: State::new(engine, threads.judges(), watcher.current(), config.limits),
+            state: State::new(
+                engine,
+                threads.judges(&runtime),
+                watcher.current(),
+                config.limits,
+            ),
             watcher,
             runtime,
             threads,

@@ -150,21 +150,20 @@ mod tests {
                 .into_iter()
                 .find(|it| it.0 == method)
         };
-        let served: BTreeSet<_> = routes(&State::new(
-            engine,
-            crate::judges::Threads::new().unwrap().judges(),
-            standing,
-            config.limits,
-        ))
-        .iter()
-        .map(|route| {
-            format!(
-                "{} {}",
-                name(route.method).unwrap().1,
-                route.path.replace('*', "")
-            )
-        })
-        .collect();
+        let sockets = tokio::runtime::Builder::new_current_thread().build();
+        let judges = crate::judges::Threads::new()
+            .unwrap()
+            .judges(&sockets.unwrap());
+        let served: BTreeSet<_> = routes(&State::new(engine, judges, standing, config.limits))
+            .iter()
+            .map(|route| {
+                format!(
+                    "{} {}",
+                    name(route.method).unwrap().1,
+                    route.path.replace('*', "")
+                )
+            })
+            .collect();
 
         let document = canon_hash::parse_strict(OPENAPI.as_bytes()).unwrap();
         let mut described = BTreeSet::new();
