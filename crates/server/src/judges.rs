@@ -2,7 +2,8 @@
 //!
 //! With a thread for each request, the write lock lies idle while each is woken, and their caches
 //! are cold. So an ordinary request is judged on one of a few busy threads, and one more records
-//! all that are ready in one commit. A request that may take long, or must ask Jev, gets a worker of its own.
+//! all that are ready in one commit. A request that may take long, or must ask Jev, gets a
+//! worker of its own.
 
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

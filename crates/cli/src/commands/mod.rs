@@ -29,7 +29,7 @@ use engine::Error;
 use crate::Context;
 use crate::exit::Exit;
 
-// A hook starts once for each tool call, so only the named command's arguments are built.
+// A hook starts once for each tool call, so these commands' arguments are built only when named.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {
