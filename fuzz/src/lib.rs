@@ -77,7 +77,6 @@ pub fn decide(behavior: &Behavior, handlers: &Handlers) -> Decision {
         receipt_id: "r_1".into(),
         mandate: Some("token".into()),
         approval: None,
-        proof: None,
     };
     Decision::new(judge(&STARTER, behavior, handlers), issued)
 }

@@ -43,8 +43,6 @@ pub struct Issued {
     pub mandate: Option<String>,
     /// The request that is pending, was denied or was spent.
     pub approval: Option<Approval>,
-    /// The record's inclusion proof.
-    pub proof: Option<String>,
 }
 
 /// A request for a human's approval of one exact action.
@@ -85,7 +83,7 @@ impl Decision {
             payload: verdict.payload().cloned(),
             policy_hash: verdict.policy_hash().to_owned(),
             receipt_id: issued.receipt_id,
-            proof: issued.proof,
+            proof: None,
             reason: verdict.reason.into_owned(),
             obligations: verdict.obligations,
         }

@@ -91,7 +91,6 @@ impl Open {
             receipt_id,
             mandate,
             approval,
-            proof: None,
         };
         Ok(Unrecorded {
             body,

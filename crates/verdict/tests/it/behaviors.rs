@@ -174,7 +174,6 @@ fn a_decision_survives_json_and_only_an_allow_has_a_mandate() {
             receipt_id: "r".into(),
             mandate: Some("jws".into()),
             approval: None,
-            proof: None,
         };
         Decision::new(judge(&policy, &call(tool, args.unwrap())), issued)
     };
