@@ -7,6 +7,7 @@ use crate::exit::Exit;
 use crate::output::{View, plain};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// List the requests that are waiting, newest first
     #[command(after_help = "Example:\n  crux-jev approvals list --all --limit 20")]

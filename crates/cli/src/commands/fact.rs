@@ -9,6 +9,7 @@ use crate::input::Input;
 use crate::output::View;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Write the next version of a fact; its text is read from stdin
     #[command(

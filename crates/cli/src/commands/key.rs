@@ -5,6 +5,7 @@ use crate::exit::Exit;
 use crate::{Context, output};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Print the public keys
     #[command(after_help = "Example:\n  crux-jev key show --keyring > keyring.json")]

@@ -10,6 +10,7 @@ use crate::exit::Exit;
 use crate::input::Input;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Check the token on stdin, offline; exit 0 if it holds and 4 if not
     #[command(

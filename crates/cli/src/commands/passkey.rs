@@ -9,6 +9,7 @@ use crate::exit::Exit;
 use crate::output::{self, View};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// List the passkeys that operators have enrolled in the dashboard
     #[command(after_help = "Example:\n  crux-jev passkey list --json > passkeys.json")]

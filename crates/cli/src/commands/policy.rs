@@ -10,6 +10,7 @@ use crate::input::{Input, probability};
 use crate::output::{self, View, merge, plain};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Write a ready-made policy
     #[command(after_help = "Example:\n  crux-jev policy init coding-agent")]

@@ -6,6 +6,7 @@ use crate::Context;
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Print a whole signed record, which verifies with no store
     #[command(

@@ -7,6 +7,7 @@ use crate::exit::Exit;
 use crate::output::{self, View};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Make a token and print it, this once
     #[command(

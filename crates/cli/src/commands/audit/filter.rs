@@ -3,7 +3,8 @@ use engine::clock::{Clock, SystemClock};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use receipt::Kind;
 
-/// Selects records. Every option that is given must match.
+// Selects records. Every option that is given must match. A doc comment would replace the help of
+// each command that takes these.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub(crate) struct Filter {

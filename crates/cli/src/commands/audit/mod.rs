@@ -12,6 +12,7 @@ use crate::exit::Exit;
 use crate::{Context, output};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// List records, newest first
     List(trail::List),

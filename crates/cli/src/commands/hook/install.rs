@@ -20,6 +20,7 @@ use crate::exit::Exit;
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Add the hook to a host's settings, with the coding-agent policy if there is none
     #[command(after_help = "Example:\n  crux-jev hook install claude && crux-jev doctor")]
