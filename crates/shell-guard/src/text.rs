@@ -20,7 +20,7 @@ pub(crate) fn is_known(text: &str) -> bool {
 /// Unknown text that was computed from `sources`, and so is as tainted as they are.
 pub(crate) fn derived_from<'a>(sources: impl IntoIterator<Item = &'a str>) -> String {
     let mut derived = UNKNOWN.to_owned();
-    for source in sources {
+    for source in sources.into_iter().filter(|source| !is_known(source)) {
         for taint in [DOWNLOADED, SECRET] {
             if source.contains(taint) && !derived.contains(taint) {
                 derived.push_str(taint);
@@ -44,6 +44,10 @@ pub(crate) fn listed(table: &str, word: &str) -> bool {
 
 /// Whether `word` is `entry`, in which one `*` stands for any text.
 pub(crate) fn fits(entry: &str, word: &str) -> bool {
+    // Most entries of a table fail here, before any search.
+    if entry.as_bytes().first() != word.as_bytes().first() && !entry.starts_with('*') {
+        return false;
+    }
     match entry.split_once('*') {
         Some((start, end)) => word
             .strip_prefix(start)

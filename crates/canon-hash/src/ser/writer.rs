@@ -36,7 +36,7 @@ impl Writer {
         pretty: bool,
     ) -> Result<String, Error> {
         let mut writer = Self {
-            out: String::with_capacity(128),
+            out: String::with_capacity(1024),
             purpose,
             pretty,
             depth: 0,

@@ -9,6 +9,10 @@ mod provider;
 mod url;
 mod value;
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use crate::Kind;
 use crate::scan::Scan;
 use crate::text::{Text, is_alnum, is_base64_url};
@@ -81,9 +85,10 @@ pub(crate) fn next_stem(text: Text<'_>, mut from: usize) -> Option<usize> {
 
 /// JSON web tokens, signed or encrypted: dotted base64url parts, of which the first is JSON.
 fn find_jwts(scan: &mut Scan<'_>) {
+    static STARTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("eyJ"));
     let text = scan.text;
     let mut end = 0;
-    for start in memchr::memmem::find_iter(text.bytes(), b"eyJ") {
+    for start in STARTS.find_iter(text.bytes()) {
         if start < end || (is_alnum(text.back(start, 1)) && text.back(start, 3) != b'%') {
             continue;
         }

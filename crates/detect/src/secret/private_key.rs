@@ -1,6 +1,8 @@
 //! Private keys in PEM, OpenSSH and PGP armour.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::{self, Finder};
 
 use crate::Kind;
 use crate::scan::Scan;
@@ -13,8 +15,9 @@ pub(crate) const MAX_GAP: usize = 200;
 pub(crate) const MIN_LINE: usize = 32;
 
 pub(super) fn find(scan: &mut Scan<'_>) {
+    static STARTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(BEGIN));
     let text = scan.text;
-    for start in memmem::find_iter(text.bytes(), BEGIN) {
+    for start in STARTS.find_iter(text.bytes()) {
         let label = start + BEGIN.len();
         let label_end = label_end(text, label);
         let is_private = memmem::find(text.slice(label..label_end), b"PRIVATE KEY").is_some();

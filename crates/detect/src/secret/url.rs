@@ -1,6 +1,9 @@
 //! Credentials before the host of a URL.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::value;
 use crate::Kind;
@@ -8,7 +11,8 @@ use crate::scan::Scan;
 use crate::text::{Text, is_digit, is_gap, is_quote};
 
 pub(super) fn find(scan: &mut Scan<'_>) {
-    for at in memchr::memmem::find_iter(scan.text.bytes(), b"://") {
+    static SCHEMES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("://"));
+    for at in SCHEMES.find_iter(scan.text.bytes()) {
         scan.report(
             Kind::Secret,
             credential(scan.text, at + 3).unwrap_or_default(),
