@@ -26,14 +26,21 @@ const RATE_LIMIT: &str =
     "\n[[rule]]\nid = 'limit'\nkind = 'RateLimit'\nmax = 100000\nwindow = '1s'\n";
 
 pub(super) fn on_sqlite(rig: &Rig) -> Result<Vec<Row>> {
-    let rows = measure_on(rig, "", &home::starter())?.rows().into_iter();
+    let rows = measure_on(rig, "", &home::starter(), false)?
+        .rows()
+        .into_iter();
     let rows = rows.zip([5000.0, 0.020, 100e6]);
     let limited = fs::read_to_string(home::starter())? + RATE_LIMIT;
-    let limited = measure_on(rig, "", &rig.file("limited.toml", limited)?)?;
+    let limited = measure_on(rig, "", &rig.file("limited.toml", limited)?, false)?;
     let limited = Row::alone("Decisions, under a rate limit", PerSecond(limited.rate));
+    let keyed = measure_on(rig, "", &home::starter(), true)?;
+    let keyed = Row::alone(
+        "Decisions, each with an `Idempotency-Key`",
+        PerSecond(keyed.rate),
+    );
     Ok(rows
         .map(|(row, target)| row.target(target))
-        .chain([limited])
+        .chain([keyed, limited])
         .collect())
 }
 
@@ -43,7 +50,7 @@ pub(super) fn on_postgres(rig: &Rig) -> Result<Vec<Row>> {
         .database
         .as_ref()
         .context("BENCH_DATABASE_URL is missing")?;
-    Ok(measure_on(rig, url, &home::starter())?.rows().into())
+    Ok(measure_on(rig, url, &home::starter(), false)?.rows().into())
 }
 
 struct Served {
@@ -63,7 +70,7 @@ impl Served {
 }
 
 /// An empty URL means SQLite.
-fn measure_on(rig: &Rig, database_url: &str, policy: &Path) -> Result<Served> {
+fn measure_on(rig: &Rig, database_url: &str, policy: &Path, keyed: bool) -> Result<Served> {
     let home = Home::empty(rig)?;
     let command = |words| {
         let mut command = home.command(words);
@@ -76,7 +83,7 @@ fn measure_on(rig: &Rig, database_url: &str, policy: &Path) -> Result<Served> {
     let (server, address) =
         Server::start(command("serve --listen 127.0.0.1:0 --policy").arg(policy))?;
 
-    let (seconds, latencies) = measure::timed(|| load(&address, &requests));
+    let (seconds, latencies) = measure::timed(|| load(&address, &requests, keyed));
     let (latencies, bytes) = (latencies?, server.peak_memory()?);
     // Killed, not stopped: what it acknowledged must be in the log all the same.
     drop(server);
@@ -91,14 +98,14 @@ fn measure_on(rig: &Rig, database_url: &str, policy: &Path) -> Result<Served> {
     })
 }
 
-/// A request's bytes, and how its reply's body must begin.
+/// A request from its headers on, and how its reply's body must begin.
 type Request = (String, &'static str);
 
 fn request(number: usize, token: &str) -> Request {
     let (behavior, outcome) = inputs::behavior(number);
     let body = behavior.to_string();
     let head = format!(
-        "POST /v1/decisions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\
+        "Host: localhost\r\nAuthorization: Bearer {token}\r\n\
          Content-Type: application/json\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
@@ -111,7 +118,7 @@ fn request(number: usize, token: &str) -> Request {
 }
 
 /// The latency of every request.
-fn load(address: &str, requests: &[Request]) -> Result<Vec<f64>> {
+fn load(address: &str, requests: &[Request], keyed: bool) -> Result<Vec<f64>> {
     let end = Instant::now() + DURATION;
     let client = |first: usize| {
         let stream = TcpStream::connect(address)?;
@@ -119,11 +126,19 @@ fn load(address: &str, requests: &[Request]) -> Result<Vec<f64>> {
         stream.set_read_timeout(Some(DURATION))?;
         let mut stream = BufReader::new(stream);
         let turns = requests.iter().cycle().skip(first * 31).take(MAX_REQUESTS);
-        let timed = |request| {
-            let (time, result) = measure::timed(|| exchange(&mut stream, request));
+        let timed = |(turn, (rest, expected)): (usize, &Request)| {
+            let key = keyed.then(|| format!("Idempotency-Key: {first}-{turn}\r\n"));
+            let request = [
+                "POST /v1/decisions HTTP/1.1\r\n",
+                &key.unwrap_or_default(),
+                rest,
+            ]
+            .concat();
+            let (time, result) = measure::timed(|| exchange(&mut stream, &request, expected));
             result.map(|()| time)
         };
         turns
+            .enumerate()
             .take_while(|_| Instant::now() < end)
             .map(timed)
             .collect::<Result<Vec<_>>>()
@@ -139,7 +154,7 @@ fn load(address: &str, requests: &[Request]) -> Result<Vec<f64>> {
 }
 
 /// By hand, since a full HTTP client would take a good share of the server's processor.
-fn exchange(stream: &mut BufReader<TcpStream>, (request, expected): &Request) -> Result<()> {
+fn exchange(stream: &mut BufReader<TcpStream>, request: &str, expected: &str) -> Result<()> {
     stream.get_mut().write_all(request.as_bytes())?;
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {

@@ -1,4 +1,5 @@
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::time::Instant;
 
 use jiff::Timestamp;
 use ledger::{Ledger, Reader, Writer};
@@ -8,14 +9,14 @@ use crate::clock::{Clock, SystemClock};
 use crate::decide::Caller;
 use crate::decide::settings::JevSettings;
 use crate::keys::{self, Keychain};
-use crate::{Env, Error, Home, database, govern};
+use crate::{Env, Error, Home, Lease, database, govern};
 
 /// One home, opened: its keys and its ledger. Share it between threads.
 pub struct Engine {
     env: Env,
     home: Home,
     pub(crate) ledger: Ledger,
-    keychain: RwLock<Arc<Keychain>>,
+    keychain: RwLock<Lease<Arc<Keychain>>>,
     clock: Box<dyn Clock>,
     pub(crate) handlers: Handlers,
     jev: OnceLock<Box<dyn Caller + Send + Sync>>,
@@ -34,10 +35,10 @@ impl Engine {
         if !home.is_set_up() {
             keys::set_up(&home, &location)?;
         }
-        let keychain = Keychain::load(&home)?;
+        let keychain = Lease::take(|| Keychain::load(&home).map(Arc::new))?;
         Ok(Self {
-            ledger: database::open(&home, &location, &keychain)?,
-            keychain: RwLock::new(Arc::new(keychain)),
+            ledger: database::open(&home, &location, keychain.found())?,
+            keychain: RwLock::new(keychain),
             env: env.clone(),
             home,
             clock: Box::new(SystemClock),
@@ -115,20 +116,38 @@ impl Engine {
 
     /// The current keys. A long-running process picks up another's rotation here.
     pub(crate) fn keychain(&self) -> Result<Arc<Keychain>, Error> {
-        let keychain = Arc::clone(&self.keychain.read().unwrap_or_else(PoisonError::into_inner));
-        if keychain.is_stale(&self.home) {
-            self.reload_keys()
-        } else {
-            Ok(keychain)
+        let held = Arc::clone(self.lease().found());
+        self.renew(|| match held.is_stale(&self.home) {
+            true => Keychain::load(&self.home).map(Arc::new),
+            false => Ok(held),
+        })
+    }
+
+    /// The keys, without a look at their files while the last look's lease lasts.
+    pub(crate) fn leased_keychain(&self) -> Result<Arc<Keychain>, Error> {
+        match self.lease() {
+            lease if lease.covers(Instant::now()) => Ok(Arc::clone(lease.found())),
+            _ => self.keychain(),
         }
     }
 
     pub(crate) fn reload_keys(&self) -> Result<Arc<Keychain>, Error> {
-        let keychain = Arc::new(Keychain::load(&self.home)?);
-        *self
-            .keychain
-            .write()
-            .unwrap_or_else(PoisonError::into_inner) = Arc::clone(&keychain);
+        self.renew(|| Keychain::load(&self.home).map(Arc::new))
+    }
+
+    fn lease(&self) -> Lease<Arc<Keychain>> {
+        let held = self.keychain.read();
+        held.unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn renew(
+        &self,
+        look_up: impl FnOnce() -> Result<Arc<Keychain>, Error>,
+    ) -> Result<Arc<Keychain>, Error> {
+        let lease = Lease::take(look_up)?;
+        let keychain = Arc::clone(lease.found());
+        let held = self.keychain.write();
+        *held.unwrap_or_else(PoisonError::into_inner) = lease;
         Ok(keychain)
     }
 

@@ -8,8 +8,8 @@ use axum::extract::FromRequestParts;
 use axum::http::header;
 use axum::http::request::Parts;
 use canon_hash::Digest;
-use engine::Error;
 use engine::tokens::{Identity, Role, Scope};
+use engine::{Error, Lease};
 
 use crate::problem::{Problem, servers_own};
 use crate::state::State;
@@ -21,10 +21,7 @@ pub(crate) struct Caller(pub(crate) Arc<Identity>);
 #[derive(Default)]
 pub(crate) struct Lookups(Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Lookup>>>>);
 
-struct Lookup {
-    began: Instant,
-    found: Option<Arc<Identity>>,
-}
+type Lookup = Lease<Option<Arc<Identity>>>;
 
 impl FromRequestParts<State> for Caller {
     type Rejection = Problem;
@@ -59,38 +56,38 @@ impl Caller {
 }
 
 impl State {
-    /// Whom `token` stands for. Requests that arrive together share a lookup, but only one that
-    /// began after they arrived, so a revocation holds from the next request on.
+    /// Whom `token` stands for. Requests share a lookup while its lease lasts, so a revocation holds
+    /// from the next request on.
     pub(crate) async fn authenticate(&self, token: &str) -> Result<Option<Arc<Identity>>, Problem> {
         let arrived = Instant::now();
         let key = canon_hash::digest(token).map_err(Error::from)?;
         let known = self.lookups.lock().get(&key).cloned();
         let Some(known) = known else {
             let first = self.look_up(token).await?;
-            let found = first.found.clone();
+            let found = first.found().clone();
             if found.is_some() {
                 self.lookups.lock().insert(key, Arc::new(first.into()));
             }
             return Ok(found);
         };
         let mut latest = known.lock().await;
-        if latest.began <= arrived {
+        if !latest.covers(arrived) {
             *latest = self.look_up(token).await?;
         }
-        if latest.found.is_none() {
+        if latest.found().is_none() {
             self.lookups.lock().remove(&key);
         }
-        Ok(latest.found.clone())
+        Ok(latest.found().clone())
     }
 
     async fn look_up(&self, token: &str) -> Result<Lookup, Problem> {
         let token = token.to_owned();
         let lookup = self.run(move |engine| {
-            let began = Instant::now();
-            let found = engine.authenticate(&token).map_err(servers_own)?;
-            Ok(Lookup {
-                began,
-                found: found.map(Arc::new),
+            Lease::take(|| {
+                Ok(engine
+                    .authenticate(&token)
+                    .map_err(servers_own)?
+                    .map(Arc::new))
             })
         });
         lookup.await.map_err(Problem::for_strangers)

@@ -25,6 +25,10 @@ use crate::state::{STACK_BYTES, State};
 const SMALL_BYTES: usize = 16 << 10;
 /// A request that has waited this long is behind slow ones, and gets a worker instead.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// A judge gives way each time this many more cases are ready. Otherwise the judges keep every core
+/// until they run dry, and then all wait for one commit. Giving way after each case would hand most
+/// of their time to any other busy program.
+const TURN_CASES: usize = 4;
 
 /// One action to judge, as the caller's own whatever `agent_id` it claims.
 pub(crate) struct Request {
@@ -48,6 +52,12 @@ pub(crate) struct Judges {
     ready: Mutex<Vec<(Case, Asker)>>,
 }
 
+enum Opened {
+    Case(Case),
+    /// Its idempotency key has a Decision already.
+    Repeat(Box<Decision>),
+}
+
 /// Who waits for a Decision. It keeps its place among the admitted until it is answered.
 struct Asker {
     reply: oneshot::Sender<Result<Progress, Error>>,
@@ -65,10 +75,8 @@ impl State {
     ) -> Result<Json, Problem> {
         let (arrived, policy) = (Instant::now(), self.policy());
         let spell = move |decision: Decision| Ok((decision.outcome(), spell(&decision)?));
-        // A repeat is answered by a read, which must not wait for the write lock.
-        let is_ordinary = request.body.as_ref().len() <= SMALL_BYTES
-            && request.idempotency_key.is_none()
-            && !policy.rewrites_responses();
+        let is_ordinary =
+            request.body.as_ref().len() <= SMALL_BYTES && !policy.rewrites_responses();
         let taken = match is_ordinary {
             true => self.offer(request, Arc::clone(&policy)).await?,
             false => Err(request),
@@ -101,9 +109,9 @@ impl State {
             let Some((request, asker)) = offered.upgrade().and_then(|it| take(&it)) else {
                 return;
             };
-            let open = |behavior| state.engine.open_case(&policy, behavior, request.options());
-            match request.behavior().and_then(open) {
-                Ok(case) => state.queue(case, asker),
+            match request.open(&state.engine, &policy) {
+                Ok(Opened::Case(case)) => state.queue(case, asker),
+                Ok(Opened::Repeat(first)) => asker.tell(Ok(Progress::Done(first))),
                 Err(error) => asker.tell(Err(error)),
             }
         });
@@ -118,11 +126,16 @@ impl State {
     }
 
     fn queue(&self, case: Case, asker: Asker) {
-        let mut ready = lock(&self.judges.ready);
-        ready.push((case, asker));
-        if ready.len() == 1 {
+        let waiting = {
+            let mut ready = lock(&self.judges.ready);
+            ready.push((case, asker));
+            ready.len()
+        };
+        if waiting == 1 {
             let state = self.clone();
             self.judges.recording.spawn_blocking(move || state.record());
+        } else if waiting % TURN_CASES == 0 {
+            thread::yield_now();
         }
     }
 
@@ -152,6 +165,14 @@ impl State {
 }
 
 impl Request {
+    fn open(&self, engine: &Engine, policy: &LoadedPolicy) -> Result<Opened, Error> {
+        let (behavior, options) = (self.behavior()?, self.options());
+        Ok(match engine.first_decision(&behavior, options)? {
+            Some(first) => Opened::Repeat(first.into()),
+            None => Opened::Case(engine.open_case(policy, behavior, options)?),
+        })
+    }
+
     fn behavior(&self) -> Result<Behavior, Error> {
         let mut behavior = self.body.json()?;
         if let Some(members) = behavior.as_object_mut() {

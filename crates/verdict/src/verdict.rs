@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use canon_hash::{Map, Value, json};
 use jiff::SignedDuration;
@@ -22,6 +22,8 @@ pub struct Verdict {
     pub(crate) evidence: Value,
     /// Further members of `details`.
     pub(crate) notes: Vec<(&'static str, Value)>,
+    /// The record and the Decision both hold them, and labelling runs the detectors.
+    pub(crate) details: OnceLock<Value>,
     pub(crate) obligations: Vec<Obligation>,
     pub(crate) counters: Vec<String>,
     pub(crate) approval: Option<Box<ApprovalTerms>>,
@@ -77,6 +79,10 @@ impl Verdict {
     /// `rule_id`, `rule_kind`, `category` and `evidence`; then, where there are any, Jev's answers
     /// (`jev`), rewrites that were skipped (`failed_open`) and what shadow rules would do (`shadow`).
     pub fn details(&self) -> Value {
+        self.details.get_or_init(|| self.gather_details()).clone()
+    }
+
+    fn gather_details(&self) -> Value {
         let rule = self.rule.as_deref();
         let mut details = json!({
             "rule_id": self.rule_id(),

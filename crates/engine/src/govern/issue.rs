@@ -4,12 +4,13 @@ use canon_hash::Value;
 use jiff::Timestamp;
 use mandate::{Capability, Claims};
 use receipt::Kind;
+use uuid::Uuid;
 use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
 
 use super::unrecorded::Unrecorded;
 use super::{Finding, Open};
 use crate::approvals::{self, ApprovalRequest};
-use crate::keys::Keychain;
+use crate::keys::{self, Keychain};
 use crate::record::Draft;
 use crate::{Error, clock};
 
@@ -35,19 +36,20 @@ impl Open {
         } = finding;
         let now = clock::to_millisecond(now);
         let effect = effect(&verdict, approval, now)?;
+        let [for_behavior, for_pipeline, for_receipt] = ordered_ids(now)?;
         // An id of our own making holds nothing to mask.
-        let id_and_label = |given: Option<&str>| match given {
+        let id_and_label = |given: Option<&str>, fresh: Uuid| match given {
             Some(id) => (id.to_owned(), keychain.label(id)),
             None => {
-                let id = ordered_id(now).simple().to_string();
+                let id = const_hex::encode(fresh);
                 (id.clone(), id)
             }
         };
-        let (behavior_id, behavior_label) = id_and_label(self.behavior.behavior_id());
-        let (pipeline_id, pipeline_label) = id_and_label(self.behavior.pipeline_id());
+        let (behavior_id, behavior_label) = id_and_label(self.behavior.behavior_id(), for_behavior);
+        let (pipeline_id, pipeline_label) = id_and_label(self.behavior.pipeline_id(), for_pipeline);
 
         let draft = Draft::named(
-            format!("r_{}", ordered_id(now)),
+            format!("r_{for_receipt}"),
             Kind::GovernDecision,
             self.labels.agent.clone(),
         );
@@ -117,7 +119,7 @@ impl Open {
         };
         let capabilities = verdict.capabilities();
         let claims = Claims {
-            mandate_id: format!("m_{}", uuid::Uuid::new_v4().simple()),
+            mandate_id: format!("m_{}", Uuid::new_v4().simple()),
             iss: keychain.ledger.log.verifier().name().into(),
             sub: self.labels.agent.clone(),
             aud: self.behavior.audience().map(Into::into),
@@ -151,7 +153,7 @@ fn effect(
         }
         (Outcome::Escalate, Some(terms), Some((fingerprint, None))) => {
             Some(Effect::Opens(Approval {
-                request_id: format!("apr_{}", uuid::Uuid::new_v4().simple()),
+                request_id: format!("apr_{}", Uuid::new_v4().simple()),
                 fingerprint,
                 tier: terms.tier,
                 matched_rule: terms.rule_id.clone(),
@@ -194,12 +196,10 @@ fn with_approval(draft: Draft, effect: Option<&Effect>) -> Result<Draft, Error> 
     Ok(draft.with("approval", approval))
 }
 
-/// It sorts by time, so that the ledger's indexes grow at one end.
-fn ordered_id(now: Timestamp) -> uuid::Uuid {
-    let time = uuid::Timestamp::from_unix(
-        uuid::NoContext,
-        now.as_second().unsigned_abs(),
-        now.subsec_nanosecond().unsigned_abs(),
-    );
-    uuid::Uuid::new_v7(time)
+/// They sort by time, so that the ledger's indexes grow at one end.
+fn ordered_ids(now: Timestamp) -> Result<[Uuid; 3], Error> {
+    let mut random = [[0; 10]; 3];
+    keys::fill_random(random.as_flattened_mut())?;
+    let time = now.as_millisecond().unsigned_abs();
+    Ok(random.map(|random| uuid::Builder::from_unix_timestamp_millis(time, &random).into_uuid()))
 }

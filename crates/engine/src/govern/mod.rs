@@ -89,12 +89,7 @@ impl Engine {
         behavior: &Behavior,
         options: GovernOptions<'_>,
     ) -> Result<Decision, Error> {
-        // Looked for before judging too, since a handler's work may be billed.
-        if let Some(key) = options.idempotency_key
-            && let Some(first) = self.read(|reader, keychain| {
-                Idempotency::new(keychain, key, behavior).first_decision(reader)
-            })?
-        {
+        if let Some(first) = self.first_decision(behavior, options)? {
             return Ok(first);
         }
         let case = self.open_case(policy, behavior.clone(), options)?;
@@ -102,6 +97,23 @@ impl Engine {
             Progress::Done(decision) => Ok(*decision),
             Progress::Ask(inquiry) => self.inquire(inquiry),
         }
+    }
+
+    /// The Decision on record under the options' idempotency key, if any. Closing a case looks again,
+    /// but this waits for no lock and spares a handler's work, which may be billed.
+    ///
+    /// # Errors
+    /// The key was first used for another action, or the ledger cannot be read.
+    pub fn first_decision(
+        &self,
+        behavior: &Behavior,
+        options: GovernOptions<'_>,
+    ) -> Result<Option<Decision>, Error> {
+        options.idempotency_key.map_or(Ok(None), |key| {
+            self.read(|reader, keychain| {
+                Idempotency::new(keychain, key, behavior).first_decision(reader)
+            })
+        })
     }
 
     /// The first half of [`Engine::govern_with`], for a caller with many actions at once: rules,
@@ -116,7 +128,7 @@ impl Engine {
         behavior: Behavior,
         options: GovernOptions<'_>,
     ) -> Result<Case, Error> {
-        let keychain = self.keychain()?;
+        let keychain = self.leased_keychain()?;
         let surroundings = policy.surroundings(self.env());
         let handlers = options.handlers.unwrap_or(&self.handlers);
         let prepared = verdict::prepare(policy, &behavior, &surroundings, handlers);
@@ -178,14 +190,19 @@ impl Case {
         keychain: &Keychain,
         engine: &Engine,
     ) -> Result<Progress, Error> {
+        let idempotency = match &self.0 {
+            Stage::Signed(signed) => &signed.idempotency,
+            Stage::Open(open) => &open.idempotency,
+        };
+        // What was signed for a repeat is dropped here, unseen.
+        if let Some(idempotency) = idempotency
+            && let Some(first) = idempotency.first_decision(writer)?
+        {
+            return Ok(Progress::Done(first.into()));
+        }
         let signed = match self.0 {
             Stage::Signed(signed) => *signed,
             Stage::Open(open) => {
-                if let Some(idempotency) = &open.idempotency
-                    && let Some(first) = idempotency.first_decision(writer)?
-                {
-                    return Ok(Progress::Done(first.into()));
-                }
                 let now = engine.now();
                 match open.conclude(writer, keychain, now)? {
                     Conclusion::Found(finding) => open.sign(keychain, *finding, now)?,

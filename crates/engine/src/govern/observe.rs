@@ -25,9 +25,6 @@ pub(super) enum Conclusion {
 impl Open {
     /// The verdict, if nothing in the ledger bears on it.
     pub(super) fn conclude_alone(&self) -> Option<Finding> {
-        if self.idempotency.is_some() {
-            return None;
-        }
         let observations = Observations::default();
         match self.prepared.conclude(&observations) {
             Step::Decided(verdict) => Some(Finding {

@@ -11,7 +11,7 @@ use ledger::{Ledger, Location};
 
 pub use public::PublicKeys;
 use secrets::Secrets;
-pub(crate) use secrets::random;
+pub(crate) use secrets::{fill_random, random};
 
 use crate::{Error, Home, database, text};
 

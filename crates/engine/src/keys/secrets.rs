@@ -115,8 +115,11 @@ impl Secrets {
 /// Bytes from the operating system's generator.
 pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(no_randomness)?;
-    Ok(bytes)
+    fill_random(&mut bytes).map(|()| bytes)
+}
+
+pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<(), Error> {
+    getrandom::fill(bytes).map_err(no_randomness)
 }
 
 fn no_randomness(error: impl std::fmt::Display) -> Error {

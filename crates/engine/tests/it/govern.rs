@@ -1,3 +1,4 @@
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use canon_hash::{Value, json};
 use engine::audit::{Auditor, Filter};
 use engine::{Engine, Env, GovernOptions};
@@ -345,6 +346,22 @@ fn a_running_engine_follows_a_rotation_made_elsewhere() {
         4
     );
     assert!(reproduces(&rig));
+}
+
+#[test]
+fn the_first_mandate_after_a_rotation_needs_only_the_new_key() {
+    let rig = Rig::new(MASK);
+    let other = Engine::open(rig.engine.env()).unwrap();
+    rig.govern(&with_ssn());
+    other.rotate_keys("admin").unwrap();
+    let decision = rig.govern(&with_ssn());
+
+    let header = decision.mandate().unwrap().split('.').next().unwrap();
+    let header = canon_hash::parse(&BASE64_URL_SAFE_NO_PAD.decode(header).unwrap()).unwrap();
+    assert_eq!(
+        header["kid"],
+        other.describe_keys().unwrap()["mandate_key_id"]
+    );
 }
 
 #[test]

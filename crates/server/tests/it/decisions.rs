@@ -73,6 +73,19 @@ fn an_idempotency_key_gives_the_first_decision_again_to_its_own_agent() {
 }
 
 #[test]
+fn racing_repeats_all_get_the_one_decision_that_is_recorded() {
+    let rig = Rig::new();
+    let bot = rig.agent("bot", "").with_header("idempotency-key", "k");
+    let decisions = std::thread::scope(|scope| {
+        let racers = [(); 24].map(|()| scope.spawn(|| bot.judge("search")));
+        racers.map(|racer| racer.join().unwrap())
+    });
+    assert!(decisions[0]["mandate"].as_str().is_some());
+    assert!(decisions.iter().all(|it| *it == decisions[0]));
+    assert_eq!(rig.records(), 1);
+}
+
+#[test]
 fn racing_requests_are_all_recorded_and_take_a_limit_once() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");

@@ -1,7 +1,7 @@
 //! From hits and observations to a verdict.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use canon_hash::{Value, json};
 use detect::Kinds;
@@ -220,6 +220,7 @@ impl Prepared {
             rule: ruling.rule,
             evidence: ruling.evidence,
             notes: self.notes(seen),
+            details: OnceLock::new(),
             obligations: Vec::new(),
             counters: Vec::new(),
             approval: None,
