@@ -52,12 +52,6 @@ pub(crate) struct Judges {
     ready: Mutex<Vec<(Case, Asker)>>,
 }
 
-enum Opened {
-    Case(Case),
-    /// Its idempotency key has a Decision already.
-    Repeat(Box<Decision>),
-}
-
 /// Who waits for a Decision. It keeps its place among the admitted until it is answered.
 struct Asker {
     reply: oneshot::Sender<Result<Progress, Error>>,
@@ -77,14 +71,19 @@ impl State {
         let spell = move |decision: Decision| Ok((decision.outcome(), spell(&decision)?));
         let is_ordinary =
             request.body.as_ref().len() <= SMALL_BYTES && !policy.rewrites_responses();
+        let request = Arc::new(request);
         let taken = match is_ordinary {
-            true => self.offer(request, Arc::clone(&policy)).await?,
-            false => Err(request),
+            true => tokio::select! {
+                biased;
+                taken = self.offer(Arc::clone(&request), Arc::clone(&policy)) => taken?,
+                Some(first) = self.overdue_repeat(&request) => Some(Progress::Done(first.into())),
+            },
+            false => None,
         };
         let (outcome, reply) = match taken {
-            Ok(Progress::Done(decision)) => spell(*decision)?,
-            Ok(Progress::Ask(inquiry)) => self.run(move |it| spell(it.inquire(inquiry)?)).await?,
-            Err(request) => {
+            Some(Progress::Done(decision)) => spell(*decision)?,
+            Some(Progress::Ask(inquiry)) => self.run(move |it| spell(it.inquire(inquiry)?)).await?,
+            None => {
                 let work = move |engine: &Engine| {
                     spell(engine.govern_with(&policy, &request.behavior()?, request.options())?)
                 };
@@ -95,12 +94,22 @@ impl State {
         Ok(reply)
     }
 
-    /// Gives the request back if no judging thread takes it up in time.
+    /// A repeat is found under the write lock, unless that is slow in coming: then a read finds it.
+    async fn overdue_repeat(&self, request: &Arc<Request>) -> Option<Decision> {
+        request.idempotency_key.as_ref()?;
+        tokio::time::sleep(PATIENCE).await;
+        let request = Arc::clone(request);
+        let first = self.run(move |it| it.first_decision(&request.behavior()?, request.options()));
+        // After a failure here, the request still has its answer coming.
+        first.await.ok()?
+    }
+
+    /// `None` if no judging thread takes the request up in time.
     async fn offer(
         &self,
-        request: Request,
+        request: Arc<Request>,
         policy: Arc<LoadedPolicy>,
-    ) -> Result<Result<Progress, Request>, Problem> {
+    ) -> Result<Option<Progress>, Problem> {
         let (reply, mut answer) = oneshot::channel();
         let place = self.admit()?;
         let offer = Arc::new(Mutex::new(Some((request, Asker { reply, place }))));
@@ -109,20 +118,20 @@ impl State {
             let Some((request, asker)) = offered.upgrade().and_then(|it| take(&it)) else {
                 return;
             };
-            match request.open(&state.engine, &policy) {
-                Ok(Opened::Case(case)) => state.queue(case, asker),
-                Ok(Opened::Repeat(first)) => asker.tell(Ok(Progress::Done(first))),
+            let open = |behavior| state.engine.open_case(&policy, behavior, request.options());
+            match request.behavior().and_then(open) {
+                Ok(case) => state.queue(case, asker),
                 Err(error) => asker.tell(Err(error)),
             }
         });
         let answer = match tokio::time::timeout(PATIENCE, &mut answer).await {
             Ok(answer) => answer,
             Err(_) => match take(&offer) {
-                Some((request, _)) => return Ok(Err(request)),
+                Some(_) => return Ok(None),
                 None => answer.await,
             },
         };
-        Ok(Ok(answer.map_err(|_| Problem::internal())??))
+        Ok(Some(answer.map_err(|_| Problem::internal())??))
     }
 
     fn queue(&self, case: Case, asker: Asker) {
@@ -165,14 +174,6 @@ impl State {
 }
 
 impl Request {
-    fn open(&self, engine: &Engine, policy: &LoadedPolicy) -> Result<Opened, Error> {
-        let (behavior, options) = (self.behavior()?, self.options());
-        Ok(match engine.first_decision(&behavior, options)? {
-            Some(first) => Opened::Repeat(first.into()),
-            None => Opened::Case(engine.open_case(policy, behavior, options)?),
-        })
-    }
-
     fn behavior(&self) -> Result<Behavior, Error> {
         let mut behavior = self.body.json()?;
         if let Some(members) = behavior.as_object_mut() {

@@ -12,7 +12,7 @@ use crate::{Env, Error, proxy};
 
 pub(super) const TOKEN_VARIABLES: [&str; 2] = ["CRUX_JEV_TOKEN_FILE", "CRUX_JEV_TOKEN"];
 
-/// Room for a reply's head. Each hook zeroes both buffers, and ureq's own are eight times the size.
+/// A request is sent in pieces of this size. Each hook zeroes the buffer, and ureq's own is 128 KiB.
 const BUFFER_BYTES: usize = 16 << 10;
 
 pub(super) struct Remote {
@@ -28,7 +28,6 @@ impl Remote {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .input_buffer_size(BUFFER_BYTES)
             .output_buffer_size(BUFFER_BYTES)
             .proxy(proxy::for_url(url))
             .timeout_global(Some(timeout(env)?));
