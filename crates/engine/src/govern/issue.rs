@@ -41,7 +41,7 @@ impl Open {
         let id_and_label = |given: Option<&str>, fresh: Uuid| match given {
             Some(id) => (id.to_owned(), keychain.label(id)),
             None => {
-                let id = const_hex::encode(fresh);
+                let id = fresh.simple().to_string();
                 (id.clone(), id)
             }
         };
