@@ -1,10 +1,10 @@
 //! What is judged is what the host sent, and only an unchanged allow gets the reply that lets it run.
 #![no_main]
 
-use agent_hosts::Approver;
-use agent_hosts::hook::{Event, Host, Reply};
 use canon_hash::json;
 use engine::gate::Rewrite;
+use hosts::Approver;
+use hosts::hook::{Event, Host, Reply};
 use verdict::Handlers;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

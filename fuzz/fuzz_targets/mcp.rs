@@ -4,10 +4,10 @@
 
 use std::cell::RefCell;
 
-use agent_hosts::Approver;
-use agent_hosts::mcp::{Caller, Judge, Session};
 use canon_hash::{Value, json};
 use engine::Error;
+use hosts::Approver;
+use hosts::mcp::{Caller, Judge, Session};
 use verdict::{Behavior, Decision, Handlers, Phase};
 
 /// Notes each call that it allows.

@@ -110,6 +110,11 @@ const RULES: &[(&str, Reach, &[Ban])] = &[
         Transitive,
         &[Ban("argument parsing", &["clap*"]), ASYNC],
     ),
+    (
+        "hosts",
+        Direct,
+        &[SQL, Ban("a front end's framework", &["clap*", "axum"])],
+    ),
     ("server", Direct, &[SQL, KEYS]),
     ("cli", Direct, &[SQL, KEYS]),
 ];

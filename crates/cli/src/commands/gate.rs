@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use agent_hosts::Approver;
 use clap::builder::NonEmptyStringValueParser;
 use engine::gate::{Gate, GateOptions};
 use engine::{Env, Home};
+use hosts::Approver;
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct GateArgs {

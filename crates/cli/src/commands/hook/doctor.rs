@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use agent_hosts::hook::{Handler, Host, Moment};
 use clap::Parser;
 use engine::doctor::Check;
 use engine::gate::Gate;
 use engine::{Env, Error};
+use hosts::hook::{Handler, Host, Moment};
 
 use super::install::gaps;
 use super::settings_file::SettingsFile;

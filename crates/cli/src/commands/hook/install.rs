@@ -5,10 +5,10 @@ pub(super) mod gaps;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use agent_hosts::hook::Host;
 use canon_hash::{Value, json};
 use engine::gate::{Gate, GateOptions};
 use engine::{Env, Error, Home, LoadedPolicy, text};
+use hosts::hook::Host;
 use verdict::{Policy, Surroundings, templates};
 
 use self::gaps::Probe;
@@ -39,6 +39,7 @@ pub(super) enum Command {
 #[derive(clap::Args)]
 pub(super) struct Target {
     /// The host whose settings to change
+    #[arg(value_parser = super::host_parser())]
     host: Host,
     /// Change the settings of the project in this folder, not your own
     #[arg(long)]

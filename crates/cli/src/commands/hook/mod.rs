@@ -9,9 +9,10 @@ mod watchdog;
 use std::io;
 use std::time::Duration;
 
-use agent_hosts::hook::{Event, HOST_TIMEOUT_SECONDS, Host, Reply};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use engine::gate::Gate;
 use engine::{Env, Error, text};
+use hosts::hook::{Event, HOST_TIMEOUT_SECONDS, Host, Reply};
 
 use super::gate::GateArgs;
 use crate::Context;
@@ -36,7 +37,7 @@ pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<install::Command>,
     /// The host that sends the event
-    #[arg(required = true)]
+    #[arg(required = true, value_parser = host_parser())]
     host: Option<Host>,
     #[command(flatten)]
     gate: GateArgs,
@@ -50,7 +51,7 @@ impl Args {
         match (self.command.take(), self.host) {
             (Some(command), _) => command.run(context),
             (None, Some(host)) => Ok(self.answer(host, &context.env).unwrap_or_else(|error| {
-                output::note(agent_hosts::failure(&error));
+                output::note(hosts::failure(&error));
                 REFUSED
             })),
             (None, None) => Err(Error::invalid("no_host", "name the host")),
@@ -85,6 +86,11 @@ impl Args {
         let decision = gate.govern(event.behavior(), event.rewrite())?;
         Ok(event.reply(&decision, &self.gate.approver(env, &gate)))
     }
+}
+
+fn host_parser() -> impl TypedValueParser<Value = Host> {
+    PossibleValuesParser::new(Host::ALL.map(Host::name))
+        .try_map(|name| Host::named(&name).ok_or("no such host"))
 }
 
 /// Gives up on Jev before the watchdog gives up on us, so that the block is recorded.

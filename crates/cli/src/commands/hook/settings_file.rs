@@ -4,8 +4,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use agent_hosts::hook::{Host, Settings};
 use engine::{Env, Error, text};
+use hosts::hook::{Host, Settings};
 
 pub(super) struct SettingsFile {
     pub(super) host: Host,

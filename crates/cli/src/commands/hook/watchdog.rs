@@ -53,7 +53,7 @@ impl Watchdog {
 }
 
 fn refuse(error: &Error) -> ! {
-    output::note(agent_hosts::failure(error));
+    output::note(hosts::failure(error));
     std::process::exit(REFUSED as i32)
 }
 

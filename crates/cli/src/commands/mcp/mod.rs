@@ -6,9 +6,9 @@ mod supervisor;
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use agent_hosts::mcp::{Caller, Session};
 use engine::Error;
 use engine::gate::{Gate, SECRET_VARIABLES};
+use hosts::mcp::{Caller, Session};
 
 use super::gate::GateArgs;
 use crate::Context;

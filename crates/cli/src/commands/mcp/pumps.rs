@@ -5,8 +5,8 @@ use std::process::{ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, SyncSender};
 
-use agent_hosts::mcp::{Action, MAX_LINE_BYTES, Session};
 use engine::gate::Gate;
+use hosts::mcp::{Action, MAX_LINE_BYTES, Session};
 
 use crate::output;
 

@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use agent_hosts::mcp::Session;
 use engine::Error;
 use engine::gate::Gate;
+use hosts::mcp::Session;
 
 use super::pumps;
 

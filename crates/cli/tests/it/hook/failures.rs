@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use agent_hosts::Approver;
-use agent_hosts::hook::{Event, Host};
 use engine::{Engine, Env, LoadedPolicy};
+use hosts::Approver;
+use hosts::hook::{Event, Host};
 use testkit::{Response, Server};
 use verdict::{Behavior, Handler, HandlerError, Obligation, ObligationType};
 

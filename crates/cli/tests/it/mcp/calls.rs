@@ -1,4 +1,4 @@
-use agent_hosts::mcp::MANDATE_KEY;
+use hosts::mcp::MANDATE_KEY;
 
 use super::*;
 use crate::hook::approval_id;

@@ -4,11 +4,11 @@ mod calls;
 mod framing;
 mod process;
 
-use agent_hosts::Approver;
-use agent_hosts::mcp::{Action, Caller, Session};
 use canon_hash::{Value, json};
 use engine::Env;
 use engine::gate::{Gate, GateOptions};
+use hosts::Approver;
+use hosts::mcp::{Action, Caller, Session};
 
 use crate::hook::governed;
 use crate::sandbox::Sandbox;

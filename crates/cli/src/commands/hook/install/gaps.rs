@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use agent_hosts::hook::Host;
 use canon_hash::{Value, json};
 use engine::{Env, Error, Home, LoadedPolicy};
+use hosts::hook::Host;
 use verdict::{Assumptions, Behavior, Outcome, Policy, Surroundings};
 
 pub(crate) const FIX: &str = "add each file to a ProtectPaths rule and each command to a \

@@ -4,7 +4,7 @@
 //! client and its server. The `crux-jev` command adds the pipes, files and clocks.
 //!
 //! ```
-//! use agent_hosts::hook::{Event, Host};
+//! use hosts::hook::{Event, Host};
 //!
 //! let stdin = br#"{"hook_event_name": "BeforeTool", "session_id": "s1", "cwd": "/srv/app",
 //!     "tool_name": "run_shell_command", "tool_input": {"command": "make docs"}}"#;

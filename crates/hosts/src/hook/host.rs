@@ -1,7 +1,7 @@
 //! The hosts, and their names for things.
 
 /// A coding agent that runs hooks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Host {
     /// Claude Code
     Claude,
@@ -32,6 +32,11 @@ impl Moment {
 impl Host {
     /// Every host.
     pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Cursor, Self::Gemini];
+
+    /// The host with this name on the command line.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|host| host.name() == name)
+    }
 
     /// Its name on the command line, which is also the default agent id.
     pub fn name(self) -> &'static str {
