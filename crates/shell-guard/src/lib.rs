@@ -23,6 +23,7 @@
 //! destructive. What a script on disk, a build target or an unknown program does is out of sight.
 
 mod danger;
+mod invocation;
 mod options;
 mod paths;
 mod programs;
@@ -30,8 +31,9 @@ mod shell;
 mod syntax;
 mod text;
 
-pub use danger::{Category, Danger};
-pub use paths::{Access, PathSet, Touch};
+pub use danger::{Category, Danger, Level};
+pub use invocation::{Certainty, Invocation};
+pub use paths::{Access, Filter, PathSet, Touch};
 
 /// The longest command that is analysed, in bytes.
 pub const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -70,15 +72,6 @@ pub struct Analysis {
     pub touches: Vec<Touch>,
     /// The programs that would run, with wrappers such as `sudo` and `sh -c` removed.
     pub commands: Vec<Invocation>,
-}
-
-/// One program that would run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invocation {
-    /// Its name in lower case, without a folder or `.exe`.
-    pub program: String,
-    /// Its arguments after expansion; `None` for one that is known only at run time.
-    pub args: Vec<Option<String>>,
 }
 
 /// Why a command could not be analysed.

@@ -43,6 +43,10 @@ impl Name {
         }
     }
 
+    pub(super) fn is_literal(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
     /// Whether it names every file, and so says nothing about any one of them.
     pub(super) fn is_any(&self) -> bool {
         self.tokens == [Token::Many]
@@ -50,16 +54,18 @@ impl Name {
 
     /// Whether this name, as a shell expands it, can be one that `protected` matches.
     pub(super) fn overlaps(&self, protected: &Self) -> bool {
-        if self.text == protected.text {
-            return true;
-        }
         // A shell's leading wildcard skips hidden files.
         let skips_hidden = protected.text.starts_with('.')
             && self
                 .text
                 .starts_with(['*', '?', char::REPLACEMENT_CHARACTER]);
-        let both_literal = self.tokens.is_empty() && protected.tokens.is_empty();
-        !skips_hidden && !both_literal && intersect(&self.spelled(), &protected.spelled())
+        !skips_hidden && self.intersects(protected)
+    }
+
+    /// Whether some name matches both. Here a leading wildcard matches hidden files too.
+    pub(super) fn intersects(&self, other: &Self) -> bool {
+        let both_literal = self.tokens.is_empty() && other.tokens.is_empty();
+        self.text == other.text || (!both_literal && intersect(&self.spelled(), &other.spelled()))
     }
 
     fn spelled(&self) -> Vec<Token> {

@@ -1,13 +1,16 @@
 //! Paths: how they are resolved, what lives at them, and which of them a policy protects.
 
+mod filter;
 mod glob;
 mod set;
 pub(crate) mod zones;
 
+pub use filter::Filter;
 pub use set::PathSet;
 
-use crate::Context;
+use crate::shell::Shell;
 use crate::text::{MARKERS, UNKNOWN};
+use crate::{Context, Danger};
 
 /// Stands for the project, as `~` does for the home.
 const PROJECT: &str = "~.";
@@ -22,12 +25,14 @@ pub struct Touch {
     pub access: Access,
     /// Whether everything below it is affected too.
     pub recursive: bool,
+    /// Which of the files below it a recursive search opens.
+    pub filter: Filter,
 }
 
 /// What is done to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
-    /// Read or listed.
+    /// Its contents are read. Listing a folder or looking at a file's size is no touch at all.
     Read,
     /// Created or changed.
     Write,
@@ -43,7 +48,21 @@ impl Touch {
             path: places.resolve(path, &places.project),
             access,
             recursive: false,
+            filter: Filter::default(),
         }
+    }
+
+    /// The dangers of a file tool's touch: those of `cat`, `>`, `rm` or `rm -r` on the same path.
+    ///
+    /// ```
+    /// use shell_guard::{Access, Context, Touch};
+    ///
+    /// let context = Context::default();
+    /// let dangers = Touch::file("/etc/passwd", Access::Write, &context).dangers(&context);
+    /// assert_eq!(dangers[0].id, "system_file");
+    /// ```
+    pub fn dangers(&self, context: &Context<'_>) -> Vec<Danger> {
+        Shell::new(context).judge_touch(self)
     }
 }
 

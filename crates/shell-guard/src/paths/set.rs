@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::glob::Name;
-use super::{Places, Touch, has_drive, is_rooted, normalize};
+use super::{Filter, Places, Touch, file_name, has_drive, is_rooted, normalize, zones};
 use crate::Context;
 use crate::text::UNKNOWN;
 
@@ -37,6 +37,8 @@ struct Pattern {
     is_rooted: bool,
     /// The names after a leading `~`.
     below_home: Option<Vec<Name>>,
+    /// Whether its name shows it to be a file, so that a search's filter can rule it out.
+    is_file: bool,
 }
 
 impl PathSet {
@@ -57,7 +59,7 @@ impl PathSet {
         let pattern = self
             .patterns
             .iter()
-            .find(|pattern| pattern.is_reached(&path, touch.recursive))?;
+            .find(|pattern| pattern.is_reached(&path, touch))?;
         Some(&pattern.text)
     }
 }
@@ -82,16 +84,21 @@ impl Pattern {
         Self {
             text: text.to_owned(),
             is_rooted: is_rooted(path),
+            is_file: path.ends_with(file_name(&spelled))
+                && !spelled.ends_with('/')
+                && zones::is_file_name(file_name(path)),
             below_home,
             anchored,
             floating,
         }
     }
 
-    fn is_reached(&self, path: &[Name], recursive: bool) -> bool {
+    fn is_reached(&self, path: &[Name], touch: &Touch) -> bool {
         let search = Search {
             path,
-            recursive,
+            recursive: touch.recursive,
+            filter: &touch.filter,
+            is_file: self.is_file,
             floating: false,
             enters_folder: self.floating.is_empty(),
         };
@@ -104,6 +111,7 @@ impl Pattern {
                 .reaches(&self.floating))
             || self.is_in_any_home(search)
             || self.is_climbed_to(search)
+            || matches!(&*self.floating, [name] if touch.filter.named_files().any(|file| file.text == name.text || (name.is_literal() || file.is_literal()) && file.intersects(name)))
     }
 
     fn is_in_any_home(&self, search: Search<'_>) -> bool {
@@ -179,6 +187,8 @@ fn names(path: &str) -> Vec<Name> {
 struct Search<'a> {
     path: &'a [Name],
     recursive: bool,
+    filter: &'a Filter,
+    is_file: bool,
     /// Whether the pattern may start at any of the path's names.
     floating: bool,
     /// Whether `**/name` counts as inside the protected path. For a relative pattern it does
@@ -206,7 +216,11 @@ impl Search<'_> {
             }
         }
         let is_root = |at: &usize| *at == 0 && pattern.first().is_some_and(is_root);
-        self.recursive && !matched.iter().all(is_root)
+        let is_opened = |at: &usize| {
+            let way = pattern.get(*at..).unwrap_or_default();
+            self.filter.opens(way, self.is_file)
+        };
+        self.recursive && matched.iter().any(|at| !is_root(at) && is_opened(at))
     }
 
     fn advance(&self, pattern: &[Name], at: usize, name: &Name, is_last: bool) -> Vec<usize> {

@@ -174,3 +174,13 @@ pub(crate) fn is_secret(path: &str) -> bool {
             )
             || path.split('/').any(|folder| listed(SECRET_FOLDERS, folder)))
 }
+
+/// Whether `name` is plainly a file's: it has an extension, or is a well-known file of secrets.
+pub(super) fn is_file_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let extension = name.trim_start_matches('.').rsplit_once('.');
+    listed(
+        ".env* .*rc .pgpass .git-credentials .vault-token .htpasswd id_*",
+        &name,
+    ) || extension.is_some_and(|(_, extension)| !matches!(extension, "d" | "git" | "app"))
+}

@@ -5,6 +5,7 @@ use super::{Call, may_write};
 use crate::danger::{
     self, GIT_CLEAN, GIT_DELETE_REF, GIT_DISCARD, GIT_FORCE_PUSH, GIT_HISTORY, Harm,
 };
+use crate::invocation::global_options;
 use crate::options::Options;
 use crate::paths::zones::SOURCE_FILES;
 use crate::paths::{Access, anchored, file_name};
@@ -26,8 +27,6 @@ pub(super) const RULES: Table = &[
     ),
 ];
 
-const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source";
-
 /// Subcommands that change none of the files that they name.
 const READERS: &str = "add annotate blame branch cat-file check-ignore commit describe diff fetch grep log ls-files ls-tree merge
     pull push rebase reflog remote reset rev-list rev-parse shortlog show status switch tag";
@@ -40,7 +39,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         return Some(subcommand_run(shell, subcommand, call));
     }
     (call.program == "git").then_some(())?;
-    let (globals, rest) = Options::leading(call.args, GLOBAL_VALUED);
+    let (globals, rest) = Options::leading(call.args, global_options("git").0);
     let Some((subcommand, args)) = rest.split_first() else {
         return Some(call.opaque_output());
     };

@@ -2,7 +2,7 @@
 
 use super::Call;
 use super::rules::Table;
-use crate::danger::{DISK, PERMISSIONS, SHUTDOWN, SYSTEM_CONFIG};
+use crate::danger::{BROAD_KILL, DISK, PERMISSIONS, SHUTDOWN, SYSTEM_CONFIG};
 use crate::options::Options;
 use crate::paths::{Access, file_name, zones};
 use crate::shell::Shell;
@@ -41,6 +41,7 @@ pub(super) const RULES: Table = &[
          launchctl reboot
          killall|pkill .. init|systemd|launchd|sshd|root|.|.*",
     ),
+    (BROAD_KILL, "killall|pkill"),
     (
         SYSTEM_CONFIG,
         "crontab -r

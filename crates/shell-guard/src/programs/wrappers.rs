@@ -226,6 +226,9 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
     let code = match (call.program, takes) {
         ("env", _) => {
             options
+                .values("-u --unset")
+                .for_each(|name| shell.set_variable(name, ""));
+            options
                 .values("-C --chdir")
                 .for_each(|folder| shell.change_directory(folder));
             options

@@ -64,7 +64,7 @@ impl Shell {
             }
             "unset" => operands()
                 .iter()
-                .for_each(|name| self.variables.set(name, "")),
+                .for_each(|name| self.set_variable(name, "")),
             "read" | "mapfile" | "readarray" | "getopts" => self.read_variables(call),
             "set" if !call.args.is_empty() => {
                 let (options, rest) = Options::leading(call.args, "-o");
@@ -125,7 +125,7 @@ impl Shell {
             .chain(options.values("-a"))
             .chain(["REPLY"])
         {
-            self.variables.set(name, &unknown);
+            self.set_variable(name, &unknown);
         }
         if let ("read", [name]) = (call.program, &*options.operands)
             && is_known(call.stdin)

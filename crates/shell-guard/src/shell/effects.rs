@@ -2,12 +2,12 @@
 
 use super::variables::{CWD, TMPDIR};
 use super::{STEP, Shell};
-use crate::Invocation;
 use crate::danger;
-use crate::paths::{Access, Touch, below, file_name, zones};
+use crate::paths::{Access, Filter, Touch, below, file_name, zones};
 use crate::programs::Call;
 use crate::syntax::{Command, Form, Redirect};
 use crate::text::{DOWNLOADED, MARKERS, SECRET, UNKNOWN, is_known, listed};
+use crate::{Danger, Invocation};
 
 /// Files on which even an added line changes who may do what.
 const GUARDED: &str = "/etc/passwd /etc/shadow /etc/group /etc/sudoers* /etc/ld.so.preload /etc/cron* /etc/pam.d/* /etc/ssh/*
@@ -130,6 +130,7 @@ impl Shell {
                 path: resolved.clone(),
                 access,
                 recursive,
+                filter: Filter::default(),
             });
         }
         resolved
@@ -240,6 +241,16 @@ impl Shell {
         }
     }
 
+    /// The dangers of a file tool's touch, whose path is resolved already.
+    pub(crate) fn judge_touch(mut self, touch: &Touch) -> Vec<Danger> {
+        match touch.access {
+            Access::Read => _ = self.read(&touch.path, touch.recursive),
+            Access::Write => self.write("writing a file", &touch.path, UNKNOWN, false),
+            Access::Delete => self.delete("deleting a path", &touch.path, touch.recursive),
+        }
+        self.analysis.dangers
+    }
+
     /// Judges the disappearance of one resolved path.
     pub(crate) fn judge_removal(&mut self, command: &str, path: &str) {
         if self.places.is_system(path)
@@ -257,15 +268,10 @@ impl Shell {
 
     /// Notes that a program would run.
     pub(crate) fn record(&mut self, call: &Call<'_>) {
-        let args = call
-            .args
-            .iter()
-            .map(|arg| is_known(arg).then(|| arg.clone()))
-            .collect();
-        self.analysis.commands.push(Invocation {
-            program: call.program.to_owned(),
-            args,
-        });
+        let variables: Vec<String> = self.variables.assigned().map(str::to_owned).collect();
+        self.spend(variables.iter().map(|name| name.len() + 16).sum());
+        let invocation = Invocation::new(call.program, call.args, variables);
+        self.analysis.commands.push(invocation);
     }
 }
 

@@ -90,6 +90,7 @@ impl Shell {
             return;
         }
         self.variables.set(name, value);
+        self.variables.note_assigned(name);
         // Other programs run these as commands.
         if listed(
             "PROMPT_COMMAND GIT_SSH_COMMAND GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_EXTERNAL_DIFF",

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::paths::{Places, anchored};
+use crate::syntax::name_length;
 use crate::text::{SECRET, UNKNOWN, derived_from, is_known, listed};
 
 /// Separates the elements of an array. No shell string can hold it.
@@ -29,6 +30,8 @@ const SECRET_NAMES: &str = "AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN GITHUB_TOKEN
 pub(super) struct Variables {
     values: BTreeMap<Rc<str>, Rc<[String]>>,
     exported: BTreeSet<Rc<str>>,
+    /// The names that the script itself has set, exported or unset.
+    assigned: BTreeSet<Rc<str>>,
     /// A `cd` may have failed without stopping the script.
     pub(super) unchecked_cd: bool,
     /// `set -e` is on.
@@ -39,7 +42,10 @@ impl Variables {
     pub(super) fn new(places: &Places) -> Self {
         let mut variables = Self {
             values: BTreeMap::new(),
-            exported: [CWD, "HOME", "TMPDIR"].map(Rc::from).into(),
+            exported: [CWD, "HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
+                .map(Rc::from)
+                .into(),
+            assigned: BTreeSet::new(),
             unchecked_cd: false,
             exits_on_error: false,
         };
@@ -51,14 +57,13 @@ impl Variables {
             ("XDG_DATA_HOME", "~/.local/share"),
         ] {
             variables.set_choices(name, vec![usual.to_owned(), UNKNOWN.to_owned()]);
-            variables.export(name);
         }
 
         variables
     }
 
     pub(super) fn len(&self) -> usize {
-        self.values.len() + self.exported.len()
+        self.values.len() + self.exported.len() + self.assigned.len()
     }
 
     /// The possible values, if the script has set the variable.
@@ -110,6 +115,17 @@ impl Variables {
 
     pub(super) fn export(&mut self, name: &str) {
         self.exported.insert(name.into());
+        self.note_assigned(name);
+    }
+
+    pub(super) fn note_assigned(&mut self, name: &str) {
+        if name_length(name) == name.len() {
+            self.assigned.insert(name.into());
+        }
+    }
+
+    pub(super) fn assigned(&self) -> impl Iterator<Item = &str> {
+        self.assigned.iter().map(|name| &**name)
     }
 
     pub(super) fn keep_exported(&mut self) {
@@ -139,6 +155,9 @@ impl Variables {
             Some(values) => self.values.insert(name.into(), values),
             None => self.values.remove(name),
         };
+        if !earlier.assigned.contains(name) {
+            self.assigned.remove(name);
+        }
     }
 
     /// Allows for the script having come by `other`'s branch instead. Returns the bytes copied.
@@ -159,6 +178,7 @@ impl Variables {
             copied += values.iter().map(|value| value.len() + 16).sum::<usize>();
             self.set_choices(&name, values);
         }
+        self.assigned.extend(other.assigned.iter().cloned());
         self.unchecked_cd |= other.unchecked_cd;
         self.exits_on_error &= other.exits_on_error;
         copied

@@ -1,11 +1,64 @@
-use shell_guard::{Invocation, analyze};
+use shell_guard::{Certainty, Invocation, analyze};
 
 use crate::CONTEXT;
 
-fn invocation(program: &str, args: &[Option<&str>]) -> Invocation {
-    Invocation {
-        program: program.to_owned(),
-        args: args.iter().map(|arg| arg.map(str::to_owned)).collect(),
+fn is(run: &Invocation, program: &str, args: &[Option<&str>]) -> bool {
+    run.program == program
+        && run
+            .args
+            .iter()
+            .map(Option::as_deref)
+            .eq(args.iter().copied())
+}
+
+fn last(command: &str) -> Invocation {
+    analyze(command, &CONTEXT).unwrap().commands.pop().unwrap()
+}
+
+#[test]
+fn subcommands_are_told_from_options_and_their_values() {
+    use Certainty::{Maybe, No, Yes};
+    for (command, words, expected) in [
+        ("kubectl -n shop get pods", "get", Yes),
+        (
+            "kubectl -nshop --context=$C -n \"$NS\" get $KIND",
+            "get",
+            Yes,
+        ),
+        ("kubectl -n get delete pod x", "get", No),
+        ("kubectl --new get delete pod x", "get", Maybe),
+        ("kubectl --new get delete pod x", "delete pod", Maybe),
+        ("kubectl $VERB pods", "get", Maybe),
+        ("kubectl", "get", No),
+        ("kubectl $VERB", "", Yes),
+        ("git --no-pager diff \"$BASE\"", "push", No),
+        ("git -C push status", "push", No),
+        ("git -C $DIR -c a=b push", "push", Yes),
+        ("aws s3 --profile ls rm x", "s3 ls", No),
+        ("docker compose -f a.yml down", "compose down", Yes),
+        ("cargo +nightly -q publish", "publish", Yes),
+        ("terraform -chdir=infra apply", "apply", Yes),
+        ("tool -v push", "push", Maybe),
+        ("tool status push", "push", No),
+    ] {
+        let words: Vec<&str> = words.split_whitespace().collect();
+        assert_eq!(last(command).has_subcommand(&words), expected, "{command}");
+    }
+}
+
+#[test]
+fn a_program_knows_which_variables_were_set_for_it() {
+    for (command, expected) in [
+        ("A=1 tool", "A"),
+        ("HOME=/tmp/x nohup tool", "HOME"),
+        ("env -u B A=1 tool", "A B"),
+        ("export A=1; sh -c tool", "A"),
+        ("test -d x && declare -x A=1; tool", "A"),
+        ("unset A; tool", "A"),
+        ("A=1 true; (export B=1); env C=1 true; tool", ""),
+        ("pushd x; echo ${A:-1} $XDG_CONFIG_HOME; tool", ""),
+    ] {
+        assert_eq!(last(command).variables.join(" "), expected, "{command}");
     }
 }
 
@@ -24,7 +77,8 @@ fn self_approval_is_seen_through_wrappers() {
     ] {
         let commands = analyze(command, &CONTEXT).unwrap().commands;
         assert!(
-            commands.contains(&invocation(
+            commands.iter().any(|run| is(
+                run,
                 "crux-jev",
                 &[Some("approvals"), Some("approve"), None]
             )),
@@ -38,13 +92,8 @@ fn wrappers_and_data_are_not_invocations() {
     let commands = analyze("nice echo 'crux-jev approvals' \"\" a{1,2}", &CONTEXT)
         .unwrap()
         .commands;
-    assert_eq!(
-        commands,
-        [invocation(
-            "echo",
-            &[Some("crux-jev approvals"), Some(""), Some("a1"), Some("a2")]
-        )]
-    );
+    let args = [Some("crux-jev approvals"), Some(""), Some("a1"), Some("a2")];
+    assert!(matches!(&*commands, [only] if is(only, "echo", &args)));
 }
 
 #[test]

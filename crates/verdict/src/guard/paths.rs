@@ -81,7 +81,7 @@ fn may_be_policy(touch: &Touch, surroundings: &Surroundings) -> bool {
         || policy
             .reached_by(&Touch {
                 path: name(&touch.path),
-                ..*touch
+                ..touch.clone()
             })
             .is_some()
 }
