@@ -103,6 +103,7 @@ const RULES: &[(&str, Reach, &[Ban])] = &[
     ),
     ("detect", Transitive, &[SIBLING]),
     ("shell-guard", Transitive, &[SIBLING]),
+    ("outcome", Transitive, &[KEYS, FILES]),
     ("tlog", Transitive, &[SQL]),
     ("ledger", Transitive, &[HTTP_CLIENT]),
     (

@@ -54,7 +54,7 @@ const CANNOT_MASK: &str = "The policy would mask part of it, which cannot be don
 /// The rule, its reason and its advice, in whole sentences.
 pub(crate) fn cause(decision: &Decision) -> String {
     let reason = decision.reason();
-    let rule = match decision.details()["rule_id"].as_str() {
+    let rule = match &decision.details().rule_id {
         Some(rule) => format!("rule `{rule}` ({reason})."),
         None => format!("the policy's default ({reason})."),
     };
@@ -79,7 +79,7 @@ pub(crate) fn masking_rules(decision: &Decision) -> String {
 }
 
 fn advice(decision: &Decision) -> Option<String> {
-    let evidence = &decision.details()["evidence"];
+    let evidence = &decision.details().evidence;
     let items = |name: &str| evidence[name].as_array().into_iter().flatten();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let quoted = |value: &Value| format!("`{}`", text(value));

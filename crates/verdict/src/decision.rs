@@ -4,7 +4,7 @@ use canon_hash::Value;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Obligation, Outcome, Tier, Verdict};
+use crate::{Approval, Details, Obligation, Outcome, Verdict};
 
 /// A verdict with its ids, time, record and mandate. It cannot be altered.
 ///
@@ -16,7 +16,7 @@ pub struct Decision {
     behavior_id: String,
     pipeline_id: String,
     decided_at: Timestamp,
-    details: Value,
+    details: Details,
     obligations: Vec<Obligation>,
     mandate: Option<String>,
     approval: Option<Approval>,
@@ -45,30 +45,6 @@ pub struct Issued {
     pub approval: Option<Approval>,
 }
 
-/// A request for a human's approval of one exact action.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Approval {
-    /// The id to approve or deny.
-    pub request_id: String,
-    /// The keyed hash of the action.
-    pub fingerprint: String,
-    /// How the approver must prove who they are.
-    pub tier: Tier,
-    /// The rule that asked.
-    pub matched_rule: String,
-    /// When the request, or its grant, lapses.
-    pub expires_at: Timestamp,
-    /// Who decided.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub decided_by: Option<String>,
-    /// When they decided.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub decided_at: Option<Timestamp>,
-    /// The passkey assertion behind a `signed` grant.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub assertion_id: Option<String>,
-}
-
 impl Decision {
     /// Issues a verdict.
     pub fn new(verdict: Verdict, issued: Issued) -> Self {
@@ -77,7 +53,7 @@ impl Decision {
             behavior_id: issued.behavior_id,
             pipeline_id: issued.pipeline_id,
             decided_at: issued.decided_at,
-            details: verdict.details(),
+            details: verdict.details().clone(),
             mandate: issued.mandate.filter(|_| verdict.outcome == Outcome::Allow),
             approval: issued.approval,
             payload: verdict.payload().cloned(),
@@ -123,8 +99,8 @@ impl Decision {
         self.decided_at
     }
 
-    /// See [`Verdict::details`].
-    pub fn details(&self) -> &Value {
+    /// Which rule decided, and what it found.
+    pub fn details(&self) -> &Details {
         &self.details
     }
 

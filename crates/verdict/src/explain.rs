@@ -84,19 +84,19 @@ pub fn explain(
         let hits = prepared
             .live(&seen)
             .filter(|hit| hit.rule.position == rule.position);
-        let ruling = hits
-            .filter_map(|hit| prepared.ruling(hit, &seen))
-            .max_by_key(|ruling| ruling.outcome);
+        let result = hits
+            .filter_map(|hit| prepared.result(hit, &seen))
+            .max_by_key(|result| result.outcome);
         let decided = verdict.rule_id() == Some(&rule.id);
-        let (part, why) = match &ruling {
+        let (part, why) = match &result {
             _ if decided => (Part::Decided, verdict.reason().to_owned()),
-            Some(ruling) => (
+            Some(result) => (
                 if rule.shadow {
                     Part::Shadow
                 } else {
                     Part::Fired
                 },
-                ruling.reason.to_string(),
+                result.reason.to_string(),
             ),
             None => why_quiet(
                 policy,
@@ -108,9 +108,9 @@ pub fn explain(
         let outcome = if decided {
             Some(verdict.outcome())
         } else {
-            ruling.as_ref().map(|ruling| ruling.outcome)
+            result.as_ref().map(|result| result.outcome)
         };
-        let evidence = ruling.map(|ruling| ruling.evidence).unwrap_or_default();
+        let evidence = result.map(|result| result.evidence).unwrap_or_default();
         RulePart {
             rule_id: rule.id.clone(),
             rule_kind: rule.kind.name,

@@ -50,17 +50,18 @@ mod verdict;
 
 pub use behavior::{Behavior, BehaviorError, BehaviorKind, Phase};
 pub use cases::CaseResult;
-pub use decision::{Approval, Decision, Issued};
+pub use decision::{Decision, Issued};
 pub use eval::{Prepared, prepare};
 pub use explain::{Assumptions, Explanation, Part, RulePart, explain};
 pub use guard::Surroundings;
 pub use handlers::{Handler, HandlerError, Handlers, Trace};
-pub use obligation::{Obligation, ObligationType, Tier};
+pub use obligation::{Obligation, ObligationType};
 pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations, Step};
+pub use outcome::{Approval, Details, Outcome, Tier};
 pub use policy::{Policy, PolicyError};
 pub use scan::{Finding, Findings};
 pub use text::is_invisible;
-pub use verdict::{ApprovalTerms, Outcome, Verdict};
+pub use verdict::{ApprovalTerms, Verdict};
 
 /// Names this evaluator in records. It changes whenever the same inputs could get another verdict.
 pub const EVALUATOR_VERSION: &str = "1";

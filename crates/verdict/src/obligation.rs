@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Findings;
+use crate::{Findings, Tier};
 
 /// One effect of one rule. It never holds matched text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,29 +134,5 @@ impl ObligationType {
     /// Whether discharging it alters what runs.
     pub fn changes_payload(self) -> bool {
         !matches!(self, Self::RequireApproval | Self::RequiresAuditSigning)
-    }
-}
-
-/// How an approver must prove who they are, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Tier {
-    /// Any operator.
-    #[default]
-    Authenticated,
-    /// Any operator, with the request marked for closer attention.
-    Elevated,
-    /// An operator's passkey, signing this very request.
-    Signed,
-}
-
-impl Tier {
-    /// The spelling in JSON and in policies.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Authenticated => "authenticated",
-            Self::Elevated => "elevated",
-            Self::Signed => "signed",
-        }
     }
 }

@@ -1,16 +1,17 @@
 //! What a policy concluded.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use canon_hash::{Map, Value, json};
 use jiff::SignedDuration;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::policy::Rule;
 use crate::text::label;
-use crate::{Behavior, BehaviorKind, Obligation, ObligationType, Phase, Policy, Tier};
+use crate::{
+    Behavior, BehaviorKind, Details, Obligation, ObligationType, Outcome, Phase, Policy, Tier,
+};
 
 /// The conclusion on one Behavior. Only evaluation makes one, and an allow exists only once its
 /// obligations are discharged.
@@ -20,28 +21,16 @@ pub struct Verdict {
     pub(crate) reason: Cow<'static, str>,
     pub(crate) rule: Option<Arc<Rule>>,
     pub(crate) evidence: Value,
-    /// Further members of `details`.
-    pub(crate) notes: Vec<(&'static str, Value)>,
-    /// The record and the Decision both hold them, and labelling runs the detectors.
-    pub(crate) details: OnceLock<Value>,
+    /// The members of `details` that do not come from the deciding rule.
+    pub(crate) notes: Details,
+    /// Built on first use, since masking its labels runs the detectors.
+    pub(crate) details: OnceLock<Details>,
     pub(crate) obligations: Vec<Obligation>,
     pub(crate) counters: Vec<String>,
     pub(crate) approval: Option<Box<ApprovalTerms>>,
     /// The Behavior after rewriting.
     pub(crate) behavior: Behavior,
     pub(crate) policy: Policy,
-}
-
-/// Whether the action may run, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    /// Run the verdict's payload.
-    Allow,
-    /// Not until a human approves.
-    Escalate,
-    /// No.
-    Block,
 }
 
 /// The approval that a verdict asks for or spends.
@@ -76,31 +65,19 @@ impl Verdict {
         self.policy.hash()
     }
 
-    /// `rule_id`, `rule_kind`, `category` and `evidence`; then, where there are any, Jev's answers
-    /// (`jev`), rewrites that were skipped (`failed_open`) and what shadow rules would do (`shadow`).
-    pub fn details(&self) -> Value {
-        self.details.get_or_init(|| self.gather_details()).clone()
-    }
-
-    fn gather_details(&self) -> Value {
+    /// Which rule decided, and what it found.
+    pub fn details(&self) -> &Details {
         let rule = self.rule.as_deref();
-        let mut details = json!({
-            "rule_id": self.rule_id(),
-            "rule_kind": rule.map(|rule| rule.kind.name),
-            "category": rule.map(Rule::category),
-            "evidence": self.evidence()
-        });
-        if let Some(details) = details.as_object_mut() {
-            details.extend(
-                self.notes
-                    .iter()
-                    .map(|(name, note)| ((*name).to_owned(), note.clone())),
-            );
-        }
-        details
+        self.details.get_or_init(|| Details {
+            rule_id: self.rule_id().map(Into::into),
+            rule_kind: rule.map(|rule| rule.kind.name.into()),
+            category: rule.map(|rule| rule.category().into()),
+            evidence: self.evidence(),
+            ..self.notes.clone()
+        })
     }
 
-    /// A rule with no findings of its own saw only what selected it.
+    /// For a rule that finds nothing itself, such as `Block`, the evidence is what made it apply.
     fn evidence(&self) -> Value {
         if !self.evidence.is_null() {
             return self.evidence.clone();
@@ -180,7 +157,7 @@ impl Verdict {
         json!({
             "outcome": self.outcome.as_str(),
             "reason": self.reason(),
-            "details": self.details(),
+            "details": to_json(self.details()),
             "obligations": to_json(&self.obligations)
         })
     }
@@ -189,21 +166,4 @@ impl Verdict {
 /// For this crate's own types, which hold only text and counts and so always convert.
 pub(crate) fn to_json(value: &impl Serialize) -> Value {
     canon_hash::to_value(value).unwrap_or_default()
-}
-
-impl Outcome {
-    /// `allow`, `escalate` or `block`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::Escalate => "escalate",
-            Self::Block => "block",
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }

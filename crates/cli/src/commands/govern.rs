@@ -6,7 +6,7 @@ use verdict::{Behavior, Decision, Outcome};
 use crate::Context;
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::output::{self, View, plain};
+use crate::output::{self, View};
 
 #[derive(clap::Args)]
 #[command(
@@ -99,13 +99,20 @@ fn view(decision: &Decision) -> View {
         decision.reason()
     ));
     let details = decision.details();
-    if let Some(rule) = details["rule_id"].as_str() {
+    if let (Some(rule), Some(kind)) = (&details.rule_id, &details.rule_kind) {
         view = view
-            .field("rule", format!("{rule} ({})", plain(&details["rule_kind"])))
-            .field("evidence", &details["evidence"]);
+            .field("rule", format!("{rule} ({kind})"))
+            .field("evidence", &details.evidence);
     }
-    for note in ["jev", "failed_open", "shadow"] {
-        view = view.field_if(note, details.get(note));
+    for (label, notes) in [
+        ("jev", &details.jev),
+        ("failed_open", &details.failed_open),
+        ("shadow", &details.shadow),
+    ] {
+        view = view.field_if(
+            label,
+            (!notes.is_empty()).then(|| canon_hash::Value::from(notes)),
+        );
     }
     let obligations: Vec<_> = decision
         .obligations()

@@ -212,8 +212,7 @@ fn jev_sees_only_redacted_input_and_its_receipt_is_linked() {
         let asked = &rig.engine.entries(&Filter::default(), 9).unwrap()[1];
         assert_eq!(asked.text("kind"), "model_invocation");
         assert!(
-            decision
-                .details()
+            decision.details().jev[0]
                 .to_string()
                 .contains(asked.text("receipt_id"))
         );
@@ -303,7 +302,7 @@ fn a_failed_rewrite_fails_open_says_so_and_still_redacts() {
         let (_model, rig) = rewriting(reply);
         let decision = rig.govern(&result("No. SSN 219-09-9999"));
         assert_eq!(decision.payload().unwrap()["response"], "No. SSN <SSN>");
-        assert!(!decision.details()["failed_open"].is_null());
+        assert!(!decision.details().failed_open.is_empty());
     }
 }
 

@@ -47,12 +47,12 @@ fn respell(decision: &Decision) -> Result<Value, Error> {
         Outcome::Allow => {}
         Outcome::Escalate => set(Some(&mut reply), "outcome", "needs_approval".into()),
         Outcome::Block => {
-            let rule = details["rule_id"].clone();
+            let rule = details.rule_id.clone().into();
             set(reply.get_mut("details"), "blocking_step", rule);
         }
     }
     // The evidence says only that there was no handler, and it must stay as it was signed.
-    if decision.reason() == "obligation_failed" || details.get("failed_open").is_some() {
+    if decision.reason() == "obligation_failed" || !details.failed_open.is_empty() {
         set(reply.get_mut("details"), "fix", CANNOT_CHANGE.into());
     }
     Ok(reply)

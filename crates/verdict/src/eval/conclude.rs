@@ -12,12 +12,12 @@ use super::{Bearing, Hit, Prepared};
 use crate::policy::{Effect, Pattern, Rule};
 use crate::text::label;
 use crate::{
-    ApprovalState, ApprovalTerms, Need, Obligation, ObligationType, Observations, Outcome, Step,
-    Verdict,
+    ApprovalState, ApprovalTerms, Details, Need, Obligation, ObligationType, Observations, Outcome,
+    Step, Verdict,
 };
 
 /// What one rule, or the policy's default, says.
-pub(crate) struct Ruling {
+pub(crate) struct RuleResult {
     pub(crate) outcome: Outcome,
     pub(crate) reason: Cow<'static, str>,
     pub(crate) evidence: Value,
@@ -34,13 +34,13 @@ impl Prepared {
         if !needs.is_empty() {
             return Step::Needs(needs);
         }
-        let ruling = self.strongest(seen);
-        if ruling.outcome != Outcome::Block
+        let result = self.strongest(seen);
+        if result.outcome != Outcome::Block
             && let Some(question) = self.open_question(seen)
         {
             return Step::Needs(vec![Need::Jev(question)]);
         }
-        Step::Decided(self.verdict(ruling, seen))
+        Step::Decided(self.verdict(result, seen))
     }
 
     /// Rules after a certain block cannot change the outcome or the reason, so they need nothing.
@@ -89,24 +89,24 @@ impl Prepared {
         self.hits.iter().filter(move |hit| hit.holds_when(granted))
     }
 
-    fn strongest(&self, seen: &Observations) -> Ruling {
-        let mut strongest: Option<Ruling> = None;
-        for ruling in self
+    fn strongest(&self, seen: &Observations) -> RuleResult {
+        let mut strongest: Option<RuleResult> = None;
+        for result in self
             .live(seen)
             .filter(|hit| !hit.rule.shadow)
-            .filter_map(|hit| self.ruling(hit, seen))
+            .filter_map(|hit| self.result(hit, seen))
         {
-            if ruling.outcome == Outcome::Block {
-                return ruling;
+            if result.outcome == Outcome::Block {
+                return result;
             }
             if strongest
                 .as_ref()
-                .is_none_or(|known| ruling.outcome > known.outcome)
+                .is_none_or(|known| result.outcome > known.outcome)
             {
-                strongest = Some(ruling);
+                strongest = Some(result);
             }
         }
-        let by_default = |outcome, reason: &'static str| Ruling {
+        let by_default = |outcome, reason: &'static str| RuleResult {
             outcome,
             reason: reason.into(),
             evidence: Value::Null,
@@ -130,7 +130,7 @@ impl Prepared {
                 .iter()
                 .find(|hit| !hit.rule.shadow && hit.may_escalate())
         {
-            return Ruling {
+            return RuleResult {
                 rule: Some(Arc::clone(&hit.rule)),
                 ..by_default(Outcome::Block, "approval_denied")
             };
@@ -139,9 +139,9 @@ impl Prepared {
     }
 
     /// What one hit comes to, or `None` if the observations silence it or are not there.
-    pub(crate) fn ruling(&self, hit: &Hit, seen: &Observations) -> Option<Ruling> {
+    pub(crate) fn result(&self, hit: &Hit, seen: &Observations) -> Option<RuleResult> {
         let rule = &hit.rule;
-        let ruling = |outcome, reason, evidence| Ruling {
+        let result = |outcome, reason, evidence| RuleResult {
             outcome,
             reason,
             evidence,
@@ -150,16 +150,16 @@ impl Prepared {
         let own = |reason: Cow<'static, str>| rule.reason.clone().map_or(reason, Cow::Owned);
         let objection = |reason, evidence| match rule.action {
             Outcome::Escalate if is_granted(seen) && !rule.shadow => {
-                ruling(Outcome::Allow, "approval_granted".into(), evidence)
+                result(Outcome::Allow, "approval_granted".into(), evidence)
             }
-            action => ruling(action, own(reason), evidence),
+            action => result(action, own(reason), evidence),
         };
         Some(match (&hit.bearing, &rule.effect) {
             (Bearing::Failed(reason), _) => {
-                ruling(Outcome::Block, (*reason).into(), hit.evidence.clone())
+                result(Outcome::Block, (*reason).into(), hit.evidence.clone())
             }
             (Bearing::Objects(reason), _) => objection(reason.clone(), hit.evidence.clone()),
-            (Bearing::Admits, _) => ruling(Outcome::Allow, own("allowed".into()), Value::Null),
+            (Bearing::Admits, _) => result(Outcome::Allow, own("allowed".into()), Value::Null),
             (Bearing::Obliges(obligation), _) => {
                 let skipped = self
                     .failed_open
@@ -170,7 +170,7 @@ impl Prepared {
                 } else {
                     own(applied_reason(obligation, rule).into())
                 };
-                ruling(Outcome::Allow, reason, hit.evidence.clone())
+                result(Outcome::Allow, reason, hit.evidence.clone())
             }
             (Bearing::Counts(counter), Effect::RateLimit { max, window, .. }) => {
                 seen.counts.get(counter).filter(|count| *count >= max)?;
@@ -198,7 +198,7 @@ impl Prepared {
             (Bearing::AsksJev, Effect::AskJev(ask)) => {
                 let answer = seen.jev.get(&self.question_key(ask))?;
                 match probability(answer) {
-                    None => ruling(
+                    None => result(
                         Outcome::Block,
                         EVAL_FAILED.into(),
                         json!({"error": "Jev gave no usable answer"}),
@@ -208,17 +208,17 @@ impl Prepared {
                 }
             }
             (Bearing::Counts(_) | Bearing::ReadsSession | Bearing::AsksJev, _) => {
-                ruling(Outcome::Block, EVAL_FAILED.into(), Value::Null)
+                result(Outcome::Block, EVAL_FAILED.into(), Value::Null)
             }
         })
     }
 
-    fn verdict(&self, ruling: Ruling, seen: &Observations) -> Verdict {
+    fn verdict(&self, result: RuleResult, seen: &Observations) -> Verdict {
         let mut verdict = Verdict {
-            outcome: ruling.outcome,
-            reason: ruling.reason,
-            rule: ruling.rule,
-            evidence: ruling.evidence,
+            outcome: result.outcome,
+            reason: result.reason,
+            rule: result.rule,
+            evidence: result.evidence,
             notes: self.notes(seen),
             details: OnceLock::new(),
             obligations: Vec::new(),
@@ -281,7 +281,7 @@ impl Prepared {
         }))
     }
 
-    fn notes(&self, seen: &Observations) -> Vec<(&'static str, Value)> {
+    fn notes(&self, seen: &Observations) -> Details {
         let answers = self.questions(seen).filter_map(|(rule, ask)| {
             Some(answer_evidence(
                 rule,
@@ -290,20 +290,16 @@ impl Prepared {
             ))
         });
         let shadow = self.live(seen).filter(|hit| hit.rule.shadow).filter_map(|hit| {
-            let Ruling { outcome, reason, evidence, .. } = self.ruling(hit, seen)?;
+            let RuleResult { outcome, reason, evidence, .. } = self.result(hit, seen)?;
             let (id, kind) = (&hit.rule.id, hit.rule.kind.name);
             Some(json!({"rule_id": id, "rule_kind": kind, "outcome": outcome.as_str(), "reason": &*reason, "evidence": evidence}))
         });
-        let notes = [
-            ("jev", answers.collect()),
-            ("failed_open", self.failed_open.clone()),
-            ("shadow", shadow.collect()),
-        ];
-        notes
-            .into_iter()
-            .filter(|(_, items)| !items.is_empty())
-            .map(|(name, items)| (name, Value::Array(items)))
-            .collect()
+        Details {
+            jev: answers.collect(),
+            failed_open: self.failed_open.clone(),
+            shadow: shadow.collect(),
+            ..Details::default()
+        }
     }
 }
 

@@ -223,7 +223,9 @@ fn the_home_cannot_be_read_or_changed() {
     let evidence =
         json!({"paths": [{"pattern": "$CRUX_JEV_HOME", "access": "read"}], "omitted": 0});
     assert_eq!(
-        judge(&POLICY, &bash("cat $CRUX_JEV_HOME/x")).details()["evidence"],
+        judge(&POLICY, &bash("cat $CRUX_JEV_HOME/x"))
+            .details()
+            .evidence,
         evidence
     );
 }

@@ -191,7 +191,7 @@ fn a_handler_that_fails_panics_or_shirks_blocks() {
             ("block obligation_failed r1", None)
         );
         assert_eq!(
-            verdict.details()["evidence"],
+            verdict.details().evidence,
             json!({"obligation": "redact", "error": cause})
         );
     }
@@ -288,7 +288,7 @@ fn only_a_correction_fails_open_and_it_says_so() {
         assert_eq!(gist(&verdict), "allow rewrite_failed_open r1");
         assert_eq!(verdict.payload().unwrap()["response"], "<SSN>");
         assert_eq!(
-            verdict.details()["failed_open"],
+            json!(&verdict.details().failed_open),
             json!([{"rule_id": "r1", "obligation": "rewrite_response", "cause": cause}])
         );
     }

@@ -199,7 +199,7 @@ fn jev_is_asked_last_about_masked_text_and_only_tightens() {
     let verdict = |probability| decided(&asking, &answered(&asking, open.clone(), probability));
     assert_eq!(gist(&verdict(Some(0.49))), "escalate approval_required r3");
     assert_eq!(
-        verdict(Some(0.49)).details()["jev"],
+        json!(&verdict(Some(0.49)).details().jev),
         json!([{"rule_id": "r1", "probability": 0.49, "threshold": 0.5, "receipt_id": "r_1"}])
     );
     assert_eq!(gist(&verdict(Some(0.5))), "block jev_flagged r1");

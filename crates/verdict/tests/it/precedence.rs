@@ -20,7 +20,10 @@ fn block_beats_escalate_beats_allow_and_the_first_rule_gives_the_reason() {
     );
     let details = json!({"rule_id": "r4", "rule_kind": "Block", "category": "data", "evidence": {"type": "TOOL_CALL", "tool": "drop_x"}});
     assert_eq!(
-        (verdict("drop_x").reason(), verdict("drop_x").details()),
+        (
+            verdict("drop_x").reason(),
+            canon_hash::to_value(verdict("drop_x").details()).unwrap()
+        ),
         ("no drops", details)
     );
     assert!(verdict("pay").payload().is_none() && verdict("pay").capabilities().is_empty());
@@ -119,9 +122,8 @@ fn shadow_rules_are_reported_and_change_nothing() {
         (Some(send.payload()), &[][..], None)
     );
     let details = verdict.details();
-    let reasons: Vec<_> = details["shadow"]
-        .as_array()
-        .unwrap()
+    let reasons: Vec<_> = details
+        .shadow
         .iter()
         .map(|it| it["reason"].as_str().unwrap())
         .collect();

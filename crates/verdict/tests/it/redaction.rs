@@ -134,7 +134,7 @@ fn evidence_names_type_path_and_span() {
     assert_eq!(gist(&verdict), "block pii_in_input r1");
     let evidence =
         json!({"findings": [{"type": "card", "path": "$.prompt", "span": [8, 27]}], "omitted": 0});
-    assert_eq!(verdict.details()["evidence"], evidence);
+    assert_eq!(verdict.details().evidence, evidence);
     assert_eq!(
         judge(&policy, &result(json!(SSN))).reason(),
         "pii_in_output"
@@ -152,7 +152,7 @@ fn evidence_names_type_path_and_span() {
 #[test]
 fn evidence_is_capped_and_redaction_is_not() {
     let verdict = redacted(&call("t", json!({"to": vec![EMAIL; 500]})));
-    let evidence = &verdict.details()["evidence"];
+    let evidence = &verdict.details().evidence;
     assert_eq!(
         (
             evidence["findings"].as_array().unwrap().len(),

@@ -1,0 +1,113 @@
+//! What a policy concluded, as plain data.
+//!
+//! The evaluator (`verdict`) produces these values, and signed records (`receipt`) hold them. They
+//! live here so that the evaluator needs no keys and a verifier needs no evaluator. Both crates
+//! export them, so there is no need to depend on this one.
+
+use std::fmt;
+
+use canon_hash::{Map, Value};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// Whether the action may run, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Run the verdict's payload.
+    Allow,
+    /// Not until a human approves.
+    Escalate,
+    /// No.
+    Block,
+}
+
+impl Outcome {
+    /// `allow`, `escalate` or `block`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Escalate => "escalate",
+            Self::Block => "block",
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// Which rule decided, and what it found. It never holds matched text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    /// The deciding rule, unless the policy's default decided.
+    pub rule_id: Option<String>,
+    /// That rule's kind, such as `BlockPII`.
+    pub rule_kind: Option<String>,
+    /// That rule's category, such as `privacy`.
+    pub category: Option<String>,
+    /// What the rule found. Its members depend on the rule's kind.
+    pub evidence: Value,
+    /// Jev's answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jev: Vec<Value>,
+    /// Rewrites that failed and were skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_open: Vec<Value>,
+    /// What shadow rules would have done.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shadow: Vec<Value>,
+    /// Members that a newer release added.
+    #[serde(flatten)]
+    pub unknown: Map,
+}
+
+/// A request for a human's approval of one exact action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Approval {
+    /// The id to approve or deny.
+    pub request_id: String,
+    /// The keyed hash of the action.
+    pub fingerprint: String,
+    /// How the approver must prove who they are.
+    pub tier: Tier,
+    /// The rule that asked.
+    pub matched_rule: String,
+    /// When the request, or its grant, lapses.
+    pub expires_at: Timestamp,
+    /// Who decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decided_by: Option<String>,
+    /// When they decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decided_at: Option<Timestamp>,
+    /// The passkey assertion behind a `signed` grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assertion_id: Option<String>,
+}
+
+/// How an approver must prove who they are, weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// Any operator.
+    #[default]
+    Authenticated,
+    /// Any operator, with the request marked for closer attention.
+    Elevated,
+    /// An operator's passkey, signing this very request.
+    Signed,
+}
+
+impl Tier {
+    /// The spelling in JSON and in policies.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Authenticated => "authenticated",
+            Self::Elevated => "elevated",
+            Self::Signed => "signed",
+        }
+    }
+}
