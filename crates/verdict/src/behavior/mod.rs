@@ -1,5 +1,6 @@
 //! One action that an agent wants to take, or the result of one.
 
+mod build;
 mod error;
 mod shape;
 
@@ -12,7 +13,20 @@ use serde::{Deserialize, Serialize};
 pub use error::BehaviorError;
 
 /// A validated action or result. Cloning is cheap, and `Debug` leaves out the payload.
-#[derive(Clone)]
+///
+/// ```
+/// use canon_hash::json;
+/// use verdict::{Behavior, Phase};
+///
+/// let call = Behavior::tool_call("support-bot", "refund", json!({"amount": 20}))?
+///     .with_session("ticket-7")?;
+/// assert_eq!(call.with_response(json!("done"))?.phase(), Phase::Post);
+/// # Ok::<(), verdict::BehaviorError>(())
+/// ```
+///
+/// Deserializing makes the checks of [`Behavior::from_value`].
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
 pub struct Behavior(Arc<Parts>);
 
 struct Parts {
@@ -227,6 +241,20 @@ impl Behavior {
     }
 }
 
+impl TryFrom<Value> for Behavior {
+    type Error = BehaviorError;
+
+    fn try_from(value: Value) -> Result<Self, BehaviorError> {
+        Self::from_value(value)
+    }
+}
+
+impl From<Behavior> for Value {
+    fn from(behavior: Behavior) -> Self {
+        behavior.to_value()
+    }
+}
+
 impl fmt::Debug for Behavior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = f.debug_struct("Behavior");
@@ -238,7 +266,8 @@ impl fmt::Debug for Behavior {
 }
 
 /// What sort of action a Behavior is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
 pub enum BehaviorKind {
     /// A call of a tool.

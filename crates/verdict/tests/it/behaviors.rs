@@ -236,3 +236,27 @@ fn a_name_that_only_looks_like_a_rules_is_refused_unless_it_was_kept() {
         }
     }
 }
+
+#[test]
+fn constructors_and_serde_give_the_wire_form_and_make_its_checks() {
+    let result = Behavior::tool_call("bot", "refund", json!({"amount": 20}))
+        .and_then(|call| {
+            call.with_session("s1")?
+                .with_cwd("/srv")?
+                .with_audience("pay")
+        })
+        .and_then(|call| call.with_response(json!("done")))
+        .unwrap();
+    let wire = json!({"type": "TOOL_CALL", "agent_id": "bot", "session_id": "s1", "cwd": "/srv", "audience": "pay", "phase": "post",
+        "payload": {"tool": "refund", "args": {"amount": 20}, "response": "done"}});
+    assert_eq!(canon_hash::to_value(&result).unwrap(), wire);
+    let read = |text: &str| canon_hash::from_slice::<Behavior>(text.as_bytes());
+    assert_eq!(read(&wire.to_string()).unwrap().to_value(), wire);
+    assert!(read(&wire.to_string().replace("refund", " refund")).is_err());
+    assert!(Behavior::tool_call("bot", "refund", json!([20])).is_err());
+    assert!(result.with_session("a\nb").is_err());
+    let asked = Behavior::llm_call("bot", "m", json!([])).unwrap();
+    assert_eq!(asked.model(), Some("m"));
+    let prompt = Behavior::prompt("bot", "hello").unwrap();
+    assert_eq!(prompt.payload(), &json!({"prompt": "hello"}));
+}
