@@ -1,7 +1,6 @@
 //! `when` conditions: CEL, checked at load and made stricter than the language requires.
 
 mod check;
-mod direct;
 mod functions;
 mod parse;
 mod regexes;
@@ -17,7 +16,6 @@ pub(crate) use regexes::SizedRegex;
 pub(crate) use scope::Scope;
 
 use crate::policy::Flaw;
-use direct::Term;
 use variable::{Variable, Variables};
 
 /// A compiled `when`.
@@ -26,7 +24,6 @@ pub(crate) struct Condition {
     source: String,
     expression: IdedExpr,
     reads: Variables,
-    direct: Term,
 }
 
 impl Condition {
@@ -48,7 +45,7 @@ impl Condition {
 pub(crate) struct Runtime {
     /// The patterns of `matches`, each with its number.
     matchers: Vec<(usize, Regex)>,
-    /// Built on first use, as most conditions are answered without it.
+    /// Built on first use, as most calls reach no condition.
     env: OnceLock<Option<Arc<Env>>>,
 }
 
@@ -73,7 +70,7 @@ impl Compiler {
         let checked = check::check(&mut expression, self.matchers.len())?;
         let mut own = Runtime::default();
         for (number, pattern) in (self.matchers.len()..).zip(&checked.patterns) {
-            let sized = SizedRegex::compile(pattern)?;
+            let sized = SizedRegex::compile(&regexes::as_re2(pattern)?)?;
             self.budget.charge(&sized)?;
             own.matchers.push((number, sized.regex));
         }
@@ -86,7 +83,6 @@ impl Compiler {
         self.matchers.append(&mut own.matchers);
         Ok(Condition {
             source: source.to_owned(),
-            direct: Term::of(&expression),
             expression,
             reads: checked.reads,
         })

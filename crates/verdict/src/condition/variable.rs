@@ -1,6 +1,12 @@
 //! The variables of a condition, and what each holds for one Behavior.
 
+use std::collections::HashMap;
+
 use canon_hash::{Map, Value};
+use cel::common::types::{
+    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, ERROR_TYPE, Type,
+};
+use cel::common::value::Val;
 
 use crate::Behavior;
 
@@ -42,36 +48,27 @@ pub(super) const VARIABLES: [(&str, Variable); 14] = [
 impl Variable {
     /// The name that it is bound to, which neither a macro's variable nor a CEL type can have.
     pub(super) fn binding(self) -> String {
-        format!("${self:?}")
+        ['$', char::from(b'a' + self as u8)].iter().collect()
     }
 
-    pub(super) fn bound_to(binding: &str) -> Option<Self> {
-        let mut variables = VARIABLES.into_iter().map(|(_, variable)| variable);
-        variables.find(|variable| variable.binding() == binding)
-    }
-
-    pub(super) fn read(self, behavior: &Behavior, granted: bool) -> Datum<'_> {
-        let member = |name| {
-            behavior
-                .payload()
-                .get(name)
-                .map_or(Datum::Null, Datum::from)
-        };
+    pub(super) fn read(self, behavior: &Behavior, granted: bool) -> Box<dyn Val + '_> {
+        let member = |name| convert(behavior.payload().get(name).unwrap_or(&Value::Null));
+        let flag = |flag: bool| Box::new(CelBool::from(flag));
         match self {
-            Self::Type => Datum::Text(behavior.kind().as_str()),
-            Self::Phase => Datum::Text(behavior.phase().as_str()),
-            Self::AgentId => Datum::Text(behavior.agent_id()),
-            Self::SessionId => behavior.session_id().map_or(Datum::Null, Datum::Text),
-            Self::Cwd => behavior.cwd().map_or(Datum::Null, Datum::Text),
-            Self::Payload => behavior.payload().into(),
-            Self::Tool => behavior.tool().map_or(Datum::Null, Datum::Text),
-            Self::Args => Datum::Map(behavior.args()),
-            Self::Model => behavior.model().map_or(Datum::Null, Datum::Text),
+            Self::Type => text(Some(behavior.kind().as_str())),
+            Self::Phase => text(Some(behavior.phase().as_str())),
+            Self::AgentId => text(Some(behavior.agent_id())),
+            Self::SessionId => text(behavior.session_id()),
+            Self::Cwd => text(behavior.cwd()),
+            Self::Payload => convert(behavior.payload()),
+            Self::Tool => text(behavior.tool()),
+            Self::Args => map(behavior.args()),
+            Self::Model => text(behavior.model()),
             Self::Prompt => member("prompt"),
             Self::Response => member("response"),
-            Self::Truncated => Datum::Bool(behavior.has_truncated_args()),
-            Self::Positional => Datum::Bool(behavior.has_positional_args()),
-            Self::Subject => Datum::Bool(granted),
+            Self::Truncated => flag(behavior.has_truncated_args()),
+            Self::Positional => flag(behavior.has_positional_args()),
+            Self::Subject => flag(granted),
         }
     }
 }
@@ -94,33 +91,52 @@ impl Variables {
     }
 }
 
-/// A part of a Behavior, with the type that conditions give it.
-#[derive(Clone, Copy)]
-pub(super) enum Datum<'a> {
-    Null,
-    Bool(bool),
-    Int(i64),
-    Double(f64),
-    /// A number that CEL cannot hold exactly.
-    OutOfRange,
-    Text(&'a str),
-    List(&'a [Value]),
-    /// With `None`, an empty one.
-    Map(Option<&'a Map>),
+fn convert(value: &Value) -> Box<dyn Val + '_> {
+    match value {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(flag) => Box::new(CelBool::from(*flag)),
+        Value::Number(number) => match (number.is_integer(), number.as_i64(), number.as_f64()) {
+            (true, Some(integer), _) => Box::new(CelInt::from(integer)),
+            (false, _, Some(double)) => Box::new(CelDouble::from(double)),
+            _ => Box::new(OutOfRange),
+        },
+        Value::String(string) => text(Some(string)),
+        Value::Array(items) => {
+            Box::new(CelList::from(items.iter().map(convert).collect::<Vec<_>>()))
+        }
+        Value::Object(members) => map(Some(members)),
+    }
 }
 
-impl<'a> From<&'a Value> for Datum<'a> {
-    fn from(value: &'a Value) -> Self {
-        match value {
-            Value::Null => Self::Null,
-            Value::Bool(flag) => Self::Bool(*flag),
-            Value::Number(number) if number.is_integer() => {
-                number.as_i64().map_or(Self::OutOfRange, Self::Int)
-            }
-            Value::Number(number) => number.as_f64().map_or(Self::OutOfRange, Self::Double),
-            Value::String(text) => Self::Text(text),
-            Value::Array(items) => Self::List(items),
-            Value::Object(members) => Self::Map(Some(members)),
-        }
+fn text(text: Option<&str>) -> Box<dyn Val + '_> {
+    match text {
+        Some(text) => Box::new(CelString::from(text)),
+        None => Box::new(CelNull),
+    }
+}
+
+fn map(members: Option<&Map>) -> Box<dyn Val + '_> {
+    let members = members.into_iter().flatten();
+    let members = members.map(|(key, value)| (CelMapKey::from(key.as_str()), convert(value)));
+    Box::new(CelMap::from(members.collect::<HashMap<_, _>>()))
+}
+
+/// A number that CEL cannot hold exactly. Every operation on it fails, where rounding could let it
+/// slip under a limit.
+#[derive(Debug)]
+struct OutOfRange;
+
+impl Val for OutOfRange {
+    fn get_type(&self) -> &Type {
+        Self::cel_type()
+    }
+
+    fn cel_type() -> &'static Type {
+        static TYPE: Type = ERROR_TYPE;
+        &TYPE
+    }
+
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+        Box::new(Self)
     }
 }

@@ -248,3 +248,36 @@ fn no_chain_overflows_a_small_stack() {
     let small = std::thread::Builder::new().stack_size(2 << 20);
     small.spawn(run).unwrap().join().unwrap();
 }
+
+/// The expected values are those of RE2 itself, through its Python package `google-re2`.
+#[test]
+fn matches_reads_a_pattern_as_re2_does() {
+    for (pattern, text, expected) in [
+        (r"^\w+$", "p\u{430}y", false),
+        (r"^\w+$", "pay_1", true),
+        (r"^\d+$", "١٢", false),
+        (r"^[\d.]+$", "１.2", false),
+        (r"\bpay\b", "épay", true),
+        (r"é\B", "é", true),
+        (r"^\W$", "é", true),
+        (r"^[^\w]$", "é", true),
+        (r"^[\D]$", "١", true),
+        (r"a\sb", "a\u{a0}b", false),
+        (r"a\sb", "a\x0bb", false),
+        (r"^\S$", "\u{a0}", true),
+        (r"^\pL+$", "p\u{430}y", true),
+        (r"\<b\>", "<b>", true),
+        (r"^\\w$", r"\w", true),
+        (r"^.$", "é", true),
+        (r"(?i)^É$", "é", true),
+        (r"^[[:alpha:]]$", "é", false),
+    ] {
+        let when = format!("args.s.matches(r'{pattern}')");
+        let found = holds(&when, &call("t", json!({"s": text})));
+        assert_eq!(found, Some(expected), "{pattern} on {text}");
+    }
+    for pattern in ["[a-z&&[^x]]", "[a[b]]"] {
+        let refusal = load(&format!("tool.matches('{pattern}')")).unwrap_err();
+        assert!(refusal.contains("no operations on classes"), "{refusal}");
+    }
+}
