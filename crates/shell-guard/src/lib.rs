@@ -28,12 +28,14 @@ mod options;
 mod paths;
 mod programs;
 mod shell;
+mod sql;
 mod syntax;
 mod text;
 
 pub use danger::{Category, Danger, Level};
 pub use invocation::{Certainty, Invocation};
 pub use paths::{Access, Filter, PathSet, Touch};
+pub use sql::{is_sql, starts_like_sql};
 
 /// The longest command that is analysed, in bytes.
 pub const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -52,6 +54,28 @@ pub fn analyze(command: &str, context: &Context<'_>) -> Result<Analysis, Error> 
         return Err(Error::TooLong);
     }
     shell::Shell::new(context).analyze(command)
+}
+
+/// The dangers of a text that is sent to a database: SQL in any dialect, or Redis or MongoDB
+/// commands. They are those that [`analyze`] finds when a client is given the same text.
+///
+/// ```
+/// let dangers = shell_guard::analyze_query("SELECT 1; DELETE FROM orders WHERE 1 = 1")?;
+/// assert_eq!(dangers[0].command, "DELETE without WHERE");
+/// assert!(shell_guard::analyze_query("SELECT 'DROP TABLE orders'")?.is_empty());
+/// # Ok::<(), shell_guard::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// The text is past a limit, so a guard must refuse it. Invalid SQL is not an error.
+pub fn analyze_query(query: &str) -> Result<Vec<Danger>, Error> {
+    if query.len() > MAX_COMMAND_BYTES {
+        return Err(Error::TooLong);
+    }
+    let mut shell = shell::Shell::new(&Context::default());
+    programs::database::judge_query(&mut shell, query);
+    Ok(shell.finish()?.dangers)
 }
 
 /// Where a command would run. Without these, paths stay relative to `.` and `~`.

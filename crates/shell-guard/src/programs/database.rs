@@ -4,6 +4,7 @@ use super::rules::Table;
 use super::{Call, unknown};
 use crate::danger::DATABASE;
 use crate::shell::Shell;
+use crate::sql;
 use crate::text::{entry, listed};
 
 pub(super) const RULES: Table = &[(
@@ -51,14 +52,19 @@ const CLIENTS: &str = "psql pgcli mysql mariadb mycli sqlite sqlite3 litecli duc
     clickhouse-client cockroach snowsql snow bq trino presto beeline hive spark-sql influx cypher-shell wrangler turso
     invoke-sqlcmd prisma mongo mongosh redis-cli valkey-cli";
 
+/// MongoDB's calls and commands that drop or empty something, without blanks or quotes.
+const MONGO_LOSSES: &str = ".dropDatabase( .drop_database( .dropAllUsers( .dropCollection( .drop_collection( .drop() .drop({
+    .deleteMany({}) .deleteMany({}, .deleteMany() .delete_many({}) .remove({}) .updateMany({}, .update_many({},
+    {dropDatabase: runCommand({drop:";
+
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     // A statement sent to a shell tool by mistake may next be sent to the right one.
-    if listed("drop delete", call.program)
-        && let Some(wipe) = destructive_sql(&format!("{} {}", call.program, call.args.join(" ")))
-    {
-        shell.report(DATABASE, wipe);
+    if listed("drop delete", call.program) && call.args.len() > 1 {
+        let statement = format!("{} {}", call.program, call.args.join(" "));
+        judge_sql(shell, "", &statement);
     }
     let client = entry(CLIENTS, call.program)?;
+    let in_memory = call.args.first().is_some_and(|name| name == ":memory:");
     let mut scripts = vec![call.stdin.to_owned()];
     for arg in call.args {
         let attached = if arg.starts_with("--") {
@@ -66,6 +72,9 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         } else {
             arg.strip_prefix('-').and_then(|option| option.get(1..))
         };
+        // A script may itself start with `--`, which opens a comment.
+        let is_comment = arg.starts_with("--") && arg.contains('\n');
+        scripts.extend(is_comment.then(|| arg.clone()));
         let text = attached.filter(|_| !arg.starts_with("-- ")).unwrap_or(arg);
         let file = text
             .ends_with(".sql")
@@ -73,99 +82,82 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
             .flatten();
         scripts.push(file.unwrap_or_else(|| text.to_owned()));
     }
-    let in_memory = call
-        .args
-        .first()
-        .is_some_and(|database| database == ":memory:");
     for script in scripts.iter().filter(|_| !in_memory) {
-        let wipe = match client {
-            "mongo" | "mongosh" => destructive_method(script),
-            "redis-cli" | "valkey-cli"
-                if script != call.stdin && !script.contains("redis.call") =>
-            {
-                None
-            }
-            "redis-cli" | "valkey-cli" if script != call.stdin => {
-                script.to_lowercase().contains("flush").then_some("eval")
-            }
-            "redis-cli" | "valkey-cli" => script.lines().find_map(|line| {
-                entry(
-                    "flushall flushdb",
-                    &line.split_whitespace().next()?.to_lowercase(),
-                )
-            }),
-            _ => destructive_sql(script),
-        };
-        if let Some(wipe) = wipe {
-            shell.report(DATABASE, &format!("{client} {wipe}"));
+        match client {
+            "mongo" | "mongosh" => judge_mongo(shell, client, script),
+            "redis-cli" | "valkey-cli" if script == call.stdin => judge_redis(shell, script),
+            "redis-cli" | "valkey-cli" => judge_lua(shell, client, script),
+            _ => judge_sql(shell, client, script),
         }
     }
     Some(unknown(shell, call))
 }
 
-/// The first MongoDB call in `script` that drops or empties something.
-pub(super) fn destructive_method(script: &str) -> Option<&'static str> {
-    let dense: String = script.split_whitespace().collect();
-    [
-        ".dropDatabase(",
-        ".drop_database(",
-        ".dropAllUsers(",
-        ".dropCollection(",
-        ".drop()",
-        ".deleteMany({})",
-        ".deleteMany()",
-        ".delete_many({})",
-        ".remove({})",
-    ]
-    .into_iter()
-    .find(|method| dense.contains(method))
+/// Judges a text for a database of unknown kind.
+pub(crate) fn judge_query(shell: &mut Shell, query: &str) {
+    judge_sql(shell, "", query);
+    // In SQL, their words can only be data. But `SELECT 1` also chooses a Redis database.
+    let second = query.split_whitespace().nth(1).unwrap_or_default();
+    if second.parse::<u8>().is_ok() || !sql::is_sql(query) {
+        judge_mongo(shell, "", query);
+        judge_redis(shell, query);
+    }
 }
 
-/// The first statement in `script` that drops something or changes every row.
-pub(super) fn destructive_sql(script: &str) -> Option<&'static str> {
-    let code = without_data(script).to_uppercase();
-    code.split(';').find_map(|statement| {
-        let words: Vec<&str> = statement.split(|c: char| c.is_whitespace() || "=()".contains(c)).filter(|word| !word.is_empty()).collect();
-        let condition = words.split(|word| *word == "WHERE").nth(1);
-        let every_row = matches!(condition, None | Some(["1" | "TRUE"] | ["1", "1"]));
-        let drops = |pair: &[&str]| matches!(pair, ["DROP", object] if listed("DATABASE SCHEMA TABLE KEYSPACE TABLESPACE OWNED COLUMN PARTITION MEASUREMENT USER ROLE VIEW MATERIALIZED SNAPSHOT CATALOG", object));
-        match *words {
-            ["EXPLAIN", next, ..] if next != "ANALYZE" => None,
-            _ if words.windows(2).any(drops) => Some("DROP"),
-            ["TRUNCATE", _, ..] | ["BEGIN", "TRUNCATE", ..] => Some("TRUNCATE"),
-            ["RESET", "MASTER", ..] => Some("RESET MASTER"),
-["UPDATE", ..] if every_row && words.contains(&"SET") => Some("UPDATE without WHERE"),
-            _ if every_row && words.windows(2).any(|pair| matches!(pair, ["DELETE", "FROM"] | ["DETACH", "DELETE"])) => Some("DELETE without WHERE"),
-            _ => None,
-        }
-    })
+fn report(shell: &mut Shell, client: &str, loss: &str) {
+    shell.report(DATABASE, format!("{client} {loss}").trim_start());
 }
 
-/// Blanks out quoted text and comments.
-fn without_data(script: &str) -> String {
-    let mut code = String::new();
-    let mut rest = script;
-    let spans = [
-        ("'", "'", " _ "),
-        ("\"", "\"", " _ "),
-        ("--", "\n", " "),
-        ("/*!", " ", " "),
-        ("/*", "*/", " "),
-    ];
-    while let Some(character) = rest.chars().next() {
-        match spans
-            .iter()
-            .find_map(|(open, close, blank)| Some((rest.strip_prefix(open)?, close, blank)))
-        {
-            Some((inside, close, blank)) => {
-                code.push_str(blank);
-                rest = inside.split_once(close).map_or("", |(_, after)| after);
+pub(crate) fn judge_sql(shell: &mut Shell, client: &str, script: &str) {
+    if !shell.spend(script.len() * 8) {
+        return;
+    }
+    match sql::losses(script) {
+        Ok(losses) => losses.iter().for_each(|loss| report(shell, client, loss)),
+        Err(error) => shell.fail(error),
+    }
+}
+
+fn judge_mongo(shell: &mut Shell, client: &str, script: &str) {
+    let dense = script.replace(|c: char| c.is_whitespace() || c == '"' || c == '\'', "");
+    let mut losses = MONGO_LOSSES.split_ascii_whitespace();
+    if let Some(loss) = losses.find(|loss| dense.contains(loss)) {
+        report(shell, client, loss);
+    } else if dense.starts_with("{drop:") {
+        report(shell, client, "drop");
+    }
+}
+
+/// Each line is one command, which gets the verdict of the same words after `redis-cli`.
+fn judge_redis(shell: &mut Shell, script: &str) {
+    for line in script.lines() {
+        let words = line.split(|c: char| c.is_whitespace() || "\"';\u{FEFF}".contains(c));
+        let args: Vec<_> = words
+            .filter(|word| !word.is_empty())
+            .take(3)
+            .map(str::to_lowercase)
+            .collect();
+        match args.first().map(String::as_str) {
+            Some("eval") => judge_lua(shell, "redis-cli", line),
+            Some("flushall" | "flushdb" | "shutdown" | "config" | "cluster" | "debug") => {
+                let program = "redis-cli";
+                super::rules::judge(
+                    shell,
+                    &Call {
+                        program,
+                        args: &args,
+                        stdin: "",
+                    },
+                );
             }
-            None => {
-                code.push(character);
-                (_, rest) = rest.split_at(character.len_utf8());
-            }
+            _ => {}
         }
     }
-    code
+}
+
+fn judge_lua(shell: &mut Shell, client: &str, script: &str) {
+    let script = script.to_ascii_lowercase();
+    if script.contains("redis.") && script.contains("call") && script.contains("flush") {
+        report(shell, client, "eval");
+    }
 }

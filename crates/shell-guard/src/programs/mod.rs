@@ -2,7 +2,7 @@
 
 mod archives;
 mod cloud;
-mod database;
+pub(crate) mod database;
 mod files;
 mod find;
 mod git;

@@ -159,11 +159,8 @@ fn call(
             listed(DELETE_TREE, name) || args.contains(&Name("recursive")),
         );
     }
-    if listed(QUERY, name)
-        && !constants.contains_key(IN_MEMORY)
-        && let Some(statement) = database::destructive_sql(&first)
-    {
-        shell.report(danger::DATABASE, &format!("{language} {statement}"));
+    if listed(QUERY, name) && !constants.contains_key(IN_MEMORY) {
+        database::judge_sql(shell, language, &first);
     }
     if listed(SPAWN, name) || (name == "execute" && language.starts_with("lua")) {
         if let Some(end) = args

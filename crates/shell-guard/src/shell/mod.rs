@@ -102,6 +102,15 @@ impl Shell {
             self.call_function(&name, &[UNKNOWN.to_owned()], "");
         }
         self.run_traps(0);
+        self.finish()
+    }
+
+    /// Ends the walk with an error, unless it has already failed.
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+    }
+
+    pub(crate) fn finish(self) -> Result<Analysis, Error> {
         match self.failure {
             Some(error) => Err(error),
             None => Ok(Analysis {

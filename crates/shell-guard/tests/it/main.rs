@@ -6,6 +6,7 @@ mod cases;
 mod invocations;
 mod limits;
 mod paths;
+mod sql;
 
 use shell_guard::Context;
 
