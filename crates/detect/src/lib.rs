@@ -20,6 +20,7 @@
 
 mod cue;
 mod email;
+mod encoded;
 mod fold;
 mod ip;
 mod kind;

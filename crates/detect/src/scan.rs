@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::fold::Folded;
 use crate::span::{merge, replace};
 use crate::text::Text;
-use crate::{Kind, Kinds, Span, email, ip, number, secret};
+use crate::{Kind, Kinds, Span, email, encoded, ip, number, secret};
 
 /// How often a masked text is searched again. Only input built as a chain, in which each mask
 /// uncovers the next value, needs more than two rounds.
@@ -83,6 +83,7 @@ fn scan(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
     if kinds.contains(Kind::Secret) {
         secret::find(&mut scan);
     }
+    encoded::drop_chance_findings(scan.text, &mut scan.spans);
     let mut spans = merge(scan.spans);
     folded.unfold(&mut spans);
     spans

@@ -1,6 +1,7 @@
 //! The public API, as its users call it.
 
 mod clean;
+mod encoded;
 mod laws;
 mod personal;
 mod secrets;
