@@ -1,5 +1,4 @@
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
-use std::time::Instant;
 
 use jiff::Timestamp;
 use ledger::{Ledger, Reader, Writer};
@@ -9,14 +8,14 @@ use crate::clock::{Clock, SystemClock};
 use crate::decide::Caller;
 use crate::decide::settings::JevSettings;
 use crate::keys::{self, Keychain};
-use crate::{Env, Error, Home, Lease, database, govern};
+use crate::{Env, Error, Home, database, govern};
 
 /// One home, opened: its keys and its ledger. Share it between threads.
 pub struct Engine {
     env: Env,
     home: Home,
     pub(crate) ledger: Ledger,
-    keychain: RwLock<Lease<Arc<Keychain>>>,
+    keychain: RwLock<Arc<Keychain>>,
     clock: Box<dyn Clock>,
     pub(crate) handlers: Handlers,
     jev: OnceLock<Box<dyn Caller + Send + Sync>>,
@@ -35,10 +34,10 @@ impl Engine {
         if !home.is_set_up() {
             keys::set_up(&home, &location)?;
         }
-        let keychain = Lease::take(|| Keychain::load(&home).map(Arc::new))?;
+        let keychain = Keychain::load(&home)?;
         Ok(Self {
-            ledger: database::open(&home, &location, keychain.found())?,
-            keychain: RwLock::new(keychain),
+            ledger: database::open(&home, &location, &keychain)?,
+            keychain: RwLock::new(keychain.into()),
             env: env.clone(),
             home,
             clock: Box::new(SystemClock),
@@ -114,41 +113,16 @@ impl Engine {
         (self.notices)(trouble);
     }
 
-    /// The current keys. A long-running process picks up another's rotation here.
+    /// The current keys. Every call checks their files, so it sees another process's rotation.
     pub(crate) fn keychain(&self) -> Result<Arc<Keychain>, Error> {
-        let held = Arc::clone(self.lease().found());
-        self.renew(|| match held.is_stale(&self.home) {
-            true => Keychain::load(&self.home).map(Arc::new),
-            false => Ok(held),
-        })
-    }
-
-    /// The keys, without a look at their files while the last look's lease lasts.
-    pub(crate) fn leased_keychain(&self) -> Result<Arc<Keychain>, Error> {
-        match self.lease() {
-            lease if lease.covers(Instant::now()) => Ok(Arc::clone(lease.found())),
-            _ => self.keychain(),
+        let held = Arc::clone(&self.keychain.read().unwrap_or_else(PoisonError::into_inner));
+        if !held.is_stale(&self.home) {
+            return Ok(held);
         }
-    }
-
-    pub(crate) fn reload_keys(&self) -> Result<Arc<Keychain>, Error> {
-        self.renew(|| Keychain::load(&self.home).map(Arc::new))
-    }
-
-    fn lease(&self) -> Lease<Arc<Keychain>> {
-        let held = self.keychain.read();
-        held.unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn renew(
-        &self,
-        look_up: impl FnOnce() -> Result<Arc<Keychain>, Error>,
-    ) -> Result<Arc<Keychain>, Error> {
-        let lease = Lease::take(look_up)?;
-        let keychain = Arc::clone(lease.found());
+        let loaded = Arc::new(Keychain::load(&self.home)?);
         let held = self.keychain.write();
-        *held.unwrap_or_else(PoisonError::into_inner) = lease;
-        Ok(keychain)
+        *held.unwrap_or_else(PoisonError::into_inner) = Arc::clone(&loaded);
+        Ok(loaded)
     }
 
     /// Runs `work` on one snapshot of the ledger.
@@ -176,11 +150,10 @@ impl Engine {
             }
             (result, work.is_some())
         };
-        let keychain = self.keychain()?;
-        match attempt(&keychain) {
+        match attempt(&*self.keychain()?) {
             // The keys were rotated while this writer waited, so it did not know the head's signer.
             (Err(error), true) if error.code() == tlog::Error::KeyNotPinned.code() => {
-                attempt(&*self.reload_keys()?).0
+                attempt(&*self.keychain()?).0
             }
             (result, _) => result,
         }

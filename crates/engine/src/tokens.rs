@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::keys::random;
-use crate::{Engine, Error, clock, lease};
+use crate::{Engine, Error, clock};
 
 const KIND: &str = "token";
 const PREFIX: &str = "cjt_";
@@ -151,13 +151,12 @@ impl Engine {
         self.read(|reader, _| all(reader, self.now()))
     }
 
-    /// Revokes the token with this id, or every token with this name, and returns them once no
-    /// [`Lease`](crate::Lease) on them is left.
+    /// Revokes the token with this id, or every token with this name, and returns them.
     ///
     /// # Errors
     /// There is none (`token_not_found`), or the ledger cannot be written.
     pub fn revoke_tokens(&self, id_or_name: &str) -> Result<Vec<Identity>, Error> {
-        let revoked = self.write(|writer, _| {
+        self.write(|writer, _| {
             let mut tokens = all(writer, self.now())?;
             tokens.retain(|token| token.id == id_or_name || token.name == id_or_name);
             if tokens.is_empty() {
@@ -170,10 +169,7 @@ impl Engine {
                 writer.remove_credential(KIND, &token.id)?;
             }
             Ok(tokens)
-        });
-        // Also after a failure: the token may be gone because another revocation is still waiting.
-        lease::outlast();
-        revoked
+        })
     }
 
     fn stored_token(&self, id: &str) -> Result<Option<Stored>, Error> {

@@ -1,4 +1,4 @@
-//! Group commit. Writers take turns in one open transaction; the one who finds nobody waiting
+//! Group commit. Writers take turns in one open transaction. The one that finds nobody waiting
 //! commits for all, and none returns before that commit.
 
 use std::ops::{Deref, DerefMut};
@@ -22,25 +22,6 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Runs one of several independent pieces of work. If it fails before its first write, that is
-    /// the inner error, and the others can go on.
-    ///
-    /// # Errors
-    /// It failed later, so the transaction must be given up.
-    pub fn part<T, E>(
-        &mut self,
-        work: impl FnOnce(&mut Self) -> Result<T, E>,
-    ) -> Result<Result<T, E>, E> {
-        let wrote_before = std::mem::take(&mut self.wrote);
-        let result = work(self);
-        let is_spoilt = self.wrote || self.reader.db.is_aborted();
-        self.wrote |= wrote_before;
-        match result {
-            Err(error) if is_spoilt => Err(error),
-            result => Ok(result),
-        }
-    }
-
     /// This and [`Self::change`] are the only ways to write, so that a failure afterwards undoes
     /// the transaction.
     pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {
@@ -78,6 +59,8 @@ pub(crate) struct Queue {
 #[derive(Default)]
 struct Turn {
     open: Option<Batch>,
+    /// The connection of the last commit. Writers keep it, because its page cache is still valid.
+    db: Option<Box<dyn Connection>>,
     /// The head that this process last committed, which it need not verify again.
     committed: Option<Head>,
     /// When a transaction last failed to start, and why.
@@ -115,10 +98,10 @@ impl Queue {
 
         let mut batch = match (turn.open.take(), &turn.refused) {
             (Some(batch), _) => batch,
-            // Those who queued behind a failure share it, rather than each waiting in turn.
+            // Writers that queued behind a failure get its error, rather than each timing out in turn.
             (None, Some((when, error))) if arrived < *when => return Err(error.clone().into()),
             (None, _) => self
-                .begin(ledger, keys, turn.committed.take())
+                .begin(ledger, keys, &mut turn)
                 .inspect_err(|error| turn.refused = Some((Instant::now(), error.clone())))?,
         };
 
@@ -141,7 +124,7 @@ impl Queue {
         if batch.members < MAX_MEMBERS && self.waiting.load(Ordering::SeqCst) > 0 {
             turn.open = Some(batch);
         } else {
-            turn.committed = batch.commit(ledger, keys);
+            batch.commit(keys, &mut turn);
         }
         drop(turn);
         let committed = outcome.wait().clone();
@@ -150,8 +133,9 @@ impl Queue {
         Ok(value)
     }
 
-    fn begin(&self, ledger: &Ledger, keys: &Keys, known: Option<Head>) -> Result<Batch, Error> {
-        let mut db = ledger.pool.start(|db| db.begin_write())?;
+    fn begin(&self, ledger: &Ledger, keys: &Keys, turn: &mut Turn) -> Result<Batch, Error> {
+        let known = turn.committed.take();
+        let mut db = ledger.pool.start(turn.db.take(), |db| db.begin_write())?;
         // A later release may have upgraded the store, or it may have moved, since this process opened it.
         check_version(db.version()?)?;
         if known.is_none() && db.found_torn_write() {
@@ -172,16 +156,57 @@ impl Queue {
 }
 
 impl Batch {
-    fn commit(mut self, ledger: &Ledger, keys: &Keys) -> Option<Head> {
+    fn commit(mut self, keys: &Keys, turn: &mut Turn) {
         let result = self
             .head
             .save(self.db.as_mut(), keys)
             .and_then(|()| self.db.commit());
-        let head = result.is_ok().then(|| {
-            ledger.pool.release(self.db);
-            self.head
-        });
+        if result.is_ok() {
+            (turn.db, turn.committed) = (Some(self.db), Some(self.head));
+        }
         self.outcome.0.get_or_init(|| result);
-        head
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::{Location, SealingKey};
+
+    #[test]
+    fn a_writer_that_fails_undoes_the_shared_commit_only_if_it_has_written() {
+        for wrote in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            let log = tlog::Signer::new("log", &[1; 32]).unwrap();
+            let keys = Keys {
+                receipt: receipt::SigningKey::from_seed(&[2; 32]),
+                trusted_logs: vec![log.verifier()],
+                log,
+                sealing: SealingKey::new(&[3; 32]),
+            };
+            let ledger = Ledger::create(Location::Sqlite(folder.path().join("l")), &keys).unwrap();
+            let now = Timestamp::UNIX_EPOCH;
+            let put =
+                |it: &mut Writer<'_>, id| it.put_credential("k", id, b"", Timestamp::MAX, now);
+            let failing = |writer: &mut Writer<'_>| {
+                assert!(writer.credential("k", "first", now)?.is_some());
+                wrote.then(|| put(writer, "second")).transpose()?;
+                Err::<(), _>(Error::IdConflict)
+            };
+            let first = std::thread::scope(|scope| {
+                ledger.write(&keys, |writer| {
+                    scope.spawn(|| ledger.write(&keys, failing).unwrap_err());
+                    while ledger.queue.waiting.load(Ordering::SeqCst) == 0 {
+                        std::thread::yield_now();
+                    }
+                    put(writer, "first")
+                })
+            });
+            assert_eq!(first.is_ok(), !wrote);
+            let stored = ledger.read(&keys, |reader| reader.credentials("k", now));
+            assert_eq!(stored.unwrap().len(), usize::from(!wrote));
+        }
     }
 }

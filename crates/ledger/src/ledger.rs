@@ -9,7 +9,7 @@ use crate::{Error, Keys, Location, Writer, schema};
 /// A handle on one store, to be shared between threads.
 pub struct Ledger {
     pub(crate) pool: Pool,
-    queue: Queue,
+    pub(crate) queue: Queue,
 }
 
 /// One consistent snapshot of the store.
@@ -70,8 +70,8 @@ impl Ledger {
         &self,
         work: impl FnOnce(&mut dyn Connection) -> Result<T, E>,
     ) -> Result<T, E> {
-        let _seat = self.pool.seat()?;
-        let mut db = self.pool.start(|db| db.begin_read())?;
+        let _permit = self.pool.read_permit()?;
+        let mut db = self.pool.start(None, |db| db.begin_read())?;
         check_version(db.version()?)?;
         let result = work(db.as_mut());
         // Most failures are the caller's own, such as an unknown id, and leave the connection fit.
@@ -102,7 +102,7 @@ impl Ledger {
     /// # Errors
     /// A long read is still using the old pages, or the store cannot be written.
     pub fn scrub(&self) -> Result<(), Error> {
-        let _seat = self.pool.seat()?;
+        let _permit = self.pool.read_permit()?;
         self.location().connect()?.scrub()
     }
 

@@ -30,8 +30,8 @@ pub enum Location {
     Postgres(crate::Server),
 }
 
-/// Leave to read. Writers need none: they take turns on one connection, which readers cannot use up.
-pub(crate) struct Seat<'a>(&'a Pool);
+/// Counts one reader against the limit. Writers need none: they share one connection of their own.
+pub(crate) struct ReadPermit<'a>(&'a Pool);
 
 impl Pool {
     pub(crate) fn new(location: Location) -> Self {
@@ -43,16 +43,16 @@ impl Pool {
         }
     }
 
-    /// A connection on which `begin` has succeeded.
+    /// A connection on which `begin` has succeeded: the caller's `own`, an idle one, or a new one.
     ///
     /// An idle one may have outlived its server. It is replaced here, before any work was done on
     /// it; nothing is ever tried again later than this.
     pub(crate) fn start(
         &self,
+        own: Option<Box<dyn Connection>>,
         begin: impl Fn(&mut dyn Connection) -> Result<(), Error>,
     ) -> Result<Box<dyn Connection>, Error> {
-        let idle = lock(&self.idle).pop();
-        if let Some(mut db) = idle {
+        if let Some(mut db) = own.or_else(|| lock(&self.idle).pop()) {
             match begin(db.as_mut()) {
                 Err(Error::Unavailable(_)) => {
                     let as_old = std::mem::take(&mut *lock(&self.idle));
@@ -69,13 +69,13 @@ impl Pool {
     /// Takes back a connection with no open transaction. One that failed is dropped instead.
     pub(crate) fn release(&self, db: Box<dyn Connection>) {
         let mut idle = lock(&self.idle);
-        if idle.len() < self.location.limits().idle {
+        if idle.len() < self.location.max_readers() {
             idle.push(db);
         }
     }
 
-    pub(crate) fn seat(&self) -> Result<Seat<'_>, Error> {
-        let limit = self.location.limits().readers;
+    pub(crate) fn read_permit(&self) -> Result<ReadPermit<'_>, Error> {
+        let limit = self.location.max_readers();
         let (mut readers, _) = self
             .reader_left
             .wait_timeout_while(lock(&self.readers), READER_WAIT, |count| *count >= limit)
@@ -84,20 +84,15 @@ impl Pool {
             return Err(Error::refused("every connection is busy"));
         }
         *readers += 1;
-        Ok(Seat(self))
+        Ok(ReadPermit(self))
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for ReadPermit<'_> {
     fn drop(&mut self) {
         *lock(&self.0.readers) -= 1;
         self.0.reader_left.notify_one();
     }
-}
-
-struct Limits {
-    idle: usize,
-    readers: usize,
 }
 
 impl Location {
@@ -126,14 +121,10 @@ impl Location {
         }
     }
 
-    /// A file's connections are cheap to open, and each holds a page cache. A server's are slow to
-    /// open, and the whole fleet shares a hundred or so.
-    fn limits(&self) -> Limits {
-        let (idle, readers) = match self.file() {
-            Some(_) => (4, usize::MAX),
-            None => (8, 7),
-        };
-        Limits { idle, readers }
+    /// Each connection to a file holds two descriptors and a page cache. A database server allows
+    /// about a hundred connections, which the whole fleet shares.
+    fn max_readers(&self) -> usize {
+        if self.file().is_some() { 32 } else { 7 }
     }
 }
 

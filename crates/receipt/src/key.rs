@@ -4,10 +4,9 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePublicKey, EncodePublicKey};
-use ed25519_dalek::{Signature, VerifyingKey};
+use ed25519_dalek::{Signature, Signer, VerifyingKey};
 
 use crate::Error;
-use crate::signer::Signer;
 
 /// An Ed25519 public key, decompressed once.
 #[derive(Clone, PartialEq, Eq)]
@@ -119,17 +118,17 @@ impl fmt::Debug for PublicKey {
 /// The private key that [seals](Self::seal) records.
 #[derive(Clone)]
 pub struct SigningKey {
-    key: Arc<Signer>,
+    key: Arc<ed25519_dalek::SigningKey>,
     public: PublicKey,
 }
 
 impl SigningKey {
     /// The key that 32 secret, random bytes give.
     pub fn from_seed(seed: &[u8; 32]) -> Self {
-        let (key, public) = Signer::new(seed);
+        let key = ed25519_dalek::SigningKey::from_bytes(seed);
         Self {
+            public: PublicKey::new(key.verifying_key()),
             key: key.into(),
-            public: PublicKey::new(public),
         }
     }
 
@@ -143,7 +142,7 @@ impl SigningKey {
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
-        self.key.sign(message)
+        self.key.sign(message).to_bytes()
     }
 }
 

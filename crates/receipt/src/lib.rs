@@ -34,8 +34,6 @@
 //! # Features
 //!
 //! `cose` exports a record as a `COSE_Sign1` statement with a receipt of inclusion, and verifies one.
-//!
-//! `aws-lc` gives the same signatures in half the time, and needs a C compiler.
 
 mod body;
 mod cbor;
@@ -50,7 +48,6 @@ mod keyring;
 mod kind;
 mod record;
 mod sealed;
-mod signer;
 mod stamp;
 pub mod state;
 pub mod unverified;

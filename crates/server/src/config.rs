@@ -26,10 +26,10 @@ pub struct Limits {
     pub buffered_bytes: usize,
     /// Open connections. Half of them may be waiting on approvals.
     pub connections: usize,
-    /// Engine calls that run at once. Those that write together share a commit.
+    /// Engine calls that run at once, each on its own thread. Those that write share a commit.
     pub workers: usize,
-    /// Engine calls that wait for a worker.
-    pub queue: usize,
+    /// How many of the workers may be waiting on Jev or on the rewriting model.
+    pub model_calls: usize,
     /// How long a connection may take to send a request's head, or leave a reply unread.
     pub idle: Duration,
     /// How long a body may take to arrive.
@@ -60,8 +60,8 @@ impl Default for Limits {
             buffered_bytes: 32 << 20,
             // With refused connections and the ledger's files, this fits the usual 1,024 descriptors.
             connections: 512,
-            workers: 64,
-            queue: 256,
+            workers: 320,
+            model_calls: 128,
             idle: Duration::from_secs(10),
             body_time: Duration::from_secs(10),
             govern_time: Duration::from_millis(3500),

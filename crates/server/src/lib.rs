@@ -35,7 +35,7 @@ mod body;
 mod config;
 mod connection;
 mod dashboard;
-mod judges;
+mod govern;
 mod log;
 mod metrics;
 mod policy;

@@ -12,9 +12,9 @@ use crate::{Config, log};
 
 const LOOKS_PER_SETTLE: u32 = 3;
 
-/// The policy in force, and how its file has fared.
+/// The policy in force, and what became of changes to its file.
 #[derive(Clone)]
-pub(crate) struct Standing {
+pub(crate) struct PolicyStatus {
     pub(crate) policy: Arc<LoadedPolicy>,
     /// The code of the error for which the file, as it is now, was refused.
     pub(crate) trouble: Option<&'static str>,
@@ -27,7 +27,7 @@ pub(crate) struct Watcher {
     env: Env,
     path: PathBuf,
     settle: Duration,
-    standing: watch::Sender<Standing>,
+    status: watch::Sender<PolicyStatus>,
     /// The text at the last look, or why there was none.
     seen: Result<String, String>,
     /// When it became that, until it has been loaded or refused.
@@ -57,7 +57,7 @@ impl Watcher {
             env: engine.env().clone(),
             path,
             settle: config.limits.policy_settle,
-            standing: watch::Sender::new(Standing {
+            status: watch::Sender::new(PolicyStatus {
                 policy: Arc::new(policy),
                 trouble: None,
                 reloads: 0,
@@ -68,20 +68,20 @@ impl Watcher {
         })
     }
 
-    pub(crate) fn current(&self) -> watch::Receiver<Standing> {
-        self.standing.subscribe()
+    pub(crate) fn current(&self) -> watch::Receiver<PolicyStatus> {
+        self.status.subscribe()
     }
 
     pub(crate) async fn watch(mut self) {
         loop {
             tokio::time::sleep(self.settle / LOOKS_PER_SETTLE).await;
-            let standing = self.standing.clone();
+            let status = self.status.clone();
             let looked = tokio::task::spawn_blocking(move || {
                 self.look();
                 self
             });
             let Ok(watcher) = looked.await else {
-                standing.send_modify(|standing| standing.trouble = Some("internal"));
+                status.send_modify(|status| status.trouble = Some("internal"));
                 return log::line("the policy will not reload until the server is restarted");
             };
             self = watcher;
@@ -116,21 +116,21 @@ impl Watcher {
     fn adopt(&mut self, policy: LoadedPolicy) {
         warn_of_rewriter(&policy, &self.env);
         let news = format!("policy loaded: {} {}", policy.name(), policy.hash());
-        self.standing.send_modify(|standing| {
-            standing.policy = Arc::new(policy);
-            standing.trouble = None;
-            standing.reloads += 1;
+        self.status.send_modify(|status| {
+            status.policy = Arc::new(policy);
+            status.trouble = None;
+            status.reloads += 1;
         });
         log::line(news);
     }
 
     fn refuse(&self, error: &Error) {
-        self.standing.send_modify(|standing| {
-            standing.trouble = Some(error.code());
-            standing.refusals += 1;
+        self.status.send_modify(|status| {
+            status.trouble = Some(error.code());
+            status.refusals += 1;
         });
         log::error(error);
-        let hash = self.standing.borrow().policy.hash().to_owned();
+        let hash = self.status.borrow().policy.hash().to_owned();
         log::line(format!("POLICY NOT RELOADED: {hash} stays in force"));
     }
 }

@@ -9,11 +9,12 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use crate::dashboard::Site;
-use crate::judges::Threads;
 use crate::policy::Watcher;
-use crate::state::{STACK_BYTES, State};
+use crate::state::State;
 use crate::{Config, connection, log};
 
+/// Room for the deepest document and the deepest condition.
+const STACK_BYTES: usize = 8 << 20;
 /// Connections past the limit are told so, up to this many at once. Later ones wait to be accepted.
 const REFUSALS: usize = 128;
 const BACKLOG: u32 = 1024;
@@ -28,7 +29,6 @@ pub struct Server {
     state: State,
     watcher: Watcher,
     runtime: Runtime,
-    threads: Threads,
 }
 
 /// Stops a [`Server`] from any thread.
@@ -54,13 +54,11 @@ impl Server {
     pub fn bind(engine: Engine, config: Config) -> Result<Self, Error> {
         let watcher = Watcher::start(&engine, &config)?;
         // One thread moves bytes; parsing, judging and signing all happen on others.
-        let cannot_start = |error| Error::unavailable("cannot_start", error);
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
             .thread_stack_size(STACK_BYTES)
             .build()
-            .map_err(cannot_start)?;
-        let threads = Threads::new().map_err(cannot_start)?;
+            .map_err(|error| Error::unavailable("cannot_start", error))?;
         let (listener, address) = runtime.block_on(listen(&config.listen)).map_err(|error| {
             let message = format!("cannot listen on {}: {error}", config.listen);
             Error::invalid("cannot_listen", message)
@@ -70,15 +68,9 @@ impl Server {
             listener,
             address,
             site: Site::new(config.public_url, address.port()),
-            state: State::new(
-                engine,
-                threads.judges(&runtime),
-                watcher.current(),
-                config.limits,
-            ),
+            state: State::new(engine, watcher.current(), config.limits)?,
             watcher,
             runtime,
-            threads,
         })
     }
 
@@ -140,7 +132,6 @@ impl Server {
             }
         });
         self.runtime.shutdown_timeout(LAST_WAIT);
-        self.threads.stop(LAST_WAIT);
     }
 }
 

@@ -1,3 +1,8 @@
+//! What every handler shares, and the limits on how much work runs at once.
+//!
+//! Each engine call has a thread of its own. Requests that wait on a model, on a long read or on an
+//! approval each have a smaller limit, so they always leave threads and connections for Decisions.
+
 use std::convert::Infallible;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -8,104 +13,92 @@ use axum::http::request::Parts;
 use engine::{Engine, Error, LoadedPolicy};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use crate::auth::Lookups;
 use crate::body::Buffers;
-use crate::judges::Judges;
 use crate::metrics::Metrics;
-use crate::policy::Standing;
+use crate::policy::PolicyStatus;
 use crate::problem::Problem;
 use crate::{Limits, Stopper, log};
 
-/// Room for the deepest document and the deepest condition.
-pub(crate) const STACK_BYTES: usize = 8 << 20;
-const SLOW_TURN_WAIT: Duration = Duration::from_secs(1);
+const LONG_READS: usize = 16;
+const LONG_READ_WAIT: Duration = Duration::from_secs(1);
 
-/// What every handler shares. Cloning is cheap.
+/// Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct State(Arc<Shared>);
 
 pub(crate) struct Shared {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) judges: Judges,
+    pub(crate) engine: Engine,
     pub(crate) limits: Limits,
     pub(crate) metrics: Metrics,
     pub(crate) stopper: Stopper,
-    pub(crate) standing: watch::Receiver<Standing>,
-    pub(crate) lookups: Lookups,
+    pub(crate) policy_status: watch::Receiver<PolicyStatus>,
     pub(crate) buffers: Buffers,
     pub(crate) connections: Semaphore,
-    /// Long polls, which must leave connections for everything else.
+    /// Long polls for an approval.
     pub(crate) waits: Semaphore,
-    /// Calls that are slow by nature, which must leave workers for Decisions.
-    slow: Arc<Semaphore>,
-    admitted: Arc<Semaphore>,
     workers: Arc<Semaphore>,
+    model_calls: Arc<Semaphore>,
+    long_reads: Arc<Semaphore>,
 }
 
 impl State {
     pub(crate) fn new(
         engine: Engine,
-        judges: Judges,
-        standing: watch::Receiver<Standing>,
+        policy_status: watch::Receiver<PolicyStatus>,
         limits: Limits,
-    ) -> Self {
-        Self(Arc::new(Shared {
-            engine: Arc::new(engine),
-            judges,
+    ) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Shared {
+            engine,
             limits,
-            metrics: Metrics::default(),
+            metrics: Metrics::new().map_err(|error| Error::unavailable("cannot_start", error))?,
             stopper: Stopper(watch::Sender::new(false)),
-            standing,
-            lookups: Lookups::default(),
+            policy_status,
             buffers: Buffers::new(limits.body_bytes, limits.buffered_bytes, limits.body_time),
             connections: Semaphore::new(limits.connections),
             waits: Semaphore::new(limits.connections / 2),
-            slow: Arc::new(Semaphore::new(limits.workers.div_ceil(4))),
-            admitted: Arc::new(Semaphore::new(limits.workers + limits.queue)),
             workers: Arc::new(Semaphore::new(limits.workers)),
-        }))
+            model_calls: Arc::new(Semaphore::new(limits.model_calls)),
+            long_reads: Arc::new(Semaphore::new(LONG_READS)),
+        })))
     }
 
     /// The policy in force.
     pub(crate) fn policy(&self) -> Arc<LoadedPolicy> {
-        Arc::clone(&self.standing.borrow().policy)
+        Arc::clone(&self.policy_status.borrow().policy)
     }
 
-    /// Runs `work` on a worker thread, or refuses at once if too much is waiting.
-    ///
-    /// If the caller goes away, work that has not begun never does, and work that has runs to its end.
+    /// Runs `work` on a worker thread, or refuses at once if there is none. The work runs to its
+    /// end even if the caller goes away.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Problem> {
-        let place = self.admit()?;
-        let worker = Arc::clone(&self.workers).acquire_owned().await;
+        let worker = Arc::clone(&self.workers).try_acquire_owned();
         let worker = worker.map_err(|_| Problem::overloaded("requests"))?;
-        let engine = Arc::clone(&self.engine);
+        let state = self.clone();
         let done = tokio::task::spawn_blocking(move || {
-            let _held = (place, worker);
-            work(&engine).inspect_err(log::fault)
+            let _held = worker;
+            work(&state.engine).inspect_err(log::fault)
         });
         Ok(done.await.map_err(|_| Problem::internal())??)
     }
 
-    /// A place among the engine calls that run or wait.
-    pub(crate) fn admit(&self) -> Result<OwnedSemaphorePermit, Problem> {
-        let place = Arc::clone(&self.admitted).try_acquire_owned();
-        place.map_err(|_| Problem::overloaded("requests"))
+    /// Work that may wait on Jev or on the rewriting model holds one of these until it ends.
+    pub(crate) fn model_permit(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let permit = Arc::clone(&self.model_calls).try_acquire_owned();
+        permit.map_err(|_| Problem::overloaded("requests that wait on a model"))
     }
 
-    /// [`State::run`] for work that waits on Jev or reads much of the log.
+    /// [`State::run`] for work that reads much of the log.
     pub(crate) async fn run_slow<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Problem> {
-        let turn = tokio::time::timeout(SLOW_TURN_WAIT, Arc::clone(&self.slow).acquire_owned());
-        let turn = turn
-            .await
-            .map_err(|_| Problem::overloaded("slow requests"))?;
+        let permit = Arc::clone(&self.long_reads).acquire_owned();
+        let permit = tokio::time::timeout(LONG_READ_WAIT, permit).await;
+        let permit = permit.map_err(|_| Problem::overloaded("slow requests"))?;
         self.run(move |engine| {
-            let _held = turn;
+            let _held = permit;
             work(engine)
         })
         .await

@@ -2,15 +2,15 @@
 
 use verdict::{JevAnswer, JevQuestion};
 
-use super::Open;
+use super::Evaluation;
 use crate::decide::{self, Decided, Failure, Layout, Request};
 use crate::{Engine, Error};
 
 impl Engine {
     /// An answer that was not recorded counts as no answer, which the policy turns into a block.
-    pub(super) fn ask_jev(&self, question: JevQuestion, case: &Open) -> JevAnswer {
+    pub(super) fn ask_jev(&self, question: JevQuestion, action: &Evaluation<'_>) -> JevAnswer {
         let rule_id = question.rule_id.clone();
-        match self.decide_for_rule(question, case) {
+        match self.decide_for_rule(question, action) {
             Ok(decided) => JevAnswer {
                 probability: decided.answers().noul(&rule_id),
                 receipt_id: Some(decided.receipt_id().into()),
@@ -22,22 +22,26 @@ impl Engine {
         }
     }
 
-    fn decide_for_rule(&self, question: JevQuestion, case: &Open) -> Result<Decided, Error> {
+    fn decide_for_rule(
+        &self,
+        question: JevQuestion,
+        action: &Evaluation<'_>,
+    ) -> Result<Decided, Error> {
         let mut request = Request {
             questions: canon_hash::from_value(question.questions)?,
             untrusted: question.untrusted,
             state_layout: Layout::SplitV1,
             // The receipt's `prompt_hash` would otherwise let a reader test guesses at the action.
-            untrusted_source: format!("agent-action/{}", case.input.salt),
+            untrusted_source: format!("agent-action/{}", action.input.salt),
             token_budget: 1000,
             ..Request::new(self.keychain()?.label(&question.entity))
         };
         request.model = question.model.unwrap_or(request.model);
-        decide::decide(&self.store(&case.labels.agent), self.jev()?, &request).map_err(|failure| {
-            match failure {
+        decide::decide(&self.store(&action.labels.agent), self.jev()?, &request).map_err(
+            |failure| match failure {
                 Failure::NoAnswer(error) => error,
                 Failure::NotRecorded(failure) => Error::unavailable("not_recorded", failure),
-            }
-        })
+            },
+        )
     }
 }

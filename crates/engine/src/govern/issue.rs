@@ -7,8 +7,9 @@ use receipt::Kind;
 use uuid::Uuid;
 use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
 
-use super::unrecorded::Unrecorded;
-use super::{Finding, Open};
+use super::Evaluation;
+use super::append::Unrecorded;
+use super::observe::Judgment;
 use crate::approvals::{self, ApprovalRequest};
 use crate::keys::{self, Keychain};
 use crate::record::Draft;
@@ -22,18 +23,18 @@ enum Effect {
     Names(Approval),
 }
 
-impl Open {
+impl Evaluation<'_> {
     pub(super) fn sign(
-        self,
+        &self,
         keychain: &Keychain,
-        finding: Finding,
+        judgment: Judgment,
         now: Timestamp,
     ) -> Result<Unrecorded, Error> {
-        let Finding {
+        let Judgment {
             verdict,
             observations,
             approval,
-        } = finding;
+        } = judgment;
         let now = clock::to_millisecond(now);
         let effect = effect(&verdict, approval, now)?;
         let [for_behavior, for_pipeline, for_receipt] = ordered_ids(now)?;
@@ -79,7 +80,7 @@ impl Open {
                     .map(|idempotency| idempotency.key.as_str()),
             );
         let action = matches!(effect, Some(Effect::Opens(_)))
-            .then(|| approvals::action(&self.behavior, self.prepared.payload()));
+            .then(|| approvals::action(self.behavior, self.prepared.payload()));
         let body = with_approval(draft, effect.as_ref())?.sign(keychain, now)?;
         let approval = effect.map(
             |(Effect::Opens(approval) | Effect::Spends(approval) | Effect::Names(approval))| {
@@ -98,10 +99,7 @@ impl Open {
             body,
             wants_proof: verdict.wants_proof(),
             decision: Decision::new(verdict, issued),
-            policy: self.policy,
-            input: self.input.bytes,
             action: action.as_ref().map(canon_hash::to_vec).transpose()?,
-            idempotency: self.idempotency,
         })
     }
 

@@ -1,5 +1,6 @@
 //! Judging one action: gather what the policy must know, and record its verdict before telling.
 
+mod append;
 mod ask_jev;
 mod idempotency;
 mod input;
@@ -7,19 +8,17 @@ mod issue;
 mod observe;
 mod policy_file;
 mod rewrite;
-mod unrecorded;
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow::{Break, Continue};
 
-use ledger::Writer;
-use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Policy, Prepared};
+use verdict::{Behavior, Decision, Handlers, JevAnswer, Policy, Prepared};
 
 use self::idempotency::Idempotency;
 pub(crate) use self::input::{KeptInput, sha256};
-use self::observe::{Conclusion, Finding};
+use self::observe::Conclusion;
 pub use self::policy_file::LoadedPolicy;
 pub(crate) use self::rewrite::handlers_from;
-use self::unrecorded::Unrecorded;
 use crate::keys::Keychain;
 use crate::{Engine, Error};
 
@@ -32,19 +31,10 @@ pub struct GovernOptions<'a> {
     pub idempotency_key: Option<&'a str>,
 }
 
-/// One action on its way to a Decision, with all done that needs no ledger.
-pub struct Case(Stage);
-
-enum Stage {
-    /// As most are: the verdict needed nothing more, so it is signed already.
-    Signed(Box<Unrecorded>),
-    Open(Box<Open>),
-}
-
-/// An action whose verdict is yet to be reached.
-struct Open {
-    policy: Policy,
-    behavior: Behavior,
+/// One action on its way to a Decision.
+struct Evaluation<'a> {
+    policy: &'a Policy,
+    behavior: &'a Behavior,
     prepared: Prepared,
     input: input::Committed,
     idempotency: Option<Idempotency>,
@@ -58,17 +48,6 @@ struct Labels {
     session: Option<String>,
     tool: Option<String>,
 }
-
-/// How far one write took a [`Case`].
-pub enum Progress {
-    /// It is on record.
-    Done(Box<Decision>),
-    /// Jev must be asked, which is never done while the ledger is locked. Nothing is recorded yet.
-    Ask(Inquiry),
-}
-
-/// A case and its question for Jev, for [`Engine::inquire`].
-pub struct Inquiry(Box<Open>, Box<JevQuestion>);
 
 impl Engine {
     /// Judges an action, and returns the Decision once its signed record is durable.
@@ -89,128 +68,68 @@ impl Engine {
         behavior: &Behavior,
         options: GovernOptions<'_>,
     ) -> Result<Decision, Error> {
-        if let Some(first) = self.first_decision(behavior, options)? {
+        let keychain = self.keychain()?;
+        let idempotency =
+            (options.idempotency_key).map(|key| Idempotency::new(&keychain, key, behavior));
+        // This first look for a repeat waits for no lock, and spares a model call that may be billed.
+        if let Some(idempotency) = &idempotency
+            && let Some(first) = self.read(|reader, _| idempotency.first_decision(reader))?
+        {
             return Ok(first);
         }
-        let case = self.open_case(policy, behavior.clone(), options)?;
-        match self.advance(case)? {
-            Progress::Done(decision) => Ok(*decision),
-            Progress::Ask(inquiry) => self.inquire(inquiry),
-        }
-    }
-
-    /// The Decision on record under the options' idempotency key, if any. Closing a case looks again,
-    /// but this waits for no lock and spares a handler's work, which may be billed.
-    ///
-    /// # Errors
-    /// The key was first used for another action, or the ledger cannot be read.
-    pub fn first_decision(
-        &self,
-        behavior: &Behavior,
-        options: GovernOptions<'_>,
-    ) -> Result<Option<Decision>, Error> {
-        options.idempotency_key.map_or(Ok(None), |key| {
-            self.read(|reader, keychain| {
-                Idempotency::new(keychain, key, behavior).first_decision(reader)
-            })
-        })
-    }
-
-    /// The first half of [`Engine::govern_with`], for a caller with many actions at once: rules,
-    /// detectors and handlers run, and the ledger is not touched. Close the case soon, because its
-    /// Decision may be dated now.
-    ///
-    /// # Errors
-    /// The keys cannot be read or used.
-    pub fn open_case(
-        &self,
-        policy: &LoadedPolicy,
-        behavior: Behavior,
-        options: GovernOptions<'_>,
-    ) -> Result<Case, Error> {
-        let keychain = self.leased_keychain()?;
         let surroundings = policy.surroundings(self.env());
         let handlers = options.handlers.unwrap_or(&self.handlers);
-        let prepared = verdict::prepare(policy, &behavior, &surroundings, handlers);
-        let open = Open {
-            input: input::commit(&behavior, surroundings, &prepared.trace())?,
+        let prepared = verdict::prepare(policy, behavior, &surroundings, handlers);
+        let evaluation = Evaluation {
+            policy,
+            behavior,
+            input: input::commit(behavior, surroundings, &prepared.trace())?,
+            prepared,
+            idempotency,
             labels: Labels {
                 agent: keychain.label(behavior.agent_id()),
                 session: behavior.session_id().map(|id| keychain.label(id)),
                 tool: behavior.tool().map(|tool| keychain.label(tool)),
             },
-            idempotency: (options.idempotency_key)
-                .map(|key| Idempotency::new(&keychain, key, &behavior)),
-            policy: Policy::clone(policy),
-            behavior,
-            prepared,
             answers: BTreeMap::new(),
         };
-        Ok(Case(match open.conclude_alone() {
-            Some(finding) => Stage::Signed(open.sign(&keychain, finding, self.now())?.into()),
-            None => Stage::Open(open.into()),
-        }))
+        self.commit(evaluation, &keychain)
     }
 
-    /// The second half: decides the cases in order, in one commit, and gives a result for each.
-    pub fn close_cases(&self, cases: Vec<Case>) -> Vec<Result<Progress, Error>> {
-        let count = cases.len();
-        let committed = self.write(|writer, keychain| {
-            let advance = |case: Case| writer.part(|it| case.advance(it, keychain, self));
-            cases.into_iter().map(advance).collect()
-        });
-        committed.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
-    }
-
-    /// Asks Jev all that a case needs, and closes it.
-    ///
-    /// # Errors
-    /// As [`Engine::govern_with`]. If Jev fails, that is a recorded block and no error.
-    pub fn inquire(&self, mut inquiry: Inquiry) -> Result<Decision, Error> {
+    /// Reaches the verdict and commits it. The write lock is released while Jev is asked.
+    fn commit(&self, mut evaluation: Evaluation<'_>, keys: &Keychain) -> Result<Decision, Error> {
+        // Most verdicts need nothing from the ledger, so they are signed before the lock is taken.
+        let mut signed_early = evaluation
+            .conclude_alone()
+            .map(|judgment| evaluation.sign(keys, judgment, self.now()))
+            .transpose()?;
         loop {
-            let Inquiry(mut open, question) = inquiry;
-            let (key, answer) = (question.key.clone(), self.ask_jev(*question, &open));
-            open.answers.insert(key, answer);
-            match self.advance(Case(Stage::Open(open)))? {
-                Progress::Done(decision) => return Ok(*decision),
-                Progress::Ask(next) => inquiry = next,
-            }
-        }
-    }
-
-    fn advance(&self, case: Case) -> Result<Progress, Error> {
-        self.write(|writer, keychain| case.advance(writer, keychain, self))
-    }
-}
-
-impl Case {
-    fn advance(
-        self,
-        writer: &mut Writer<'_>,
-        keychain: &Keychain,
-        engine: &Engine,
-    ) -> Result<Progress, Error> {
-        let idempotency = match &self.0 {
-            Stage::Signed(signed) => &signed.idempotency,
-            Stage::Open(open) => &open.idempotency,
-        };
-        // What was signed for a repeat is dropped here, unseen.
-        if let Some(idempotency) = idempotency
-            && let Some(first) = idempotency.first_decision(writer)?
-        {
-            return Ok(Progress::Done(first.into()));
-        }
-        let signed = match self.0 {
-            Stage::Signed(signed) => *signed,
-            Stage::Open(open) => {
-                let now = engine.now();
-                match open.conclude(writer, keychain, now)? {
-                    Conclusion::Found(finding) => open.sign(keychain, *finding, now)?,
-                    Conclusion::Ask(question) => return Ok(Progress::Ask(Inquiry(open, question))),
+            let step = self.write(|writer, keys| {
+                if let Some(idempotency) = &evaluation.idempotency
+                    && let Some(first) = idempotency.first_decision(writer)?
+                {
+                    return Ok(Break(first));
+                }
+                if let Some(signed) = signed_early.take() {
+                    return evaluation.append(signed, writer).map(Break);
+                }
+                let now = self.now();
+                match evaluation.conclude(writer, keys, now)? {
+                    Conclusion::Ask(question) => Ok(Continue(*question)),
+                    Conclusion::Judged(judgment) => {
+                        let signed = evaluation.sign(keys, *judgment, now)?;
+                        evaluation.append(signed, writer).map(Break)
+                    }
+                }
+            })?;
+            match step {
+                Break(decision) => return Ok(decision),
+                Continue(question) => {
+                    let (key, answer) = (question.key.clone(), self.ask_jev(question, &evaluation));
+                    evaluation.answers.insert(key, answer);
                 }
             }
-        };
-        Ok(Progress::Done(signed.append(writer)?.into()))
+        }
     }
 }
 

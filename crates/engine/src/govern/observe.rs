@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use ledger::Reader;
 use verdict::{JevQuestion, Need, Observations, Step, Verdict};
 
-use super::Open;
+use super::Evaluation;
 use crate::Error;
 use crate::approvals::{self, ApprovalRequest};
 use crate::keys::Keychain;
 
 /// A verdict, and what it rests on.
-pub(super) struct Finding {
+pub(super) struct Judgment {
     pub(super) verdict: Verdict,
     pub(super) observations: Observations,
     /// The action's fingerprint and its live request, if the policy asked about approval.
@@ -18,16 +18,16 @@ pub(super) struct Finding {
 }
 
 pub(super) enum Conclusion {
-    Found(Box<Finding>),
+    Judged(Box<Judgment>),
     Ask(Box<JevQuestion>),
 }
 
-impl Open {
-    /// The verdict, if nothing in the ledger bears on it.
-    pub(super) fn conclude_alone(&self) -> Option<Finding> {
+impl Evaluation<'_> {
+    /// The verdict, if it needs nothing from the ledger.
+    pub(super) fn conclude_alone(&self) -> Option<Judgment> {
         let observations = Observations::default();
         match self.prepared.conclude(&observations) {
-            Step::Decided(verdict) => Some(Finding {
+            Step::Decided(verdict) => Some(Judgment {
                 verdict,
                 observations,
                 approval: None,
@@ -52,7 +52,7 @@ impl Open {
         loop {
             let needs = match self.prepared.conclude(&observations) {
                 Step::Decided(verdict) => {
-                    return Ok(Conclusion::Found(Box::new(Finding {
+                    return Ok(Conclusion::Judged(Box::new(Judgment {
                         verdict,
                         observations,
                         approval,

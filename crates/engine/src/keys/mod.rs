@@ -20,7 +20,7 @@ pub(crate) struct Keychain {
     pub(crate) ledger: ledger::Keys,
     pub(crate) mandate: mandate::SigningKey,
     pub(crate) public: PublicKeys,
-    version: [Option<SystemTime>; 2],
+    version: [Option<FileVersion>; 2],
 }
 
 impl Keychain {
@@ -56,9 +56,18 @@ impl Keychain {
 
 const RESTORE: &str = "restore it from a backup, or move the home aside to start a new log";
 
-fn version(home: &Home) -> [Option<SystemTime>; 2] {
-    [home.keys(), home.keyring()]
-        .map(|path| fs::metadata(path).and_then(|file| file.modified()).ok())
+/// A file's time of change, length and inode. The time alone can repeat within one clock tick.
+type FileVersion = (SystemTime, u64, u64);
+
+fn version(home: &Home) -> [Option<FileVersion>; 2] {
+    [home.keys(), home.keyring()].map(|path| {
+        let file = fs::metadata(path).ok()?;
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(&file);
+        #[cfg(not(unix))]
+        let inode = 0;
+        Some((file.modified().ok()?, file.len(), inode))
+    })
 }
 
 /// Makes the keys and an empty ledger, unless another process gets there first.

@@ -3,7 +3,7 @@ use receipt::{Kind, PublicKey};
 
 use super::{Keychain, PublicKeys, Secrets, read_jwks, write_jwks};
 use crate::record::Draft;
-use crate::{Engine, Error, lease};
+use crate::{Engine, Error};
 
 impl Engine {
     /// The key that signs records now.
@@ -65,8 +65,6 @@ impl Engine {
         let receipt_id = draft.receipt_id.clone();
         self.write(|writer, _| draft.append(writer, self.now()))?;
         secrets.write(&home.keys())?;
-        lease::outlast();
-        self.reload_keys()?;
         Ok(receipt_id)
     }
 }

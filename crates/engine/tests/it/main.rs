@@ -2,10 +2,10 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod approvals;
-mod cases;
 mod database;
 mod decide;
 mod govern;
 mod passkeys;
+mod races;
 mod rig;
 mod what_if;

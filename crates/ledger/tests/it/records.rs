@@ -3,7 +3,7 @@ use std::thread;
 
 use canon_hash::json;
 use jiff::SignedDuration;
-use ledger::{Error, Filter, Ledger, Location, NewFact, Order, Slot, Writer};
+use ledger::{Error, Filter, Ledger, Location, NewFact, Order, Slot};
 
 use crate::store::{Store, at, decision};
 
@@ -241,29 +241,6 @@ fn a_newer_format_is_refused() {
         store.append("r_1", json!({})),
         Err(Error::Newer(2))
     ));
-}
-
-#[test]
-fn a_part_that_fails_costs_the_others_only_if_it_has_written() {
-    let store = Store::new();
-    let parts = |fails_after: Option<&str>| {
-        store.ledger.write(&store.keys, |writer| {
-            let append = |writer: &mut Writer<'_>, id: &str| {
-                writer.append(decision(id, json!({})), None, at(0))
-            };
-            writer.part(|it| append(it, "r_0"))??;
-            let failed = writer.part(|it| {
-                fails_after.map(|id| append(it, id)).transpose()?;
-                append(it, "r_0")
-            })?;
-            assert!(matches!(failed, Err(Error::IdConflict)));
-            writer.part(|it| append(it, "r_1"))?
-        })
-    };
-    assert!(matches!(parts(Some("r_half")), Err(Error::IdConflict)));
-    assert_eq!(store.audit(true).unwrap().size, 0);
-    assert_eq!(parts(None).unwrap().index, 1);
-    assert_eq!(store.audit(true).unwrap().size, 2);
 }
 
 #[test]

@@ -13,7 +13,9 @@ use crate::state::State;
 
 pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json, Problem> {
     caller.require(Scope::DecideRun)?;
-    let asked = state.run_slow(move |engine| {
+    let permit = state.model_permit()?;
+    let asked = state.run(move |engine| {
+        let _held = permit;
         let request = Request::from_value(body.json()?)?;
         if let Some(scope) =
             scope_to_read(&request, &caller.0).filter(|scope| !caller.0.may(*scope))

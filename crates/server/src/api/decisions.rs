@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::auth::Caller;
 use crate::body::Body;
-use crate::judges::Request;
+use crate::govern::Request;
 use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;

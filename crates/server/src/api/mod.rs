@@ -144,17 +144,13 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let engine = Engine::open(&Env::default().with("CRUX_JEV_HOME", home.path())).unwrap();
         let config = Config::default();
-        let standing = Watcher::start(&engine, &config).unwrap().current();
+        let status = Watcher::start(&engine, &config).unwrap().current();
         let name = |method| {
             [(GET, "get"), (POST, "post"), (PUT, "put")]
                 .into_iter()
                 .find(|it| it.0 == method)
         };
-        let sockets = tokio::runtime::Builder::new_current_thread().build();
-        let judges = crate::judges::Threads::new()
-            .unwrap()
-            .judges(&sockets.unwrap());
-        let served: BTreeSet<_> = routes(&State::new(engine, judges, standing, config.limits))
+        let served: BTreeSet<_> = routes(&State::new(engine, status, config.limits).unwrap())
             .iter()
             .map(|route| {
                 format!(

@@ -25,13 +25,13 @@ pub(super) async fn tappass_health(state: State) -> Json {
 
 /// A refused policy file leaves the server `ok`: a restart would lose the last good policy.
 fn health(state: &State, version: &str) -> Value {
-    let standing = state.standing.borrow();
-    let loaded = standing.policy.path().is_some();
+    let status = state.policy_status.borrow();
+    let loaded = status.policy.path().is_some();
     json!({
         "ok": true,
-        "status": if loaded && standing.trouble.is_none() { "healthy" } else { "degraded" },
+        "status": if loaded && status.trouble.is_none() { "healthy" } else { "degraded" },
         "version": version,
-        "policy": {"loaded": loaded, "stale": standing.trouble.is_some(), "error": standing.trouble},
+        "policy": {"loaded": loaded, "stale": status.trouble.is_some(), "error": status.trouble},
     })
 }
 
@@ -78,7 +78,8 @@ pub(super) async fn metrics(state: State, caller: Caller) -> Result<impl IntoRes
         header::CONTENT_TYPE,
         "text/plain; version=0.0.4; charset=utf-8",
     )];
-    Ok((kind, crate::metrics::render(&state)))
+    let page = state.metrics.render(&state);
+    Ok((kind, page.map_err(|_| Problem::internal())?))
 }
 
 pub(super) async fn openapi() -> impl IntoResponse {

@@ -12,7 +12,7 @@ use verdict::{Decision, Handlers, Outcome};
 
 use crate::auth::Caller;
 use crate::body::Body;
-use crate::judges;
+use crate::govern;
 use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;
@@ -25,7 +25,7 @@ pub(super) async fn govern(
     Caller(caller): Caller,
     body: Body,
 ) -> Result<Json, Problem> {
-    let request = judges::Request {
+    let request = govern::Request {
         caller,
         body,
         // With no handler, a call that would need its payload changed is a recorded block.
@@ -68,7 +68,7 @@ pub(super) async fn fail_closed(state: State, request: Request, next: Next) -> R
             .unwrap_or_else(Problem::internal),
         Err(_) => Error::unavailable("timed_out", "there was no Decision in time").into(),
     };
-    state.metrics.failed_closed.add(1);
+    state.metrics.failed_closed.inc();
     let block = json!({
         "outcome": "block",
         "reason": &cause.code,
@@ -83,7 +83,7 @@ pub(super) async fn fail_closed(state: State, request: Request, next: Next) -> R
 
 /// Reports hold unredacted arguments and results, so they are dropped unread.
 pub(super) async fn events(state: State, _: Caller, _: Body) -> (StatusCode, Json) {
-    state.metrics.events.add(1);
+    state.metrics.events.inc();
     (StatusCode::ACCEPTED, Json::from(&json!({"stored": false})))
 }
 

@@ -192,7 +192,6 @@ fn with_every_worker_busy_a_request_is_refused_not_queued() {
         Some(POLICY),
         Limits {
             workers: 1,
-            queue: 0,
             ..limits()
         },
         jev,
@@ -209,35 +208,66 @@ fn with_every_worker_busy_a_request_is_refused_not_queued() {
     assert_eq!(bot.judge("search")["outcome"], "allow");
 }
 
+/// A handler that runs a function, and then fails.
+struct Slow<F>(F);
+
+impl<F: Fn() + Send + Sync> Handler for Slow<F> {
+    fn discharge(&self, _: &Obligation, _: &Behavior, _: Value) -> Result<Value, HandlerError> {
+        self.0();
+        Err(HandlerError::new("it gave up"))
+    }
+}
+
+#[test]
+fn requests_that_wait_on_a_model_hold_up_no_others() {
+    let rewrite = "[[rule]]\nid = 'polite'\nkind = 'RewriteResponse'\ncriterion = 'Be polite.'\n\
+                   when = 'has(args.rude)'";
+    let rude = json!({"type": "TOOL_CALL", "phase": "post", "payload": {"tool": "t", "args": {"rude": 1}, "response": "No."}});
+    let question = json!({"entity": "agent:slow", "questions": {"q": {"type": "noul", "instructions": "Is it?"}}});
+    for (path, body) in [
+        ("/v1/decisions", call("ask")),
+        ("/v1/decisions", rude),
+        ("/v1/decide", question),
+    ] {
+        let ((jev_gate, jev), (gate, pass)) = (Gate::around_jev(), Gate::new());
+        let is_rewrite = body["payload"].get("response").is_some();
+        let rig = Rig::around(Some(&format!("{POLICY}{rewrite}")), limits(), |engine| {
+            (engine.with_jev(jev)).with_handler(ObligationType::RewriteResponse, Slow(pass))
+        });
+        let gate = if is_rewrite { gate } else { jev_gate };
+        let (slow, other) = (rig.agent("slow", "decide:run"), rig.agent("other", ""));
+        std::thread::scope(|scope| {
+            for _ in 0..limits().model_calls {
+                scope.spawn(|| slow.post(path, &body).json(200));
+                gate.await_call();
+            }
+            slow.post(path, &body).refused(429, "overloaded");
+            assert_eq!(other.judge("search")["outcome"], "allow");
+            assert_eq!(other.judge("limited")["outcome"], "allow");
+            other.get("/v1/me/approvals").json(200);
+            assert_eq!(rig.records(), 2);
+            drop(gate);
+        });
+    }
+}
+
 #[test]
 fn requests_that_are_slow_to_judge_hold_up_no_others() {
-    struct Slow<F>(F);
-    impl<F: Fn() + Send + Sync> Handler for Slow<F> {
-        fn discharge(&self, _: &Obligation, _: &Behavior, _: Value) -> Result<Value, HandlerError> {
-            self.0();
-            Err(HandlerError::new("it gave up"))
-        }
-    }
     let (gate, pass) = Gate::new();
-    let cores = std::thread::available_parallelism().unwrap().get();
-    let limits = Limits {
-        workers: cores + 1,
-        ..limits()
-    };
-    let rig = Rig::around(Some(POLICY), limits, |engine| {
+    let rig = Rig::around(Some(POLICY), limits(), |engine| {
         engine.with_handler(ObligationType::Redact, Slow(pass))
     });
     let bot = rig.agent("bot", "");
     let slow = call_with("send", json!({"body": "SSN 219-09-9999"}));
     std::thread::scope(|scope| {
-        for _ in 0..cores {
+        for _ in 0..20 {
             scope.spawn(|| bot.post("/v1/decisions", &slow).json(200));
             gate.await_call();
         }
         assert_eq!(bot.judge("search")["outcome"], "allow");
         drop(gate);
     });
-    assert_eq!(rig.records(), cores as u64 + 1);
+    assert_eq!(rig.records(), 21);
 }
 
 #[test]

@@ -31,13 +31,13 @@ pub(super) struct Judge<'a> {
     scans: Vec<(Kinds, Result<Option<Findings>, TooDeep>)>,
 }
 
-/// Whether an enforced `FilterTools` rule objects to this call.
-pub(crate) fn hides_tool(policy: &Policy, call: &Behavior) -> bool {
+/// Whether any of the `wanted` rules has something to say about this Behavior.
+pub(crate) fn any_hit(policy: &Policy, behavior: &Behavior, wanted: fn(&Rule) -> bool) -> bool {
     let surroundings = Surroundings::default();
-    let mut judge = Judge::new(policy, call, &surroundings);
+    let mut judge = Judge::new(policy, behavior, &surroundings);
     let mut hits = Vec::new();
-    for rule in policy.candidates(call.tool()) {
-        if matches!(rule.effect, Effect::FilterTools(_)) && !rule.shadow {
+    for rule in policy.candidates(behavior.tool()) {
+        if wanted(rule) {
             judge.judge(rule, &mut hits);
         }
     }

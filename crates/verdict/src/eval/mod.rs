@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use canon_hash::{Value, json};
 
-pub(crate) use judge::hides_tool;
+pub(crate) use judge::any_hit;
 
 use crate::handlers::{Discharged, Journal};
 use crate::policy::{Effect, Rule};

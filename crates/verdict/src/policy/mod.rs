@@ -212,6 +212,13 @@ impl Policy {
         self.0.rewrites_responses
     }
 
+    /// Whether an `AskJev` or `RewriteResponse` rule applies, so that judging may wait on a model.
+    pub fn may_ask_model(&self, behavior: &Behavior) -> bool {
+        crate::eval::any_hit(self, behavior, |rule| {
+            matches!(rule.effect, Effect::AskJev(_) | Effect::RewriteResponse(_))
+        })
+    }
+
     /// How many `[[test]]` cases it has.
     pub fn test_count(&self) -> usize {
         self.0.cases.len()
@@ -226,8 +233,9 @@ impl Policy {
     /// cannot be evaluated without arguments, or when its name could not be called.
     pub fn shows_tool(&self, agent_id: &str, session_id: Option<&str>, tool: &str) -> bool {
         let call = json!({"type": "TOOL_CALL", "agent_id": agent_id, "session_id": session_id, "payload": {"tool": tool}});
+        let hides = |rule: &Rule| matches!(rule.effect, Effect::FilterTools(_)) && !rule.shadow;
         Behavior::from_value(call)
-            .is_ok_and(|call| !self.is_none() && !crate::eval::hides_tool(self, &call))
+            .is_ok_and(|call| !self.is_none() && !crate::eval::any_hit(self, &call, hides))
     }
 
     /// Things that load but probably do not do what the author thinks, each with its line.

@@ -1,0 +1,48 @@
+//! Writing a signed Decision, and what is kept beside it, to the ledger.
+
+use ledger::{Slot, Writer};
+use receipt::SignedBody;
+use verdict::Decision;
+
+use super::Evaluation;
+use crate::{Error, audit};
+
+/// A Decision that is signed but not yet on record.
+pub(super) struct Unrecorded {
+    pub(super) decision: Decision,
+    pub(super) body: SignedBody,
+    pub(super) wants_proof: bool,
+    /// What a person is shown, if this opens an approval request.
+    pub(super) action: Option<Vec<u8>>,
+}
+
+impl Evaluation<'_> {
+    /// The Decision must leave only as the write's result, which waits for the commit.
+    pub(super) fn append(
+        &self,
+        signed: Unrecorded,
+        writer: &mut Writer<'_>,
+    ) -> Result<Decision, Error> {
+        let (policy, mut decision) = (self.policy, signed.decision);
+        let now = decision.decided_at();
+        let record = writer.append_signed(&signed.body, None, now)?;
+        writer.keep_policy(policy.hash(), policy.canonical())?;
+        if policy.keep_inputs() {
+            writer.attach(record.index, Slot::Input, &self.input.bytes)?;
+        }
+        if let Some(action) = &signed.action {
+            writer.attach(record.index, Slot::Action, action)?;
+            if !policy.keep_inputs() {
+                writer.erase_lapsed(now)?;
+            }
+        }
+        if signed.wants_proof {
+            let proof = writer.prove_appended(&record)?;
+            decision = decision.with_proof(audit::self_contained(proof, &record)?);
+        }
+        if let Some(idempotency) = &self.idempotency {
+            idempotency.remember(writer, record.index, &decision)?;
+        }
+        Ok(decision)
+    }
+}
