@@ -41,6 +41,12 @@ pub enum Error {
         /// What is wrong with it.
         problem: &'static str,
     },
+    /// A database's URL cannot be used. The text never holds a password.
+    #[error("the URL {0}")]
+    BadUrl(String),
+    /// The file is on a network file system, where it can be read but not safely written.
+    #[error("the ledger is on a network file system, where writing could corrupt it")]
+    OnNetwork,
     /// A write that shared this one's transaction failed, and both were undone.
     #[error("a write in the same transaction failed, so this one was undone")]
     Undone,
@@ -59,6 +65,8 @@ impl Error {
             Self::Damaged(fault) => fault.code(),
             Self::IdConflict => "receipt_id_conflict",
             Self::Invalid { .. } => "bad_field",
+            Self::BadUrl(_) => "bad_database_url",
+            Self::OnNetwork => "ledger_on_network",
         }
     }
 

@@ -1,6 +1,7 @@
 //! What the client's errors mean for the ledger, and how much of them is safe to print.
 
-use postgres::error::{DbError, SqlState};
+use tokio::time::error::Elapsed;
+use tokio_postgres::error::{DbError, SqlState};
 
 use crate::Error;
 
@@ -20,9 +21,9 @@ const DAMAGE: [SqlState; 9] = [
     SqlState::INDEX_CORRUPTED,
 ];
 
-impl From<postgres::Error> for Error {
+impl From<tokio_postgres::Error> for Error {
     /// The original is not kept as a source, since its details would be printed with it.
-    fn from(error: postgres::Error) -> Self {
+    fn from(error: tokio_postgres::Error) -> Self {
         match (error.as_db_error(), std::error::Error::source(&error)) {
             (Some(reply), _) if *reply.code() == SqlState::LOCK_NOT_AVAILABLE => Self::Locked,
             (Some(reply), _) if DAMAGE.contains(reply.code()) => Self::unreadable(describe(reply)),
@@ -31,6 +32,14 @@ impl From<postgres::Error> for Error {
             (None, None) => Self::refused(error),
         }
     }
+}
+
+pub(super) fn too_slow(_: Elapsed) -> Error {
+    Error::refused("the database did not answer in time")
+}
+
+pub(super) fn bad_url(problem: impl Into<String>) -> Error {
+    Error::BadUrl(problem.into())
 }
 
 fn describe(reply: &DbError) -> String {

@@ -59,7 +59,7 @@ pub(crate) struct Postgres {
 impl Postgres {
     pub(crate) fn connect(server: &Server) -> Result<Self, Error> {
         let session = Session::open(server)?;
-        let encoding = session.script(SESSION.into(), server.connect_limit())?;
+        let encoding = session.script(SESSION, server.connect_limit)?;
         if encoding.as_deref() != Some("UTF8") {
             return Err(Error::refused("the database's encoding is not UTF8"));
         }
@@ -75,15 +75,15 @@ impl Postgres {
     /// The only way to the server. A failure closes the connection, which frees the lock at once.
     fn send<T>(
         &mut self,
-        request: impl FnOnce(&Session, Duration) -> Result<T, Error>,
+        request: impl FnOnce(&mut Session, Duration) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let result = request(self.session.as_ref().ok_or(Error::Undone)?, self.limit);
+        let result = request(self.session.as_mut().ok_or(Error::Undone)?, self.limit);
         result.inspect_err(|_| self.session = None)
     }
 
     /// Runs statements without parameters in one round trip, and gives the last one's number.
     fn script(&mut self, sql: &str) -> Result<Option<i64>, Error> {
-        let value = self.send(|session, limit| session.script(sql.into(), limit))?;
+        let value = self.send(|session, limit| session.script(sql, limit))?;
         Ok(value.and_then(|value| value.parse().ok()))
     }
 

@@ -1,69 +1,60 @@
-//! A connection on a thread of its own. The client has no time-outs, so only a wait from outside
-//! can give up on a server that has stopped answering.
+//! Blocking calls on one asynchronous connection, each with a time limit.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::time::Duration;
 
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::{Client, SimpleQueryMessage, Statement};
+use futures_util::TryStreamExt;
+use tokio::runtime::{self, Runtime};
+use tokio::task::{self, JoinHandle};
+use tokio::time::timeout;
+use tokio_postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::Server;
-use super::statement::{self, Column, Param};
+use super::error::too_slow;
+use super::statement::{Column, Param};
 use crate::Error;
 use crate::sql::{Row, Visit};
 
 const MAX_STATEMENTS: usize = 128;
-/// Rows cross between the threads in pages of about this size.
-const PAGE_BYTES: usize = 256 << 10;
-/// How long the thread may take over what needs no answer, such as saying goodbye.
-const GRACE: Duration = Duration::from_millis(100);
+const GOODBYE_LIMIT: Duration = Duration::from_millis(100);
 
-/// After any failure it must be dropped: its thread may still be waiting for the server.
+/// Drop it after any failure: the server may still be working on the failed request.
 pub(super) struct Session {
-    /// `None` ends the thread.
-    jobs: Sender<Option<Job>>,
-    /// Says whether the thread connected, and hangs up when it ends.
-    life: Receiver<Result<(), Error>>,
-}
-
-type Job = Box<dyn FnOnce(&mut Link) + Send>;
-type Reply<T> = Result<T, postgres::Error>;
-
-/// The thread's own side.
-struct Link {
+    // Dropped first, which tells the driver's task to say goodbye.
     client: Client,
     statements: HashMap<String, Statement>,
+    driver: Driver,
+}
+
+/// The runtime that does the socket's I/O. Dropping it closes the socket and ends its thread.
+struct Driver {
+    runtime: Option<Runtime>,
+    connection: Option<JoinHandle<Result<(), tokio_postgres::Error>>>,
 }
 
 impl Session {
     pub(super) fn open(server: &Server) -> Result<Self, Error> {
-        let (jobs, inbox) = mpsc::channel::<Option<Job>>();
-        let (report, life) = mpsc::channel();
-        let (server, limit) = (server.clone(), server.connect_limit());
-        let serve = move || match server.connect() {
-            Ok(client) => {
-                drop(report.send(Ok(())));
-                let statements = HashMap::new();
-                let mut link = Link { client, statements };
-                while let Ok(Some(job)) = inbox.recv() {
-                    job(&mut link);
-                }
-            }
-            Err(error) => drop(report.send(Err(error))),
+        let runtime = runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build();
+        let mut driver = Driver {
+            runtime: Some(runtime.map_err(Error::unavailable)?),
+            connection: None,
         };
-        thread::Builder::new()
-            .spawn(serve)
-            .map_err(Error::unavailable)?;
-        let connected = life.recv_timeout(limit.saturating_add(GRACE));
-        connected.map_err(|_| too_slow())??;
-        Ok(Self { jobs, life })
+        let (client, connection) = driver.wait(Duration::MAX, server.connect())?;
+        driver.connection = Some(connection);
+        Ok(Self {
+            client,
+            statements: HashMap::new(),
+            driver,
+        })
     }
 
     /// Runs statements without parameters in one round trip, and gives the last one's value.
-    pub(super) fn script(&self, sql: String, limit: Duration) -> Result<Option<String>, Error> {
-        let replies = self.submit(limit, move |link, _| link.client.simple_query(&sql))()?;
+    pub(super) fn script(&self, sql: &str, limit: Duration) -> Result<Option<String>, Error> {
+        let replies = self.driver.wait(limit, self.client.simple_query(sql))?;
         Ok(replies.iter().rev().find_map(|reply| match reply {
             SimpleQueryMessage::Row(row) => row.get(0).map(Into::into),
             _ => None,
@@ -71,124 +62,84 @@ impl Session {
     }
 
     pub(super) fn execute(
-        &self,
+        &mut self,
         sql: String,
         params: Vec<Param>,
         limit: Duration,
     ) -> Result<u64, Error> {
-        self.submit(limit, move |link, _| {
-            let statement = link.prepare(sql)?;
-            link.client.execute(&statement, &statement::borrow(&params))
-        })()
+        let statement = self.prepare(sql, limit)?;
+        let request = self.client.execute_raw(&statement, params);
+        self.driver.wait(limit, request)
     }
 
-    /// The inner result is `visit`'s, and leaves the session fit.
+    /// The inner result is `visit`'s. The session stays usable if only that fails.
     pub(super) fn each(
-        &self,
+        &mut self,
         sql: String,
         params: Vec<Param>,
         limit: Duration,
         visit: &mut Visit<'_>,
     ) -> Result<Result<(), Error>, Error> {
-        let next_page = self.submit(limit, move |link, pages| link.query(sql, params, pages));
-        // Read to the end even after `visit` fails, since a late error aborts the transaction.
-        let mut visited = Ok(());
-        loop {
-            let Page { rows, is_last } = next_page()?;
-            for row in &rows {
+        let statement = self.prepare(sql, limit)?;
+        self.driver.wait(limit, async {
+            let mut rows = pin!(self.client.query_raw(&statement, params).await?);
+            // Read to the end even after `visit` fails, since a late error aborts the transaction.
+            let mut visited = Ok(());
+            while let Some(row) = rows.try_next().await? {
                 let cells = (0..row.len())
                     .map(|column| row.try_get(column).map(|Column(cell)| cell))
                     .collect::<Result<Vec<_>, _>>()?;
                 visited = visited.and_then(|()| visit(Row(&cells)));
             }
-            if is_last {
-                return Ok(visited);
-            }
-        }
+            Ok::<_, Error>(visited)
+        })
     }
 
-    /// Starts `request`, and gives a function that waits for its next reply. `limit` covers all of
-    /// them, so that neither a drip nor a flood keeps the caller.
-    fn submit<T: Send + 'static>(
-        &self,
-        limit: Duration,
-        request: impl FnOnce(&mut Link, &SyncSender<Reply<T>>) -> Reply<T> + Send + 'static,
-    ) -> impl Fn() -> Result<T, Error> {
-        let (outbox, replies) = mpsc::sync_channel(1);
-        let job = move |link: &mut Link| drop(outbox.send(request(link, &outbox)));
-        // If the thread is gone, so is `outbox`, and the wait ends at once.
-        drop(self.jobs.send(Some(Box::new(job))));
-        let began = Instant::now();
-        move || {
-            let left = limit.checked_sub(began.elapsed()).ok_or_else(too_slow)?;
-            Ok(replies.recv_timeout(left).map_err(|_| too_slow())??)
-        }
-    }
-}
-
-impl Drop for Session {
-    /// Waits a moment, since the server logs a client that exits without a goodbye.
-    fn drop(&mut self) {
-        drop(self.jobs.send(None));
-        drop(self.life.recv_timeout(GRACE));
-    }
-}
-
-struct Page {
-    rows: Vec<postgres::Row>,
-    is_last: bool,
-}
-
-impl Link {
-    fn prepare(&mut self, sql: String) -> Reply<Statement> {
+    fn prepare(&mut self, sql: String, limit: Duration) -> Result<Statement, Error> {
         if let Some(statement) = self.statements.get(&sql) {
             return Ok(statement.clone());
         }
         if self.statements.len() >= MAX_STATEMENTS {
             self.statements.clear();
         }
-        let statement = self.client.prepare(&sql)?;
+        let statement = self.driver.wait(limit, self.client.prepare(&sql))?;
         self.statements.insert(sql, statement.clone());
         Ok(statement)
     }
+}
 
-    /// Sends each full page to `pages`, and returns the last.
-    fn query(
-        &mut self,
-        sql: String,
-        params: Vec<Param>,
-        pages: &SyncSender<Reply<Page>>,
-    ) -> Reply<Page> {
-        let statement = self.prepare(sql)?;
-        let mut stream = self.client.query_raw(&statement, params)?;
-        loop {
-            let (mut rows, mut bytes) = (Vec::new(), 0);
-            while bytes < PAGE_BYTES
-                && let Some(row) = stream.next()?
-            {
-                bytes += row.raw_size_bytes();
-                rows.push(row);
-            }
-            let is_last = bytes < PAGE_BYTES;
-            let page = Page { rows, is_last };
-            if is_last {
-                return Ok(page);
-            }
-            if let Err(mpsc::SendError(unwanted)) = pages.send(Ok(page)) {
-                return unwanted;
-            }
-        }
+impl Driver {
+    fn wait<T, E: Into<Error>>(
+        &self,
+        limit: Duration,
+        request: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, Error> {
+        let _context = self.runtime.as_ref().map(Runtime::enter);
+        // Not `Runtime::block_on`, which panics if the caller is itself an async task.
+        let reply = pollster::block_on(task::unconstrained(timeout(limit, request)));
+        reply.map_err(too_slow)?.map_err(Into::into)
     }
 }
 
-fn too_slow() -> Error {
-    Error::refused("the database did not answer in time")
+impl Drop for Driver {
+    fn drop(&mut self) {
+        // The server logs a client that leaves without a goodbye.
+        if let Some(connection) = self.connection.take() {
+            let ended = async { connection.await.map_err(Error::unavailable) };
+            drop(self.wait(GOODBYE_LIMIT, ended));
+        }
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::{Read, Write};
     use std::net::TcpListener;
+    use std::sync::mpsc;
+    use std::thread;
 
     use super::*;
 
@@ -219,16 +170,15 @@ mod tests {
         message(b'D', &[&b"\0\x01\0\0\x04\0"[..], &[7; 1024]].concat()).repeat(count)
     }
 
-    /// Runs `check` against a server that lets anyone in, answers each request with the next of
-    /// `replies`, and from then on sends `for_ever` every few milliseconds.
-    fn against(replies: Vec<Vec<u8>>, for_ever: Vec<u8>, check: impl FnOnce(&Session)) {
+    /// A session with a server that lets anyone in, answers each request with the next of `replies`,
+    /// and from then on sends `for_ever` every few milliseconds, until the sender is dropped.
+    fn session(replies: Vec<Vec<u8>>, for_ever: Vec<u8>) -> (Session, mpsc::Sender<()>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("postgres://u@{}/d", listener.local_addr().unwrap());
-        let (_running, stop) = mpsc::channel::<()>();
+        let (running, stop) = mpsc::channel();
         thread::spawn(move || {
             let (mut client, _) = listener.accept()?;
-            let welcome = [message(b'R', &[0; 4]), ready()].concat();
-            for reply in [welcome].into_iter().chain(replies) {
+            for reply in [welcome()].into_iter().chain(replies) {
                 let _request = client.read(&mut [0; 1024])?;
                 client.write_all(&reply)?;
             }
@@ -238,46 +188,52 @@ mod tests {
             }
             std::io::Result::Ok(())
         });
-        check(&Session::open(&url.parse().unwrap()).unwrap());
+        (Session::open(&url.parse().unwrap()).unwrap(), running)
+    }
+
+    fn welcome() -> Vec<u8> {
+        [message(b'R', &[0; 4]), ready()].concat()
     }
 
     #[track_caller]
     fn assert_too_slow<T: std::fmt::Debug>(result: Result<T, Error>) {
-        assert_eq!(result.unwrap_err().to_string(), too_slow().to_string());
+        let error = result.unwrap_err().to_string();
+        assert!(error.ends_with("did not answer in time"), "{error}");
     }
 
     #[test]
-    fn a_server_that_never_greets_is_given_up_on() {
+    fn a_server_that_never_greets_is_given_up_on_and_hung_up_on() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let url = format!("postgres://u@{address}/d?connect_timeout=1");
         assert_too_slow(Session::open(&url.parse().unwrap()).map(drop));
+        let (mut abandoned, _) = listener.accept().unwrap();
+        abandoned.set_read_timeout(Some(LIMIT * 100)).unwrap();
+        abandoned.read_to_end(&mut Vec::new()).unwrap();
     }
 
     #[test]
     fn a_server_that_freezes_after_sign_in_is_given_up_on() {
-        against(Vec::new(), Vec::new(), |session| {
-            assert_too_slow(session.script("COMMIT".into(), LIMIT));
-        });
-        against(Vec::new(), Vec::new(), |session| {
-            assert_too_slow(session.execute("DELETE".into(), Vec::new(), LIMIT));
-        });
+        let (mut session, _server) = session(Vec::new(), Vec::new());
+        assert_too_slow(session.script("COMMIT", LIMIT));
+        assert_too_slow(session.execute("DELETE".into(), Vec::new(), LIMIT));
     }
 
     #[test]
     fn rows_that_stall_drip_or_never_end_are_given_up_on() {
         for count in [0, 1, 300] {
-            against(query_begins(), rows(count), |session| {
-                assert_too_slow(session.each("SELECT".into(), Vec::new(), LIMIT, &mut |_| Ok(())));
-            });
+            let (mut session, _server) = session(query_begins(), rows(count));
+            assert_too_slow(session.each("SELECT".into(), Vec::new(), LIMIT, &mut |_| Ok(())));
         }
     }
 
     #[test]
-    fn every_row_of_a_long_result_is_visited() {
+    fn every_row_of_a_long_result_is_visited_even_from_an_async_task() {
         let mut replies = query_begins();
         replies[1].extend([rows(1000), message(b'C', b"SELECT 1000\0"), ready()].concat());
-        against(replies, Vec::new(), |session| {
+        let caller = runtime::Builder::new_current_thread().build().unwrap();
+        caller.block_on(async {
+            let (mut session, _server) = session(replies, Vec::new());
             let mut bytes = 0;
             let mut visit = |mut row: Row<'_>| row.bytes().map(|cell| bytes += cell.len());
             let result = session.each("SELECT".into(), Vec::new(), Duration::MAX, &mut visit);

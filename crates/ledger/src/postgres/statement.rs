@@ -1,7 +1,7 @@
 //! The ledger's SQL and values, in PostgreSQL's spelling.
 
 use bytes::BytesMut;
-use postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::sql::Cell;
 
@@ -57,10 +57,6 @@ pub(super) fn numbered(sql: &str, offset: usize) -> String {
 
 /// A parameter that owns its value.
 pub(super) struct Param(Option<Box<dyn ToSql + Send + Sync>>);
-
-pub(super) fn borrow(params: &[Param]) -> Vec<&(dyn ToSql + Sync)> {
-    params.iter().map(|param| param as _).collect()
-}
 
 impl From<&Cell<'_>> for Param {
     fn from(cell: &Cell<'_>) -> Self {

@@ -2,29 +2,34 @@
 
 use std::sync::Arc;
 
-use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::Decode;
+use x509_cert::der::oid::db::{rfc4519::CN, rfc5280::ID_CE_SUBJECT_ALT_NAME};
+use x509_cert::{Certificate, TbsCertificate};
 
-use super::server::bad_url;
+use super::error::bad_url;
 use crate::Error;
 
 /// What the server's certificate must show.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Check {
+    /// libpq's `verify-ca`, for hosted databases whose certificates do not bear their address.
     Issuer,
     IssuerAndName,
 }
 
-/// `file` holds the trusted authorities. Without it, or as `system`, they are this machine's.
+/// `file` holds the trusted certificates. Without it, or as `system`, they are this machine's.
 pub(super) fn connector(check: Check, file: Option<&str>) -> Result<MakeRustlsConnect, Error> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match (file, check) {
+    let trusted = match (file, check) {
         // Anyone can get a certificate for some name from a public authority.
         (None | Some("system"), Check::Issuer) => {
             return Err(bad_url("has sslmode=verify-ca without an sslrootcert file"));
@@ -37,51 +42,71 @@ pub(super) fn connector(check: Check, file: Option<&str>) -> Result<MakeRustlsCo
                 .flatten()
                 .collect()
         }
-    });
+    };
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(trusted.clone());
+    if roots.is_empty() {
+        return Err(bad_url(
+            "needs an sslrootcert file that holds a PEM certificate",
+        ));
+    }
 
     #[expect(
         deprecated,
         reason = "ring has no post-quantum key exchange, and nor have most databases"
     )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
-        .build()
-        .map_err(|_| bad_url("needs an sslrootcert file that holds a PEM certificate"))?;
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(Error::unavailable)?;
-    let builder = match check {
-        Check::IssuerAndName => builder.with_webpki_verifier(verifier),
-        Check::Issuer => builder
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(AnyName(verifier))),
+    let provider = crypto::ring::default_provider();
+    let verifier = Verifier {
+        check,
+        trusted,
+        roots,
+        algorithms: provider.signature_verification_algorithms,
     };
-    Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
+    let config = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .map_err(Error::unavailable)?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }
 
-/// libpq's `verify-ca`, for hosted databases whose certificates do not bear their address.
+/// Accepts a certificate that a trusted authority signed, or a trusted self-signed one.
+///
+/// PostgreSQL's manual makes the latter as an authority with only a common name. libpq accepts
+/// that, but the Web's rules do not.
 #[derive(Debug)]
-struct AnyName(Arc<WebPkiServerVerifier>);
+struct Verifier {
+    check: Check,
+    trusted: Vec<CertificateDer<'static>>,
+    roots: RootCertStore,
+    algorithms: WebPkiSupportedAlgorithms,
+}
 
-impl ServerCertVerifier for AnyName {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
         chain: &[CertificateDer<'_>],
         name: &ServerName<'_>,
-        ocsp: &[u8],
+        _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match self
-            .0
-            .verify_server_cert(certificate, chain, name, ocsp, now)
-        {
-            // The name is checked last, so the chain has passed.
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            )) => Ok(ServerCertVerified::assertion()),
-            result => result,
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        let pinned = (Certificate::from_der(certificate).ok())
+            .map(|it| it.tbs_certificate)
+            .filter(|it| it.issuer == it.subject && self.trusted.contains(certificate));
+        match &pinned {
+            Some(pinned) => check_dates(pinned, now)?,
+            None => {
+                let (roots, algorithms) = (&self.roots, self.algorithms.all);
+                verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, algorithms)?;
+            }
         }
+        if self.check == Check::IssuerAndName && !pinned.is_some_and(|it| is_named_only(&it, name))
+        {
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -90,8 +115,7 @@ impl ServerCertVerifier for AnyName {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0
-            .verify_tls12_signature(message, certificate, signature)
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -100,11 +124,31 @@ impl ServerCertVerifier for AnyName {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0
-            .verify_tls13_signature(message, certificate, signature)
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_verify_schemes()
+        self.algorithms.supported_schemes()
     }
+}
+
+fn check_dates(certificate: &TbsCertificate, now: UnixTime) -> Result<(), CertificateError> {
+    let dates = certificate.validity;
+    match std::time::Duration::from_secs(now.as_secs()) {
+        now if now < dates.not_before.to_unix_duration() => Err(CertificateError::NotValidYet),
+        now if now > dates.not_after.to_unix_duration() => Err(CertificateError::Expired),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the certificate has `name` as its common name, and lists no alternative names.
+fn is_named_only(certificate: &TbsCertificate, name: &ServerName<'_>) -> bool {
+    let mut extensions = certificate.extensions.iter().flatten();
+    let mut subject = certificate.subject.0.iter().flat_map(|part| part.0.iter());
+    !extensions.any(|it| it.extn_id == ID_CE_SUBJECT_ALT_NAME)
+        && (subject.find(|it| it.oid == CN)).is_some_and(|it| {
+            it.value
+                .value()
+                .eq_ignore_ascii_case(name.to_str().as_bytes())
+        })
 }

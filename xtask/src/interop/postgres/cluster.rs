@@ -130,19 +130,38 @@ impl Cluster {
         program
     }
 
-    /// `ca.pem` signs the server's certificate, and `other.pem` signs nothing.
+    /// Connects as libpq does, and says whether it could.
+    pub(super) fn libpq_accepts(&self, url: &str) -> Result<bool> {
+        let mut psql = self.program("psql");
+        psql.args(["--no-psqlrc", "--command", "", url]);
+        Ok(psql.output()?.status.success())
+    }
+
+    /// `ca.pem` signs the server's certificate. The others are self-signed, as PostgreSQL's manual
+    /// makes them, and `expired.pem` is `bare.pem` with its dates in the past.
     fn make_certificates(&self) -> Result<()> {
         let leaf = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost";
-        for (name, more) in [("ca", ""), ("other", ""), ("server", leaf)] {
-            let args = format!(
+        for (name, common_name, more) in [
+            ("ca", "ca", ""),
+            ("other", "localhost", ""),
+            ("server", "server", leaf),
+            ("bare", "localhost", ""),
+            ("named", "db", "-addext subjectAltName=DNS:localhost"),
+            ("misnamed", "localhost", "-addext subjectAltName=DNS:db"),
+        ] {
+            self.openssl(&format!(
                 "req -x509 -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc \
-                 -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
-            );
-            let mut openssl = Command::new("openssl");
-            openssl.current_dir(self.path("")).stderr(Stdio::null());
-            tools::run(openssl.args(args.split_whitespace()))?;
+                 -subj /CN={common_name} -keyout {name}.key -out {name}.pem {more}"
+            ))?;
         }
-        Ok(())
+        fs::copy(self.path("bare.key"), self.path("expired.key"))?;
+        self.openssl("x509 -in bare.pem -key bare.key -days -1 -out expired.pem")
+    }
+
+    fn openssl(&self, args: &str) -> Result<()> {
+        let mut openssl = Command::new("openssl");
+        openssl.current_dir(self.path("")).stderr(Stdio::null());
+        tools::run(openssl.args(args.split_whitespace()))
     }
 }
 

@@ -87,10 +87,49 @@ pub(super) fn run(cluster: &Cluster) -> Result<()> {
         silent.local_addr()?
     );
     expect(&url, "did not answer in time")?;
+    let hosts = format!("{},127.0.0.1", silent.local_addr()?);
+    expect(&cluster.url(&hosts, "tls?connect_timeout=1"), "")?;
+    expect(&format!("{good}&sslcert=client.pem"), "`sslcert`")?;
 
     let file = home.write("url.txt", format!("\u{feff}{good}\r\n\r\n"))?;
     let mut from_file = home.command(&["audit", "verify"]);
     process::output(from_file.env("CRUX_JEV_DATABASE_URL_FILE", file))?;
+
+    for (served, host, mode, pinned, wanted) in [
+        ("bare", "localhost", "full", "bare", ""),
+        ("bare", "127.0.0.1", "ca", "bare", ""),
+        ("bare", "127.0.0.1", "full", "bare", "not valid for name"),
+        (
+            "bare",
+            "localhost",
+            "ca",
+            "other",
+            "invalid peer certificate",
+        ),
+        ("named", "localhost", "full", "named", ""),
+        (
+            "misnamed",
+            "localhost",
+            "full",
+            "misnamed",
+            "not valid for name",
+        ),
+        ("expired", "localhost", "full", "expired", "Expired"),
+    ] {
+        cluster.sql(&format!(
+            "ALTER SYSTEM SET ssl_cert_file = '../{served}.pem'"
+        ))?;
+        cluster.sql(&format!(
+            "ALTER SYSTEM SET ssl_key_file = '../{served}.key'"
+        ))?;
+        cluster.crash()?;
+        let file = cluster.path(&format!("{pinned}.pem"));
+        let query = format!("tls?sslmode=verify-{mode}&sslrootcert={}", file.display());
+        let url = cluster.url(host, &query);
+        let agrees = cluster.libpq_accepts(&url)? == wanted.is_empty();
+        ensure!(agrees, "libpq differs on {served}.pem with {query}");
+        expect(&url, wanted)?;
+    }
 
     cluster.sql("ALTER SYSTEM SET ssl = off")?;
     cluster.crash()?;
