@@ -76,9 +76,11 @@ impl Ledger {
         let result = work(db.as_mut());
         // Most failures are the caller's own, such as an unknown id, and leave the connection fit.
         let ended = db.commit().map(|()| self.pool.release(db));
-        let value = result?;
-        ended?;
-        Ok(value)
+        match ended {
+            // What `work` made of a read that did not hold, such as damage, cannot be trusted.
+            Err(error @ Error::Unavailable(_)) => Err(error.into()),
+            ended => result.and_then(|value| Ok(ended.map(|()| value)?)),
+        }
     }
 
     /// Runs `work` with every other writer excluded, and returns once its writes are durable.

@@ -45,6 +45,7 @@ mod index;
 mod keys;
 mod ledger;
 mod log;
+mod network;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;

@@ -2,13 +2,15 @@
 
 use std::fs::{File, OpenOptions};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, Null, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use crate::Error;
 use crate::sql::{Cell, Connection, Row, Visit};
+use crate::{Error, network};
 
 /// A writer tries for the lock once a millisecond, this many times. SQLite's own back-off grows to
 /// 100 ms, which lets a busy neighbour starve it. The total stays below the 4 and 5 seconds after
@@ -22,33 +24,60 @@ pub(crate) struct Sqlite {
     db: rusqlite::Connection,
     path: PathBuf,
     file: Option<(u64, u64)>,
+    /// Set if the file is read without locks: how it stood when it was opened.
+    unlocked: Option<Modified>,
 }
 
+/// When the file and its write-ahead log were last written.
+type Modified = [Option<SystemTime>; 2];
+
 impl Sqlite {
+    /// Opens the file. In a read-only folder or on a network file system, it can only be read.
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
         if !path.try_exists().map_err(Error::unavailable)? {
             return Err(Error::Missing);
         }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut db = rusqlite::Connection::open_with_flags(path, flags)?;
-        db.busy_handler(Some(|attempt| {
-            std::thread::sleep(Duration::from_millis(1));
-            attempt < LOCK_ATTEMPTS
-        }))?;
+        let cannot_lock = |error: &rusqlite::Error| {
+            let code = error.sqlite_error_code();
+            matches!(code, Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
+        };
+        match (!network::holds(path)).then(|| open_locked(path)) {
+            Some(Ok(db)) => Self::new(path, None, db),
+            Some(Err(error)) if !cannot_lock(&error) => Err(error.into()),
+            _ => Self::new(path, Some(modified(path)), open_unlocked(path)?),
+        }
+    }
+
+    fn new(
+        path: &Path,
+        unlocked: Option<Modified>,
+        db: rusqlite::Connection,
+    ) -> Result<Self, Error> {
         db.set_prepared_statement_cache_capacity(48);
-        db.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
-             PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY",
-        )?;
+        db.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY")?;
         Ok(Self {
             db,
             path: path.into(),
             file: identity(path),
+            unlocked,
         })
+    }
+
+    /// Without locks, a writer elsewhere can change pages during a read, which would look like damage.
+    fn check_unchanged(&self) -> Result<(), Error> {
+        match self.unlocked {
+            Some(before) if before != modified(&self.path) => Err(Error::refused(
+                "another process wrote to it during this read-only access; try again, or read a backup",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Makes an empty database, private to its owner, unless there is one.
     pub(crate) fn create(path: &Path) -> Result<(), Error> {
+        if network::holds(path.parent().unwrap_or(path)) {
+            return Err(Error::OnNetwork);
+        }
         // Closing any descriptor of an open database would drop this process's locks on it.
         if let Err(error) = create_private(path)
             && error.kind() != std::io::ErrorKind::AlreadyExists
@@ -76,13 +105,53 @@ impl Sqlite {
         })?;
         drop(create_private(to).map_err(Error::unavailable)?);
         self.db.execute("VACUUM INTO ?1", [name])?;
-        Self::open(to)?
-            .db
-            .execute_batch("PRAGMA journal_mode = WAL")?;
+        self.check_unchanged()?;
+        open_locked(to)?.execute_batch("PRAGMA journal_mode = WAL")?;
         File::open(to)
             .and_then(|file| file.sync_all())
             .map_err(Error::unavailable)
     }
+}
+
+fn open_locked(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut db = rusqlite::Connection::open_with_flags(path, flags)?;
+    db.busy_handler(Some(|attempt| {
+        std::thread::sleep(Duration::from_millis(1));
+        attempt < LOCK_ATTEMPTS
+    }))?;
+    db.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
+    )?;
+    Ok(db)
+}
+
+/// Opens the file for reading, without creating, locking or changing anything.
+fn open_unlocked(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
+    // `immutable` would ignore the commits in a write-ahead log. Without locks, exclusive mode reads
+    // them and keeps their index in memory.
+    let mode = match wal(path).exists() {
+        true if cfg!(windows) => "vfs=win32-none",
+        true => "vfs=unix-none",
+        false => "immutable=1",
+    };
+    let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let db = rusqlite::Connection::open_with_flags(format!("file:{name}?{mode}"), flags)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    db.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    Ok(db)
+}
+
+/// The write-ahead log, which SQLite keeps beside the real file if `path` is a link.
+fn wal(path: &Path) -> PathBuf {
+    let mut name = path.canonicalize().unwrap_or(path.into()).into_os_string();
+    name.push("-wal");
+    name.into()
+}
+
+fn modified(path: &Path) -> Modified {
+    [path, &wal(path)].map(|file| file.metadata().and_then(|it| it.modified()).ok())
 }
 
 /// Which file a path leads to. Elsewhere than on Unix, an open file cannot be removed.
@@ -116,6 +185,7 @@ impl Connection for Sqlite {
     }
 
     fn begin_read(&mut self) -> Result<(), Error> {
+        self.check_unchanged()?;
         self.execute("BEGIN", &[]).map(drop)
     }
 
@@ -124,7 +194,11 @@ impl Connection for Sqlite {
         if identity(&self.path) != self.file {
             return Err(Error::Missing);
         }
-        self.execute("BEGIN IMMEDIATE", &[]).map(drop)
+        match self.unlocked {
+            Some(_) if network::holds(&self.path) => Err(Error::OnNetwork),
+            Some(_) => Err(Error::refused("its folder is read-only")),
+            None => self.execute("BEGIN IMMEDIATE", &[]).map(drop),
+        }
     }
 
     fn check_indexes(&mut self, table: Option<&str>) -> Result<(), Error> {
@@ -142,6 +216,7 @@ impl Connection for Sqlite {
     }
 
     fn commit(&mut self) -> Result<(), Error> {
+        self.check_unchanged()?;
         self.execute("COMMIT", &[]).map(drop)
     }
 
@@ -185,9 +260,7 @@ impl Connection for Sqlite {
     }
 
     fn found_torn_write(&mut self) -> bool {
-        let mut wal = self.path.clone().into_os_string();
-        wal.push("-wal");
-        std::fs::metadata(wal)
+        std::fs::metadata(wal(&self.path))
             .is_ok_and(|file| file.len() != 0 && file.len() % WAL_FRAME_BYTES != WAL_HEADER_BYTES)
     }
 }
@@ -220,5 +293,32 @@ impl From<rusqlite::Error> for Error {
             ) => Self::unreadable(error),
             _ => Self::unavailable(error),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_without_locks_sees_every_commit_and_notices_a_later_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("what? 100%.db");
+        let unlocked = || Sqlite::new(&path, Some(modified(&path)), open_unlocked(&path).unwrap());
+        Sqlite::create(&path).unwrap();
+        let mut early = unlocked().unwrap();
+        early.begin_read().unwrap();
+        assert_eq!(early.version().unwrap(), 0);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+
+        // While the writer is open, its commit is only in the write-ahead log.
+        let writer = Sqlite::open(&path).unwrap();
+        writer.set_version(7).unwrap();
+        assert!(matches!(early.commit(), Err(Error::Unavailable(_))));
+        let mut late = unlocked().unwrap();
+        assert_eq!(late.version().unwrap(), 7);
+        assert!(late.begin_write().is_err());
+        drop(late);
+        assert!(wal(&path).exists());
     }
 }

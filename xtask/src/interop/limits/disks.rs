@@ -23,23 +23,52 @@ pub(super) fn run(binary: &Path) -> Result<()> {
     };
     full_disk(&owner, &disk).context("a full disk")?;
     owner
-        .survives(|| disk.remount("ro"), || disk.remount("rw"))
+        .survives(true, || disk.remount("ro"), || disk.remount("rw"))
         .context("a read-only disk")?;
     println!("a read-only home, a full disk and a read-only disk: refused, and nothing lost");
+    network_home(binary).context("a home on a network file system")
+}
+
+/// The home is seen through SSHFS, whose server is a child process.
+fn network_home(binary: &Path) -> Result<()> {
+    tools::apt(&["sshfs", "openssh-sftp-server"])?;
+    let (local, remote) = (Home::of(binary)?, Home::of(binary)?);
+    local.govern()?;
+    let server = remote.write("ssh", "#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n")?;
+    tools::run(command("chmod").arg("+x").arg(&server))?;
+    fs::create_dir(remote.path("home"))?;
+    let mut sshfs = command("sshfs");
+    sshfs.arg(format!("-ossh_command={}", server.display()));
+    sshfs.arg(format!("localhost:{}", local.path("home").display()));
+    if tools::run(sshfs.arg(remote.path("home"))).is_err() {
+        println!("SKIPPED: a network file system, because SSHFS cannot be mounted");
+        return Ok(());
+    }
+    let _mounted = Disk(remote.path("home"));
+    for home in ["home", "home/new"] {
+        let mut writer = remote.command(&["decide", "--offline-stub", "examples/decide-shell-command.json"]);
+        tools::refuses(
+            writer.env("CRUX_JEV_HOME", remote.path(home)),
+            "CRUX_JEV_HOME",
+        )?;
+    }
+    let verify = ["audit", "verify"];
+    ensure!(remote.text(&verify)? == local.text(&verify)?);
+    println!("a ledger on a network file system is audited, and never written");
     Ok(())
 }
 
 fn read_only_home(owner: &Owner) -> Result<()> {
     let home = owner.home.path("home");
     let chmod = |mode| tools::run(command("chmod").args(["-R", mode]).arg(&home));
-    owner.survives(|| chmod("u-w"), || chmod("u+w"))
+    owner.survives(true, || chmod("u-w"), || chmod("u+w"))
 }
 
 fn full_disk(owner: &Owner, disk: &Disk) -> Result<()> {
     disk.fill()?;
     owner.exits(1, "govern --policy starter.toml send-email.json")?;
     disk.empty()?;
-    owner.survives(|| disk.fill(), || disk.empty())
+    owner.survives(false, || disk.fill(), || disk.empty())
 }
 
 /// A home and its owner, who is never root: permissions do not bind root.
@@ -67,7 +96,12 @@ impl Owner {
     }
 
     /// Holds an action for approval, then tries each writer between `harm` and `mend`.
-    fn survives(&self, harm: impl Fn() -> Result<()>, mend: impl Fn() -> Result<()>) -> Result<()> {
+    fn survives(
+        &self,
+        is_read_only: bool,
+        harm: impl Fn() -> Result<()>,
+        mend: impl Fn() -> Result<()>,
+    ) -> Result<()> {
         let refund = "govern --policy starter.toml big-refund.json";
         let held = canon_hash::parse(self.exits(6, refund)?.as_bytes())?;
         let request = text_at(&held, &["approval", "request_id"])?;
@@ -85,9 +119,15 @@ impl Owner {
             let failure = self.exits(1, writer)?;
             ensure!(failure.contains("\"fix\""), "{writer} gave {failure}");
         }
-        // A reader may have to give up too, but must not call the log damaged.
-        let audit = self.command("audit verify").output()?;
-        ensure!(matches!(audit.status.code(), Some(0 | 1)), "{audit:?}");
+        if is_read_only {
+            let during = self.exits(0, "audit verify --signatures")?;
+            ensure!(during == before, "the log was {before} and is now {during}");
+            self.exits(0, "audit export")?;
+        } else {
+            // On a full disk a reader may have to give up too, but must not call the log damaged.
+            let audit = self.command("audit verify").output()?;
+            ensure!(matches!(audit.status.code(), Some(0 | 1)), "{audit:?}");
+        }
         mend()?;
 
         let after = self.exits(0, "audit verify --signatures")?;
