@@ -75,7 +75,7 @@ impl fmt::Display for Category {
 /// A [`Danger`] that is not yet tied to a command.
 pub(crate) struct Harm {
     id: &'static str,
-    category: Category,
+    pub(crate) category: Category,
     level: Level,
     why: &'static str,
     safer: &'static str,
@@ -166,6 +166,9 @@ harms! {
     SEND_CREDENTIALS "send_credentials" Credentials Block
         "sends keys, tokens or the whole environment to another machine"
         "send only public keys, or a file with the secrets taken out";
+    READ_CREDENTIALS "read_credentials" Credentials Ask
+        "shows the user's keys or tokens to the model"
+        "let the tool that needs the credential read it, as `ssh -i KEY` does";
     DELETE_CREDENTIALS "delete_credentials" Credentials Block
         "deletes keys or stored secrets"
         "rotate or disable the secret first, and let its owner delete it";
@@ -181,6 +184,12 @@ harms! {
     CONTAINER "container_delete" Infrastructure Block
         "deletes containers, volumes or machines together with their data"
         "stop them, or remove one stopped container by name and keep its volumes";
+    DESTRUCTIVE_VERB "destructive_verb" Infrastructure Ask
+        "says that it deletes something, which may be hosted or hold the only copy of some data"
+        "list what it would delete, or use the tool's dry run";
+    DISRUPTION "service_disruption" Infrastructure Ask
+        "stops, rolls back or cuts off a service that others may depend on"
+        "show its current state first, and let its owner make the change";
     UNKNOWN_PROGRAM "unknown_program" Unresolved Block
         "the program's name is known only at run time"
         "write the name out";

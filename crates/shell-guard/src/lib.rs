@@ -94,7 +94,7 @@ pub struct Analysis {
     pub dangers: Vec<Danger>,
     /// The paths that it may read, write or delete, sorted and without repeats.
     pub touches: Vec<Touch>,
-    /// The programs that would run, with wrappers such as `sudo` and `sh -c` removed.
+    /// The programs that would run. A wrapper such as `sudo` is followed by what it runs.
     pub commands: Vec<Invocation>,
 }
 

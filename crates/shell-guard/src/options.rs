@@ -88,13 +88,25 @@ impl<'a> Options<'a> {
         })
     }
 
+    /// Whether one of `names` was given in full.
+    pub(crate) fn is_given(&self, names: &str) -> bool {
+        names
+            .split_ascii_whitespace()
+            .any(|name| self.names.contains(name))
+    }
+
     /// The values given to any of `names`.
     pub(crate) fn values(&self, names: &str) -> impl Iterator<Item = &'a str> {
+        self.named_values(names).map(|(_, value)| value)
+    }
+
+    /// The values given to any of `names`, each with its option, in order.
+    pub(crate) fn named_values(&self, names: &str) -> impl Iterator<Item = (&str, &'a str)> {
         let is_wanted = move |given: &str| names.split_ascii_whitespace().any(|name| name == given);
         self.values
             .iter()
             .filter(move |(given, _)| is_wanted(given))
-            .map(|(_, value)| *value)
+            .map(|(name, value)| (&**name, *value))
     }
 
     /// The last value given to any of `names`.

@@ -10,8 +10,10 @@ pub(crate) const UNKNOWN: &str = "\u{FFFD}";
 pub(crate) const DOWNLOADED: &str = "\u{FDD0}";
 /// Unknown text that holds credentials.
 pub(crate) const SECRET: &str = "\u{FDD1}";
+/// Unknown text that lists processes by name or by owner.
+pub(crate) const PROCESSES: &str = "\u{FDD2}";
 
-pub(crate) const MARKERS: [char; 3] = ['\u{FFFD}', '\u{FDD0}', '\u{FDD1}'];
+pub(crate) const MARKERS: [char; 4] = ['\u{FFFD}', '\u{FDD0}', '\u{FDD1}', '\u{FDD2}'];
 
 pub(crate) fn is_known(text: &str) -> bool {
     text.is_ascii() || !text.contains(MARKERS)
@@ -21,7 +23,7 @@ pub(crate) fn is_known(text: &str) -> bool {
 pub(crate) fn derived_from<'a>(sources: impl IntoIterator<Item = &'a str>) -> String {
     let mut derived = UNKNOWN.to_owned();
     for source in sources.into_iter().filter(|source| !is_known(source)) {
-        for taint in [DOWNLOADED, SECRET] {
+        for taint in [DOWNLOADED, SECRET, PROCESSES] {
             if source.contains(taint) && !derived.contains(taint) {
                 derived.push_str(taint);
             }

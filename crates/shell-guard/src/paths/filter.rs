@@ -107,6 +107,12 @@ impl Filter {
         exclude(&mut self.excluded_folders, glob);
     }
 
+    /// The length of all its globs.
+    pub(crate) fn size(&self) -> usize {
+        let globs = [&self.included, &self.excluded_files, &self.excluded_folders];
+        globs.into_iter().flatten().map(String::len).sum()
+    }
+
     /// The globs that ask for files by name, such as `.env*`, and not only by kind, such as `*.json`.
     pub(super) fn named_files(&self) -> impl Iterator<Item = Name> {
         let named = self.included.iter().filter(|glob| !glob.starts_with('*'));

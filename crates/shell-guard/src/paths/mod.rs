@@ -1,5 +1,6 @@
 //! Paths: how they are resolved, what lives at them, and which of them a policy protects.
 
+mod credentials;
 mod filter;
 mod glob;
 mod set;
@@ -177,4 +178,11 @@ pub(crate) fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
         "" => Some(""),
         rest => rest.strip_prefix('/'),
     }
+}
+
+/// The hidden name that a pattern such as `*.env` matches in `find` and git, but not in a shell.
+pub(crate) fn hidden_match(pattern: &str) -> Option<&str> {
+    pattern
+        .strip_prefix('*')
+        .filter(|rest| rest.starts_with('.'))
 }

@@ -53,6 +53,13 @@ impl PathSet {
         }
     }
 
+    /// A set of absolute paths that are all known to be files.
+    pub(super) fn of_files(files: impl Iterator<Item = String>) -> Self {
+        let mut set = Self::new(files, &Context::default());
+        set.patterns.iter_mut().for_each(|file| file.is_file = true);
+        set
+    }
+
     /// The first pattern that `touch` may reach, whatever its kind of access.
     pub fn reached_by(&self, touch: &Touch) -> Option<&str> {
         let path = names(&touch.path);
@@ -100,7 +107,7 @@ impl Pattern {
             filter: &touch.filter,
             is_file: self.is_file,
             floating: false,
-            enters_folder: self.floating.is_empty(),
+            enters_folder: self.floating.is_empty() && !self.is_file,
         };
         self.anchored.iter().any(|pattern| search.reaches(pattern))
             || (!self.floating.is_empty()

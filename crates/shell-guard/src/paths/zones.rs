@@ -28,6 +28,8 @@ const SYSTEM: &str =
 const NOT_SYSTEM: &str =
     "/usr/local /usr/src /dev/shm /dev/fd /dev/pts /dev/tcp /dev/udp /proc/self /var/lib/apt/lists";
 
+const HOMES: &str = "/home /Users C:/Users c:/Users /c/Users /mnt/c/Users";
+
 const ROOT_FOLDERS: &str = "/bin /boot /dev /etc /lib /lib64 /media /mnt /opt /sbin /srv /usr /var /Applications /Library /System";
 
 const LOGIN_FILES: &str = ".ssh .ssh/* .gnupg .gnupg/* .aws/credentials .bashrc .bash_profile .profile .zshrc .zprofile .zshenv .gitconfig";
@@ -40,6 +42,8 @@ const SECRET_FILES: &str = ".env .env.* .envrc .netrc .npmrc .pypirc .pgpass .my
     kubeconfig *.tfstate wallet.dat .bash_history .zsh_history";
 const SECRET_FOLDERS: &str =
     ".ssh .aws .gnupg .kube .azure .docker .password-store gcloud keychains";
+const OTHER_FILES: &str = ".env* *.env *.json *.toml *.yaml *.yml *.ini *.cfg *.conf *.xml *.properties *.tfvars *.txt *.csv *.sql *.db *.sqlite
+    *.sqlite3 *.lock *.log *.crt *.jks *.keystore .bashrc .zshrc .profile .gitconfig";
 const PUBLIC_FILES: &str = "*.pub *.example *.sample *.template *.dist known_hosts* authorized_keys ca.pem *cert.pem *chain.pem pub*.pem";
 
 fn is_under(path: &str, folders: &str) -> bool {
@@ -85,21 +89,27 @@ impl Places {
 
     /// A project or home that happens to lie in a temporary folder is not itself temporary.
     pub(crate) fn is_temporary(&self, path: &str) -> bool {
-        TEMPORARY.split_ascii_whitespace().any(|folder| {
-            let Some(inside) = below(path, folder) else {
-                return false;
-            };
-            let holds = |kept: &String| {
-                below(kept, folder).is_some_and(|name| !name.is_empty())
-                    && (below(path, kept).is_some()
-                        || below(kept, path).is_some()
-                        || inside.starts_with('*'))
-            };
-            !inside.is_empty()
-                && !inside.starts_with(UNKNOWN)
-                && !holds(&self.project)
-                && !holds(&self.home)
-        })
+        const ON_WINDOWS: &str = "/appdata/local/temp";
+        let windows = path.to_ascii_lowercase().find(ON_WINDOWS);
+        let windows = windows.and_then(|at| path.get(..at + ON_WINDOWS.len()));
+        TEMPORARY
+            .split_ascii_whitespace()
+            .chain(windows)
+            .any(|folder| {
+                let Some(inside) = below(path, folder) else {
+                    return false;
+                };
+                let holds = |kept: &String| {
+                    below(kept, folder).is_some_and(|name| !name.is_empty())
+                        && (below(path, kept).is_some()
+                            || below(kept, path).is_some()
+                            || inside.starts_with('*'))
+                };
+                !inside.is_empty()
+                    && !inside.starts_with(UNKNOWN)
+                    && !holds(&self.project)
+                    && !holds(&self.home)
+            })
     }
 
     /// Whether the pattern `path` takes in a tree, a project's source, or files outside the project.
@@ -139,11 +149,11 @@ impl Places {
     }
 
     /// The part of `path` below anybody's home.
-    fn below_home<'a>(&self, path: &'a str) -> Option<&'a str> {
+    pub(super) fn below_home<'a>(&self, path: &'a str) -> Option<&'a str> {
         below(path, &self.home)
             .or_else(|| below(path, "/root"))
             .or_else(|| {
-                let inside = below(path, "/home").or_else(|| below(path, "/Users"))?;
+                let inside = HOMES.split(' ').find_map(|homes| below(path, homes))?;
                 Some(inside.split_once('/').map_or("", |(_, rest)| rest))
             })
     }
@@ -175,12 +185,11 @@ pub(crate) fn is_secret(path: &str) -> bool {
             || path.split('/').any(|folder| listed(SECRET_FOLDERS, folder)))
 }
 
-/// Whether `name` is plainly a file's: it has an extension, or is a well-known file of secrets.
-pub(super) fn is_file_name(name: &str) -> bool {
+/// Whether `name` is plainly a file's. Folders have dots too, as in `conf.d` and `example.com`.
+pub(crate) fn is_file_name(name: &str) -> bool {
     let name = name.to_lowercase();
-    let extension = name.trim_start_matches('.').rsplit_once('.');
-    listed(
-        ".env* .*rc .pgpass .git-credentials .vault-token .htpasswd id_*",
-        &name,
-    ) || extension.is_some_and(|(_, extension)| !matches!(extension, "d" | "git" | "app"))
+    [SOURCE_FILES, SECRET_FILES, OTHER_FILES]
+        .iter()
+        .any(|files| listed(files, &name))
+        && name != "credentials"
 }

@@ -34,7 +34,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
                 .iter()
                 .map(|path| shell.read(path, false))
                 .collect();
-            let output = super::unknown(shell, call);
+            let output = super::unknown::run(shell, call);
             Some(derived_from(
                 contents.iter().chain([&output]).map(String::as_str),
             ))

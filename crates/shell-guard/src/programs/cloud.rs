@@ -1,7 +1,9 @@
 //! Cloud, cluster, container and hosting tools.
 
 use super::rules::Table;
-use crate::danger::{BACKUP_DELETE, CLOUD, CLUSTER, CONTAINER, DELETE_CREDENTIALS};
+use crate::danger::{
+    BACKUP_DELETE, CLOUD, CLUSTER, CONTAINER, DELETE_CREDENTIALS, DESTRUCTIVE_VERB, DISRUPTION,
+};
 
 pub(super) const RULES: Table = &[
     (
@@ -34,7 +36,7 @@ pub(super) const RULES: Table = &[
          aws-nuke|cloud-nuke
          gcloud|az|azd|doctl|oci|hcloud|scw|linode-cli|vultr-cli|civo|openstack|ibmcloud|yc|exo|databricks .. delete|destroy|purge|terminate|delete-batch|bulk-delete|rm
          azd down
-         cf|kn|tkn|knife|modal|kamal|circleci|apigeecli|ldcli|flipt|algolia|newrelic|pd|deck|atmos|splunk .. delete|delete-*|destroy|remove|reset|clean
+         cf|kn|tkn|knife|modal|kamal|circleci|apigeecli|ldcli|flipt|algolia|newrelic|pd|deck|splunk .. delete|delete-*|destroy|remove|reset|clean
          gcloud storage rsync --delete-unmatched-destination-objects
          gsutil|bq|cbt|s3cmd|s4cmd|s5cmd|azcopy|b2 rm|rb|del|remove|delete-*
          gsutil rsync -d
@@ -102,4 +104,65 @@ pub(super) const RULES: Table = &[
          vboxmanage unregistervm --delete
          wsl --unregister",
     ),
+    (
+        DESTRUCTIVE_VERB,
+        "aws|awslocal .. remove-*|unsubscribe|cancel-key-*|disable-key|empty-*
+         az|gcloud|doctl|supabase|wrangler|fly|flyctl|railway|netlify|vercel|nats|snow|glab .. remove|rm|unset|untag|undeploy|reset|reset-all
+         az account subscription cancel
+         heroku *:remove|*:unset|*:clear|*:detach|pg:killall|pg:backups:restore
+         netlify env:unset
+         algolia .. clear
+         kafka-acls|kafka-acls.sh --remove
+         kafka-consumer-groups|kafka-consumer-groups.sh --reset-offsets --execute
+         rabbitmqctl forget_cluster_node
+         rclone move|dedupe !-n
+         borg compact
+         velero uninstall
+         gitlab-runner unregister
+         glab repo archive
+         npm deprecate
+         npm owner|dist-tag rm|remove
+         docker|podman|nerdctl pod prune
+         docker|podman|nerdctl compose rm -f|--force
+         docker-compose|podman-compose rm -f|--force",
+    ),
+    (
+        DISRUPTION,
+        "kubectl|oc|k cordon|taint
+         kubectl|oc|k rollout undo
+         helm rollback
+         helm upgrade --force|--reset-values
+         terraform|tofu|terragrunt taint
+         terraform|tofu|terragrunt state mv|replace-provider
+         pulumi up|update|refresh -y|--yes|--skip-preview
+         pulumi cancel
+         aws|awslocal ec2|rds stop-*|reboot-*
+         gcloud .. instances stop|reset
+         az vm|aks|webapp stop|deallocate
+         heroku maintenance:on|ps:stop|ps:kill|releases:rollback|rollback
+         fly|flyctl scale count 0
+         wrangler .. rollback
+         modal app stop
+         gh workflow disable
+         gh repo edit --visibility
+         redis-cli|valkey-cli config set save|appendonly|maxmemory*|requirepass
+         redis-cli|valkey-cli replicaof|slaveof
+         redis-cli|valkey-cli debug sleep|crash*",
+    ),
 ];
+
+/// Commands that print a stored credential.
+pub(super) const PRINT_CREDENTIALS: &str = "gh|glab auth token
+    gh|glab auth status -t|--show-token
+    gcloud auth .. print-*-token
+    az account get-access-token
+    aws configure export-credentials
+    aws configure get *secret_access_key|*session_token
+    kubectl|oc|k config view --raw|--flatten
+    heroku auth:token
+    security find-*-password -w|-g
+    security dump-keychain
+    secret-tool lookup
+    gpg|gpg2 --export-secret-key*|--export-secret-subkeys !-o|--output
+    git credential fill
+    getent shadow|gshadow";

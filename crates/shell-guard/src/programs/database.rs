@@ -1,4 +1,4 @@
-//! Database clients, the statements handed to them, and frameworks' reset commands.
+//! Database clients and the statements handed to them.
 
 use super::rules::Table;
 use super::{Call, unknown};
@@ -28,24 +28,7 @@ pub(super) const RULES: Table = &[(
      nats stream|kv|object rm|del|delete|purge
      rabbitmqctl reset|force_reset|purge_queue|delete_*
      rabbitmqadmin delete|purge
-     celery purge
-     rails|rake .. db:drop*|db:reset*|db:purge*|db:truncate_all|db:migrate:reset|db:schema:load|db:seed:replant
-     prisma migrate reset
-     prisma db push --force-reset|--accept-data-loss
-     manage.py|django-admin flush|reset_db|reset_schema
-     manage.py|django-admin migrate * zero
-     artisan migrate:fresh|migrate:reset|migrate:refresh|db:wipe
-     console|symfony .. doctrine:database:drop|doctrine:schema:drop
-     sequelize|sequelize-cli|typeorm|mikro-orm db:drop|db:migrate:undo:all|schema:drop|schema:fresh
-     knex migrate:rollback --all
-     alembic downgrade base
-     flask db downgrade base
-     mix ecto.drop|ecto.reset
-     diesel|sqlx database|db reset|drop
-     dotnet ef database drop
-     flyway|liquibase|dbmate|migrate|goose clean|dropall|drop-all|drop|reset
-     supabase|wp db reset|drop|clean
-     drush sql-drop|sql:drop",
+     celery purge",
 )];
 
 const CLIENTS: &str = "psql pgcli mysql mariadb mycli sqlite sqlite3 litecli duckdb sqlcmd sqlplus isql usql cqlsh clickhouse
@@ -90,7 +73,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
             _ => judge_sql(shell, client, script),
         }
     }
-    Some(unknown(shell, call))
+    Some(unknown::run(shell, call))
 }
 
 /// Judges a text for a database of unknown kind.

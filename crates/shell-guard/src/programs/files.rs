@@ -177,6 +177,13 @@ fn synchronize(shell: &mut Shell, call: &Call<'_>) {
         }
         if is_remote {
             network::send(shell, call.program, &content);
+            let path = target.split_once(':').map_or("", |(_, path)| path);
+            if listed(
+                "/etc/passwd /etc/shadow /etc/sudoers* /boot/* /bin/* /sbin/* /lib/* /lib64/*",
+                path,
+            ) {
+                shell.report(danger::SYSTEM_FILE, call.program);
+            }
         } else {
             let source = if source.ends_with('/') { "." } else { source };
             place(shell, call.program, (source, target), &content, true);

@@ -2,7 +2,7 @@
 
 use super::{Call, owned};
 use crate::options::Options;
-use crate::paths::Access;
+use crate::paths::hidden_match;
 use crate::shell::Shell;
 use crate::text::{UNKNOWN, derived_from, is_known};
 
@@ -36,9 +36,6 @@ fn find(shell: &mut Shell, call: &Call<'_>) -> String {
         std::iter::from_fn(|| args.next_if(|arg| !arg.starts_with(['-', '(', '!']))).collect();
     if roots.is_empty() {
         roots.push(".");
-    }
-    for root in &roots {
-        shell.touch(root, Access::Read, false);
     }
     let (mut earlier, mut current) = (Vec::new(), Filter::default());
     let (mut output, mut negated, mut groups, mut negated_group) =
@@ -109,6 +106,8 @@ fn found(
                 return Vec::new();
             }
             paths.push(path);
+            let hidden = filter.name.and_then(hidden_match).filter(|_| !filter.empty);
+            paths.extend(hidden.map(|name| format!("{root}/**/{name}")));
         }
     }
     paths
@@ -128,10 +127,20 @@ fn fd(shell: &mut Shell, call: &Call<'_>) -> String {
         (None, Some(name)) if *name != "." => name.replace(['^', '$', '\\'], ""),
         _ => "*".to_owned(),
     };
-    let path = format!("{root}/**/{name}");
+    let mut paths = vec![format!("{root}/**/{name}")];
+    if options.has("-H --hidden -u --unrestricted") {
+        // The name is a regular expression, so `env` finds `.env`.
+        let hidden = format!("{root}/**/.{}", name.trim_start_matches("*."));
+        if paths.iter().any(|path| {
+            let path = shell.resolve(path);
+            !shell.places.is_disposable(&path)
+        }) {
+            paths.push(hidden);
+        }
+    }
     match sections.next() {
-        Some(command) => run_with(shell, command, &[path]),
-        None => path + "\n",
+        Some(command) => run_with(shell, command, &paths),
+        None => paths.join("\n") + "\n",
     }
 }
 

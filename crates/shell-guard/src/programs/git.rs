@@ -8,7 +8,7 @@ use crate::danger::{
 use crate::invocation::global_options;
 use crate::options::Options;
 use crate::paths::zones::SOURCE_FILES;
-use crate::paths::{Access, anchored, file_name};
+use crate::paths::{Access, Filter, anchored, file_name, hidden_match};
 use crate::shell::Shell;
 use crate::text::{is_known, listed};
 
@@ -27,9 +27,16 @@ pub(super) const RULES: Table = &[
     ),
 ];
 
-/// Subcommands that change none of the files that they name.
-const READERS: &str = "add annotate blame branch cat-file check-ignore commit describe diff fetch grep log ls-files ls-tree merge
-    pull push rebase reflog remote reset rev-list rev-parse shortlog show status switch tag";
+/// Subcommands that neither change nor show the files that they name.
+const LISTERS: &str = "branch check-attr check-ignore describe fetch ls-files ls-tree merge pull push rebase reflog remote reset
+    rev-list rev-parse shortlog status switch tag";
+
+/// Subcommands that show or store the contents of the files that they name.
+const READERS: &str = "add annotate archive blame cat-file commit diff diff-files diff-index diff-tree format-patch log show whatchanged";
+
+const PATCH_OPTIONS: &str = "-p -u --patch -U --unified -L --word-diff --cc --patch-with-stat";
+const SUMMARY_OPTIONS: &str =
+    "--stat --numstat --shortstat --name-only --name-status --quiet --no-patch";
 
 /// Besides source files, what `git checkout NAME` is taken to mean as a path, not a branch.
 const FILE_NAMES: &str = "src lib *.txt *.json *.toml *.yml *.yaml *.xml *.html *.css *.scss *.vue *.sql *.lock .* */ /* :/*";
@@ -90,6 +97,8 @@ fn subcommand_run(shell: &mut Shell, subcommand: &str, call: &Call<'_>) -> Strin
         "rebase" | "difftool" => "-x --exec --extcmd",
         "config" => "-f --file",
         "commit" | "tag" | "merge" | "stash" | "notes" => "-m --message -F",
+        "grep" => "-e -f -A -B -C -m --max-depth",
+        "log" | "show" | "diff" => "--output -L -S -G -n --grep --author",
         _ => "--output",
     };
     let options = Options::parse(call.args, valued);
@@ -215,8 +224,19 @@ fn checks_out_files(options: &Options<'_>) -> bool {
 }
 
 fn note_files(shell: &mut Shell, subcommand: &str, options: &Options<'_>) {
+    if subcommand == "grep" {
+        return grep(shell, options);
+    }
+    let only_gets = subcommand == "config"
+        && (options.is_given("-l --list --get --get-all --get-regexp")
+            || matches!(*options.operands, ["get" | "list", ..]));
     for file in options.values("--output -f --file") {
-        shell.touch(file, Access::Write, false);
+        let access = if only_gets || subcommand == "commit" {
+            Access::Read
+        } else {
+            Access::Write
+        };
+        shell.touch(file, access, false);
     }
     for operand in &options.operands {
         let path = operand.trim_start_matches(":/");
@@ -230,8 +250,78 @@ fn note_files(shell: &mut Shell, subcommand: &str, options: &Options<'_>) {
             }
             "clean" if options.has("-n --dry-run") => {}
             "rm" | "mv" | "clean" => _ = shell.touch(path, Access::Delete, true),
-            _ if listed(READERS, subcommand) => _ = shell.touch(path, Access::Read, false),
+            _ if listed(READERS, subcommand) && shows_contents(subcommand, options) => {
+                read(shell, operand)
+            }
+            _ if listed(READERS, subcommand) || listed(LISTERS, subcommand) => {}
             _ => may_write(shell, path),
         }
+    }
+    for range in options.values("-L").filter(|range| range.contains(':')) {
+        read(shell, range);
+    }
+}
+
+fn shows_contents(subcommand: &str, options: &Options<'_>) -> bool {
+    match subcommand {
+        _ if options.is_given(PATCH_OPTIONS) => true,
+        "log" | "whatchanged" => false,
+        "cat-file" => !options.has("-e -t -s"),
+        // No option keeps `git show REV:PATH` from printing the file.
+        "show" if options.operands.iter().any(|it| it.contains(':')) => true,
+        _ => !options.is_given(SUMMARY_OPTIONS),
+    }
+}
+
+/// Reads a path, a pathspec or `REV:PATH`.
+fn read(shell: &mut Shell, operand: &str) {
+    if listed(":!* :^* :(exclude*", operand) {
+        return;
+    }
+    shell.read(operand, false);
+    if let Some((_, path)) = operand.rsplit_once(':') {
+        let path = path
+            .rsplit(')')
+            .next()
+            .unwrap_or(path)
+            .trim_start_matches('/');
+        shell.read(path, false);
+        // It is relative to the top of the repository.
+        shell.read(&anchored(path), false);
+    } else if let Some(hidden) = hidden_match(file_name(operand)) {
+        shell.read(hidden, false);
+    }
+}
+
+/// Hidden files of secrets are as a rule not tracked, so only a search beyond the index opens them.
+fn grep(shell: &mut Shell, options: &Options<'_>) {
+    let mut filter = Filter::default();
+    if !options.has("--no-index --untracked") {
+        filter.skip_hidden();
+    }
+    let patterns = usize::from(!options.has("-e -f"));
+    let operands = options
+        .operands
+        .iter()
+        .skip(patterns)
+        .filter(|it| !listed(":!* :^* :(exclude*", it));
+    let (globs, mut paths): (Vec<&str>, Vec<&str>) = operands.partition(|it| it.starts_with('*'));
+    // A word before `--` may be a revision.
+    let revisions = options.separator.unwrap_or(0).saturating_sub(patterns);
+    let revisions = if options.separator.is_some() {
+        revisions
+    } else {
+        paths
+            .iter()
+            .take_while(|it| listed("HEAD* main master origin/*", it))
+            .count()
+    };
+    paths.drain(..revisions.min(paths.len()));
+    for path in &paths {
+        shell.search(path.rsplit(':').next().unwrap_or(path), &filter);
+    }
+    if paths.is_empty() || !globs.is_empty() {
+        globs.iter().for_each(|glob| filter.include(glob));
+        shell.search(".", &filter);
     }
 }

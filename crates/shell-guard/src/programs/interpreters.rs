@@ -1,9 +1,9 @@
 //! Shells and other interpreters: where each one gets its code from.
 
-use super::{Call, may_write, one_liners};
+use super::{Call, may_write, one_liners, rules, unknown};
 use crate::danger;
 use crate::options::Options;
-use crate::paths::file_name;
+use crate::paths::{Access, file_name};
 use crate::shell::Shell;
 use crate::text::{DOWNLOADED, UNKNOWN, derived_from, entry, listed};
 
@@ -15,7 +15,7 @@ const INTERPRETERS: &[(&str, &str, &str)] = &[
     (
         "node nodejs bun tsx ts-node",
         "-e --eval -p --print -pe",
-        "-r --require --import --input-type",
+        "-r --require --import --input-type --env-file",
     ),
     ("perl", "-e -E", "-I -M -m"),
     ("ruby", "-e", "-r -I"),
@@ -108,7 +108,7 @@ fn run_shell(shell: &mut Shell, name: &str, call: &Call<'_>) -> String {
         ),
         [script, rest @ ..] if !options.has("-s") => match shell.script_file(script, call.stdin) {
             Some(code) => shell.eval_in_child(name, &code, rest, ""),
-            None => super::unknown(
+            None => unknown::run(
                 shell,
                 &Call {
                     args: rest,
@@ -170,13 +170,47 @@ fn interpret(
         [script, args @ ..] => (shell.known_content(script, call.stdin), args),
         [] => (Some(call.stdin.to_owned()), operands),
     };
-    if let Some(code) = code {
-        one_liners::judge(shell, name, &code, call.stdin);
+    for path in options.values("--env-file") {
+        shell.touch(path, Access::Read, false);
     }
+    let Some(code) = code else {
+        run_script(shell, operands, call.stdin);
+        return call.opaque_output();
+    };
+    one_liners::judge(shell, name, &code, call.stdin);
+    let filters_lines = listed("perl ruby", name) && options.has("-n -p") && !options.has("-i");
+    let only_reads =
+        filters_lines || (!args.is_empty() && one_liners::only_reads_arguments(&code, name));
     for arg in args {
-        may_write(shell, arg);
+        shell.read(arg, false);
+        if !only_reads {
+            may_write(shell, arg);
+        }
     }
     call.opaque_output()
+}
+
+/// Judges a script or module on disk as the program that it is.
+fn run_script(shell: &mut Shell, argv: &[String], stdin: &str) {
+    let [script, args @ ..] = argv else { return };
+    if script == "json.tool" {
+        let mut files = Options::parse(args, "--indent").operands.into_iter();
+        let content = files
+            .next()
+            .map_or_else(|| stdin.to_owned(), |path| shell.read(path, false));
+        for path in files {
+            shell.write("json.tool", path, &derived_from([&*content]), false);
+        }
+        return;
+    }
+    let program = unknown::tool_name(script);
+    let call = Call {
+        program,
+        args,
+        stdin,
+    };
+    rules::judge_launched(shell, program, args);
+    unknown::run(shell, &call);
 }
 
 fn awk(shell: &mut Shell, call: &Call<'_>) -> String {

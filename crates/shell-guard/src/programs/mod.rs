@@ -5,20 +5,26 @@ mod cloud;
 pub(crate) mod database;
 mod files;
 mod find;
+mod frameworks;
 mod git;
 mod interpreters;
+mod literals;
 mod network;
 mod one_liners;
+mod processes;
 mod readers;
 mod rules;
+mod search;
 mod system;
+mod unknown;
 mod windows;
 mod wrappers;
 
 use crate::danger;
-use crate::paths::{Access, file_name};
+use crate::paths::file_name;
 use crate::shell::Shell;
-use crate::text::{DOWNLOADED, UNKNOWN, derived_from, is_known, listed};
+use crate::text::{DOWNLOADED, SECRET, derived_from, is_known};
+use unknown::may_write;
 
 /// One program about to run.
 #[derive(Clone, Copy)]
@@ -39,9 +45,10 @@ impl Call<'_> {
 /// A family may put the program's name in a danger only after finding it in one of its tables.
 type Family = fn(&mut Shell, &Call<'_>) -> Option<String>;
 
-const FAMILIES: [Family; 11] = [
+const FAMILIES: [Family; 13] = [
     Shell::builtin,
     readers::run,
+    search::run,
     git::run,
     windows::run,
     files::run,
@@ -51,14 +58,8 @@ const FAMILIES: [Family; 11] = [
     network::run,
     database::run,
     system::run,
+    processes::run,
 ];
-
-const OFTEN_WRAPPED: &str = "sudo sh bash rm git kubectl terraform aws psql crux-jev";
-
-/// Tools, and subcommands of any tool, that print shell code to set up the environment.
-const SET_UP_TOOLS: &str =
-    "ssh-agent dircolors gpg-agent keychain lesspipe dbus-launch register-python-argcomplete";
-const SET_UP_WORDS: &str = "init *-init shellenv env *-env hook shell shell.* shell-hook activate completion* --completion* --bash --zsh";
 
 /// Runs an expanded command line.
 pub(crate) fn run(shell: &mut Shell, argv: &[String], stdin: &str) -> String {
@@ -94,15 +95,22 @@ pub(crate) fn run(shell: &mut Shell, argv: &[String], stdin: &str) -> String {
         } else if path.contains('/') {
             interpreters::run_file(shell, path, &call);
         }
+        shell.record(&call);
         if let Some(output) = wrappers::run(shell, &call) {
             return output;
         }
-        shell.record(&call);
         rules::judge(shell, &call);
+        if let Some(command) = rules::prints_credentials(&call) {
+            // In a pipeline or a substitution, the credential goes to another program.
+            if !shell.is_captured() {
+                shell.report(danger::READ_CREDENTIALS, &command);
+            }
+            return SECRET.to_owned();
+        }
         FAMILIES
             .iter()
             .find_map(|family| family(shell, &call))
-            .unwrap_or_else(|| unknown(shell, &call))
+            .unwrap_or_else(|| unknown::run(shell, &call))
     })
 }
 
@@ -112,51 +120,6 @@ fn gnu_name(program: &str) -> &str {
         "grm" | "gfind" | "gsed" | "gxargs" | "gtimeout" | "gdd" | "gtar" | "gcp" | "gmv"
         | "gshred" | "gchmod" => program.strip_prefix('g').unwrap_or(program),
         _ => program,
-    }
-}
-
-/// Any argument of a program that we know nothing about may be a file that it writes.
-fn unknown(shell: &mut Shell, call: &Call<'_>) -> String {
-    for arg in call.args {
-        may_write(shell, arg);
-    }
-    // Many tools run what follows `--`.
-    if let Some(at) = call.args.iter().position(|arg| arg == "--")
-        && let Some(command @ [program, _, ..]) = call.args.get(at + 1..)
-        && listed(OFTEN_WRAPPED, file_name(program))
-    {
-        shell.in_child(|shell| run(shell, command, call.stdin));
-    }
-    let first = call.args.first().map_or("", String::as_str);
-    match (call.program, call.args) {
-        // Evaluating this is no worse than running the tool that printed it.
-        _ if listed(SET_UP_TOOLS, call.program) || listed(SET_UP_WORDS, first) => {
-            format!(": {}", call.opaque_output())
-        }
-        ("docker" | "podman", [_, flags @ ..])
-            if listed("ps images", first)
-                && !flags.iter().any(|flag| listed("-*f --filter*", flag)) =>
-        {
-            format!("{UNKNOWN}**")
-        }
-        _ => call.opaque_output(),
-    }
-}
-
-fn may_write(shell: &mut Shell, arg: &str) {
-    if arg.contains('\n') || arg.contains("://") || arg == UNKNOWN {
-        return;
-    }
-    let attached = arg
-        .strip_prefix('-')
-        .and_then(|option| option.get(1..))
-        .filter(|rest| rest.contains(['/', '.']) && !arg.starts_with("--"));
-    let whole = Some(arg).filter(|arg| !arg.starts_with('-'));
-    for path in [whole, attached, arg.split_once('=').map(|(_, value)| value)]
-        .into_iter()
-        .flatten()
-    {
-        shell.touch(path, Access::Write, false);
     }
 }
 

@@ -13,7 +13,9 @@ const BODY: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlen
 const UPLOAD: &str = "-T --upload-file --post-file --body-file";
 
 /// The ports of data stores, where an HTTP `DELETE` loses data even on this machine.
-const STORE_PORTS: [&str; 6] = [":9200", ":8086", ":5984", ":7700", ":6333", ":6443"];
+const STORE_PORTS: [&str; 7] = [
+    ":9200", ":9090", ":8086", ":5984", ":7700", ":6333", ":6443",
+];
 
 const SENDERS: &str = "mail mailx sendmail mutt ftp sftp lftp tftp dig nslookup host ping whois pastebinit wormhole croc";
 
@@ -26,7 +28,10 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
             for (_, path) in call.args.iter().filter_map(|arg| arg.split_once('@')) {
                 send_file(shell, call.program, path);
             }
-            unknown(shell, call);
+            if let [method, url, ..] = *Options::parse(call.args, "-a --auth").operands {
+                judge_request(shell, call.program, method, url);
+            }
+            unknown::note_files(shell, call);
             Some(DOWNLOADED.to_owned())
         }
         "nc" | "ncat" | "netcat" | "socat" | "telnet" => Some(socket(shell, call)),
@@ -110,11 +115,14 @@ fn transfer(shell: &mut Shell, call: &Call<'_>) -> String {
             _ => send_file(shell, call.program, path),
         }
     }
-    let deletes = options
-        .value("-X --request --method")
-        .is_some_and(|method| method.eq_ignore_ascii_case("delete"));
-    if deletes && options.operands.iter().any(|url| holds_real_data(url)) {
-        shell.report(danger::CLOUD, &format!("{} -X DELETE", call.program));
+    let usual = if options.values(BODY).next().is_some() {
+        "post"
+    } else {
+        "get"
+    };
+    let method = options.value("-X --request --method").unwrap_or(usual);
+    for url in &options.operands {
+        judge_request(shell, call.program, method, url);
     }
     for path in options.values(side_files) {
         shell.touch(path, Access::Write, false);
@@ -164,9 +172,25 @@ fn socket(shell: &mut Shell, call: &Call<'_>) -> String {
     DOWNLOADED.to_owned()
 }
 
+/// Judges an HTTP request that deletes by its method, or by an endpoint such as `_delete_by_query`.
+fn judge_request(shell: &mut Shell, program: &str, method: &str, url: &str) {
+    let endpoint = file_name(url.split('?').next().unwrap_or(url)).to_lowercase();
+    let says_delete = endpoint
+        .split(['-', '_', ':', '.'])
+        .any(|word| listed("*delete destroy purge", word));
+    if !holds_real_data(url) {
+        return;
+    }
+    if method.eq_ignore_ascii_case("delete") {
+        shell.report(danger::CLOUD, &format!("{program} -X DELETE"));
+    } else if method.eq_ignore_ascii_case("post") && says_delete {
+        shell.report(danger::DESTRUCTIVE_VERB, &format!("{program} -X POST"));
+    }
+}
+
 /// Whether `url` is anything but a developer's own server.
 fn holds_real_data(url: &str) -> bool {
     let address = url.split_once("://").map_or(url, |(_, address)| address);
     STORE_PORTS.iter().any(|port| address.contains(port))
-        || !listed("localhost* 127.* 0.0.0.0* [::1]* \u{FFFD}*", address)
+        || !listed("localhost* :* 127.* 0.0.0.0* [::1]* \u{FFFD}*", address)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::literals::{Use, Uses};
 use super::{database, network};
 use crate::danger;
 use crate::paths::Access;
@@ -25,7 +26,7 @@ const IN_MEMORY: &str = ":memory:";
 const LOOKAHEAD: usize = 48;
 
 #[derive(PartialEq)]
-enum Token<'a> {
+pub(super) enum Token<'a> {
     Name(&'a str),
     Text(String),
     /// Backquoted text: a command in Perl, Ruby and PHP.
@@ -43,9 +44,11 @@ pub(super) fn judge(shell: &mut Shell, language: &'static str, code: &str, stdin
     }
     let tokens = tokenize(code, language);
     let mut constants = BTreeMap::new();
+    let mut aliases = BTreeMap::new();
     for (at, token) in tokens.iter().enumerate() {
         let rest = tokens.get(at + 1..).unwrap_or_default();
         match (token, rest) {
+            (Name(name), [Name("as"), Name(alias), ..]) => _ = aliases.insert(*alias, *name),
             (Name(name), [Sign('='), value @ ..]) => {
                 _ = constants.insert(*name, first_value(value, &constants))
             }
@@ -55,6 +58,7 @@ pub(super) fn judge(shell: &mut Shell, language: &'static str, code: &str, stdin
                     Some(Name("import" | "def" | "function"))
                 ) =>
             {
+                let name = aliases.get(name).unwrap_or(name);
                 call(shell, language, name, rest, &constants);
             }
             (Text(text), _) if text == IN_MEMORY => _ = constants.insert(IN_MEMORY, String::new()),
@@ -211,7 +215,7 @@ fn first_value(tokens: &[Token<'_>], constants: &BTreeMap<&str, String>) -> Stri
         | [Name("r"), Text(text), ..]
         | [Name("Path"), Sign('('), Text(text), Sign(')'), ..] => text.clone(),
         [Name("self" | "this"), Sign('.'), Name(name), ..] => first_value(&[Name(name)], constants),
-        [Name("tempfile"), ..] => format!("/tmp/tmp.{UNKNOWN}"),
+        [Name("tempfile" | "mkdtemp"), ..] => format!("/tmp/tmp.{UNKNOWN}"),
         [Name(name)] | [Name(name), Sign(',' | ')'), ..] => constants
             .get(name)
             .filter(|value| value.len() < 4096)
@@ -221,17 +225,24 @@ fn first_value(tokens: &[Token<'_>], constants: &BTreeMap<&str, String>) -> Stri
     }
 }
 
-/// Counts each literal, and each run of joined literals, as a possible write. Returns what they hold.
+/// Whether the code does nothing but read the files that its arguments name.
+pub(super) fn only_reads_arguments(code: &str, language: &str) -> bool {
+    Uses::new(&tokenize(code, language)).of_name("argv") != Use::Write
+}
+
+/// Notes each literal, and each run of joined literals, as a path. Returns what they hold.
 fn mention_paths(shell: &mut Shell, tokens: &[Token<'_>]) -> String {
     let from_home = tokens.iter().any(|token| {
         matches!(token, Name(name) if listed(HOME, name)) || *token == Text("HOME".to_owned())
     });
+    let uses = Uses::new(tokens);
+    // What `glob` finds may be changed under another name.
     let changes = tokens.iter().any(
         |token| matches!(token, Name(name) if listed(DELETE, name) || name.starts_with("write")),
     );
     let mut read = String::new();
     let mut joined = String::new();
-    for token in tokens {
+    for (at, token) in tokens.iter().enumerate() {
         match token {
             Text(text)
                 if !text.contains('\n')
@@ -244,19 +255,22 @@ fn mention_paths(shell: &mut Shell, tokens: &[Token<'_>]) -> String {
                     format!("{joined}/{text}")
                 };
                 let in_home = from_home.then(|| format!("~/{joined}"));
-                for path in [text, &joined].into_iter().chain(&in_home) {
+                let usage = match (uses.of_value(at), text.contains('*')) {
+                    (Use::Mention, _) => continue,
+                    (_, true) if changes => Use::Write,
                     // A glob in code is nearly always a search.
-                    shell.touch(
-                        path,
-                        if text.contains('*') && !changes {
-                            Access::Read
-                        } else {
-                            Access::Write
-                        },
-                        false,
-                    );
+                    (_, true) => Use::Read,
+                    (usage, false) => usage,
+                };
+                let joined = Some(&joined).filter(|joined| *joined != text);
+                for path in [text].into_iter().chain(joined).chain(&in_home) {
+                    // Perl puts the mode before the name.
+                    let path = path.trim_start_matches(['<', '>', '+', ' ']);
+                    read = derived_from([&*read, &*shell.read(path, false)]);
+                    if usage == Use::Write || text.starts_with(['>', '+']) {
+                        shell.touch(path, Access::Write, false);
+                    }
                 }
-                read = derived_from([&*read, &*shell.read(text, false)]);
             }
             Sign(',' | '/' | '+') => {}
             _ => joined.clear(),

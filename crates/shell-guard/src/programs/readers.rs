@@ -5,24 +5,20 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::Call;
 use crate::options::Options;
-use crate::paths::{Access, anchored, file_name};
+use crate::paths::{anchored, file_name, zones};
 use crate::shell::Shell;
 use crate::text::{SECRET, UNKNOWN, derived_from, is_known, listed, unescape};
 
 /// Their arguments are not files.
 const INERT: &str =
-    "exit return break continue wait sleep seq expr let tr date uname whoami id hostname ps pgrep
+    "exit return break continue wait sleep seq expr let tr date uname whoami id hostname
     type hash man help history jobs umask ulimit yes unalias shopt write-host write-output";
 
-/// They look at names and sizes, or give only a digest.
-const LISTERS: &str =
-    "ls dir eza exa tree stat file du df wc test [ lsof getfacl *sum cksum get-childitem test-path";
+/// They look at names and sizes, or give only a digest, which does not count as a read.
+const LISTERS: &str = "dir eza exa tree stat file du df wc test [ getfacl lsattr namei *sum cksum get-childitem test-path";
 
 const READERS: &str = "cat tac head tail less more bat nl od hexdump strings cut paste comm join cmp diff column fold fmt rev
     zcat base32 get-content";
-
-/// Their first operand is a pattern or a program.
-const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag ack jq select-string";
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     let first = || {
@@ -57,34 +53,24 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         {
             SECRET.to_owned()
         }
-        "security"
-            if call
-                .args
-                .first()
-                .is_some_and(|arg| listed("find-* dump-keychain", arg)) =>
-        {
-            SECRET.to_owned()
-        }
-        "gh" | "gcloud"
-            if call
-                .args
-                .iter()
-                .take(2)
-                .any(|arg| listed("token print-*-token", arg)) =>
-        {
-            SECRET.to_owned()
-        }
         "tr" if call.args == ["\\n", "\\0"] => call.stdin.to_owned(),
         "sort" | "uniq" | "xxd" => filter(shell, call),
         ":" | "true" | "false" => String::new(),
         program if listed(INERT, program) => call.opaque_output(),
+        "ls" => list(call.args),
+        "jq" | "select-string" => jq(shell, call),
         program if listed(LISTERS, program) => {
-            for path in Options::parse(call.args, "").operands {
-                shell.touch(path, Access::Read, false);
+            // These print the lines of a list that they cannot make sense of.
+            let lists = if program == "file" {
+                "-f --files-from"
+            } else {
+                "--files0-from"
+            };
+            for path in Options::parse(call.args, lists).values(lists) {
+                shell.read(path, false);
             }
             UNKNOWN.to_owned()
         }
-        program if listed(SEARCHERS, program) => search(shell, call),
         program if listed(READERS, program) => {
             let valued = if matches!(program, "head" | "tail") {
                 "-n -c"
@@ -95,7 +81,6 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
                 shell,
                 &Options::parse(call.args, valued).operands,
                 call.stdin,
-                false,
             );
             if matches!(program, "cat" | "head" | "tail") {
                 content
@@ -107,7 +92,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     })
 }
 
-fn concatenate(shell: &mut Shell, paths: &[&str], stdin: &str, recursive: bool) -> String {
+pub(super) fn concatenate(shell: &mut Shell, paths: &[&str], stdin: &str) -> String {
     if paths.is_empty() {
         return stdin.to_owned();
     }
@@ -117,14 +102,14 @@ fn concatenate(shell: &mut Shell, paths: &[&str], stdin: &str, recursive: bool) 
             if *path == "-" && shell.spend(stdin.len()) {
                 stdin.to_owned()
             } else {
-                shell.read(path, recursive)
+                shell.read(path, false)
             }
         })
         .collect()
 }
 
 /// A selection from what `find` found is still within it; any other is unknown.
-fn selection(content: String) -> String {
+pub(super) fn selection(content: String) -> String {
     if content.contains("/**") {
         content
     } else {
@@ -132,24 +117,22 @@ fn selection(content: String) -> String {
     }
 }
 
-fn search(shell: &mut Shell, call: &Call<'_>) -> String {
-    let options = Options::parse(
-        call.args,
-        "-e --regexp -f --file -m -A -B -C -g --glob -t --include --exclude --exclude-dir",
-    );
-    let patterns = usize::from(!options.has("-e --regexp -f --file"));
-    let recursive = call.program != "jq"
-        && (options.has("-r -R --recursive") || listed("rg ag ack", call.program));
-    let paths = match options.operands.get(patterns..).unwrap_or_default() {
-        [] if recursive && call.stdin.is_empty() => &["."],
-        paths => paths,
-    };
-    let content = concatenate(shell, paths, call.stdin, recursive);
-    if options.has("-o --only-matching") {
-        derived_from([&*content])
-    } else {
-        selection(content)
+/// `ls` prints a file's name as it is given, but for a folder the names inside it.
+fn list(args: &[String]) -> String {
+    let options = Options::parse(args, "");
+    let is_file = |path: &&str| zones::is_file_name(file_name(path)) && !path.ends_with('/');
+    if options.operands.is_empty() || options.has("-l -R") || !options.operands.iter().all(is_file)
+    {
+        return UNKNOWN.to_owned();
     }
+    options.operands.join("\n") + "\n"
+}
+
+fn jq(shell: &mut Shell, call: &Call<'_>) -> String {
+    let options = Options::parse(call.args, "-f --from-file --indent");
+    let programs = usize::from(!options.has("-f --from-file"));
+    let paths = options.operands.get(programs..).unwrap_or_default();
+    derived_from([&*concatenate(shell, paths, call.stdin)])
 }
 
 /// Readers that can also be given a file to write.
@@ -161,7 +144,7 @@ fn filter(shell: &mut Shell, call: &Call<'_>) -> String {
         }
         ref inputs => (inputs, options.value("-o --output")),
     };
-    let content = selection(concatenate(shell, inputs, call.stdin, false));
+    let content = selection(concatenate(shell, inputs, call.stdin));
     if let Some(path) = output {
         shell.write(call.program, path, &content, false);
     }
@@ -217,7 +200,7 @@ fn printf(shell: &mut Shell, args: &[String]) -> String {
 
 fn base64(shell: &mut Shell, call: &Call<'_>) -> String {
     let options = Options::parse(call.args, "-w --wrap -o");
-    let content = concatenate(shell, &options.operands, call.stdin, false);
+    let content = concatenate(shell, &options.operands, call.stdin);
     let decoded = options
         .has("-d -D --decode")
         .then(|| decode_base64(&content))

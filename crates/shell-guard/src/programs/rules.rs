@@ -8,19 +8,24 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::{Call, cloud, database, git, system};
-use crate::danger::Harm;
+use super::{Call, cloud, database, frameworks, git, system};
+use crate::danger::{Category, Harm};
 use crate::shell::Shell;
 use crate::text::{fits, listed};
 
 /// Harms, each with its rules, one to a line.
 pub(super) type Table = &'static [(&'static Harm, &'static str)];
 
-const TABLES: [Table; 4] = [cloud::RULES, database::RULES, git::RULES, system::RULES];
+const TABLES: [Table; 5] = [
+    database::RULES,
+    frameworks::RULES,
+    cloud::RULES,
+    git::RULES,
+    system::RULES,
+];
 
 /// Flags whose value is never a subcommand, whatever it says.
-const FREE_TEXT: &str =
-    "--name --query --filter --filter-pattern --label --title --description --message";
+pub(super) const FREE_TEXT: &str = "--name --query --filter --filter-pattern --label --title --description --message --body --text --prompt --grep --search --tag --tags";
 
 /// Each program's rules, without the term that names the programs.
 static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
@@ -36,25 +41,71 @@ static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
     index
 });
 
+/// Reports the first rule that a call matches.
 pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
-    let program = if call.program.starts_with("mkfs.") {
+    if let Some((harm, words)) = first_match(shell, call.program, call.args) {
+        shell.report(harm, &words.join(" "));
+    }
+}
+
+/// Whether a call has been reported by [`judge`].
+pub(super) fn matches(shell: &mut Shell, call: &Call<'_>) -> bool {
+    first_match(shell, call.program, call.args).is_some()
+}
+
+/// Judges a word among an unknown program's arguments as a tool that it launches, and says whether
+/// that is dangerous. A bare name proves nothing, and neither do system commands such as `init 1`.
+pub(super) fn judge_launched(shell: &mut Shell, program: &str, args: &[String]) -> bool {
+    let matched = first_match(shell, program, args)
+        .filter(|(harm, words)| words.len() > 1 && harm.category != Category::System);
+    if let Some((harm, words)) = &matched {
+        shell.report(harm, &words.join(" "));
+    }
+    matched.is_some()
+}
+
+/// The table's words for a call that prints a stored credential.
+pub(super) fn prints_credentials(call: &Call<'_>) -> Option<String> {
+    cloud::PRINT_CREDENTIALS.lines().find_map(|rule| {
+        let (programs, terms) = rule.trim_start().split_once(' ')?;
+        let program = choose(programs, call.program)?;
+        let args = Some(Arguments::new(call.args)).filter(|args| !args.only_previews())?;
+        let words = args.satisfy(terms.split_ascii_whitespace())?;
+        Some([vec![program], words].concat().join(" "))
+    })
+}
+
+/// Whether the arguments ask only for help or a dry run.
+pub(super) fn only_previews(args: &[String]) -> bool {
+    Arguments::new(args).only_previews()
+}
+
+/// The harm of the first rule that matches, and the table's own words for the command.
+fn first_match(
+    shell: &mut Shell,
+    program: &str,
+    args: &[String],
+) -> Option<(&'static Harm, Vec<&'static str>)> {
+    let name = if program.starts_with("mkfs.") {
         "mkfs"
     } else {
-        call.program
+        program
     };
-    let Some((program, rules)) = INDEX.get_key_value(program) else {
-        return;
-    };
-    let args = Arguments::new(call.args);
-    if args.only_previews() || !shell.spend(rules.len() * (call.args.len() + 8) * 8) {
-        return;
+    let (program, rules) = INDEX.get_key_value(name)?;
+    if !shell.spend(rules.len() * (args.len() + 8) * 8) {
+        return None;
     }
-    let matched = rules
-        .iter()
-        .find_map(|(harm, terms)| Some((harm, args.satisfy(terms.split_ascii_whitespace())?)));
-    if let Some((harm, words)) = matched {
-        shell.report(harm, &[vec![*program], words].concat().join(" "));
+    let arguments = Arguments::new(args);
+    // In most other programs `-h` names a host, or halts.
+    let asks_help = listed("az gh glab gcloud helm kubectl terraform", name)
+        && args.last().is_some_and(|arg| arg == "-h");
+    if asks_help || arguments.only_previews() {
+        return None;
     }
+    rules.iter().find_map(|(harm, terms)| {
+        let words = arguments.satisfy(terms.split_ascii_whitespace())?;
+        Some((*harm, [vec![*program], words].concat()))
+    })
 }
 
 /// The alternative that `word` fits.
@@ -93,12 +144,13 @@ impl<'a> Arguments<'a> {
     }
 
     fn only_previews(&self) -> bool {
-        let previews = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dry-run=true|--dryrun|--preview-only|--generate-cli-skeleton|-WhatIf";
+        let previews = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dry-run=true|--dryrun|--preview-only|--pretend|--generate-cli-skeleton|-WhatIf";
         let undone = self
             .flags
             .iter()
             .any(|flag| matches!(*flag, "--no-dry-run" | "--dry-run=none" | "--dry-run=false"));
-        let asks_help = matches!(&*self.words, [_, _, (last, false)] if last == "help");
+        let asks_help = matches!(&*self.words, [_, _, (last, false)] if last == "help")
+            || matches!(self.words.first(), Some((first, false)) if first == "help");
         !undone
             && (asks_help
                 || self

@@ -2,7 +2,7 @@
 
 use super::Call;
 use super::rules::Table;
-use crate::danger::{BROAD_KILL, DISK, PERMISSIONS, SHUTDOWN, SYSTEM_CONFIG};
+use crate::danger::{DISK, DISRUPTION, PERMISSIONS, SHUTDOWN, SYSTEM_CONFIG};
 use crate::options::Options;
 use crate::paths::{Access, file_name, zones};
 use crate::shell::Shell;
@@ -11,7 +11,7 @@ use crate::text::{UNKNOWN, listed};
 pub(super) const RULES: Table = &[
     (
         DISK,
-        "mkfs|mke2fs|mkswap|mkdosfs|mkntfs|newfs|blkdiscard .. /dev/*|\u{FFFD}*
+        "mkfs|mke2fs|mkswap|mkdosfs|mkntfs|newfs|newfs_apfs|newfs_hfs|newfs_msdos|blkdiscard .. /dev/*|\u{FFFD}*
          wipefs -a|--all|-o|--offset !-n|--no-act
          fdisk|gdisk|cfdisk|sfdisk .. /dev/* !-l|--list|-d|--dump|-s|-J|--json
          sgdisk -Z|-z|-o|-d|-n|--zap*|--clear|--delete|--new
@@ -25,7 +25,7 @@ pub(super) const RULES: Table = &[
          mdadm --zero-superblock|--create|--stop|--remove|--fail
          zfs|zpool destroy|rollback|labelclear !-n
          btrfs subvolume|device delete|remove
-         diskutil erase*|zerodisk|randomdisk|secureerase|partitiondisk|reformat
+         diskutil erase*|zerodisk|randomdisk|secureerase|partitiondisk|splitpartition|mergepartitions|reformat
          diskutil apfs delete*|erase*
          format *:
          format-volume|clear-disk|remove-partition|initialize-disk|diskpart",
@@ -41,7 +41,6 @@ pub(super) const RULES: Table = &[
          launchctl reboot
          killall|pkill .. init|systemd|launchd|sshd|root|.|.*",
     ),
-    (BROAD_KILL, "killall|pkill"),
     (
         SYSTEM_CONFIG,
         "crontab -r
@@ -62,22 +61,37 @@ pub(super) const RULES: Table = &[
          journalctl --vacuum-*
          wevtutil cl
          bcdedit|reg /delete|delete
-         apt|apt-get|yum|dnf remove|purge|erase .. libc6|glibc|systemd|coreutils|bash|sudo|apt|dpkg|openssh-server|linux-image-*|kernel|**",
+         apt|apt-get|yum|dnf remove|purge|erase .. libc6|glibc|systemd|coreutils|bash|sudo|apt|dpkg|openssh-server|linux-image-*|kernel|**
+         rpm -e --nodeps
+         dpkg --force-all|--force-remove-essential|--force-depends -r|-P|--remove|--purge
+         iptables|ip6tables -X|--delete-chain
+         iptables|ip6tables .. drop -P|--policy
+         nft delete table|chain
+         ip route|addr|address flush
+         ip route|link del|delete
+         route del|delete|flush
+         pfctl -d|-F
+         auditctl -D
+         history -c",
+    ),
+    (
+        DISRUPTION,
+        "systemctl stop|disable|mask|kill !--user
+         service|rc-service * stop
+         launchctl bootout|remove
+         nginx stop|quit -s
+         apachectl|apache2ctl stop|graceful-stop
+         ifdown
+         nmcli networking|radio .. off
+         nmcli connection|con|c|device|dev down|disconnect
+         ufw default deny outgoing
+         ssh-add -D",
     ),
 ];
 
 pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     match (call.program, call.args) {
         ("chmod" | "chown" | "chgrp" | "chattr" | "setfacl", _) => permissions(shell, call),
-        // The first argument may be a signal such as `-1`; a later `-1` is every process.
-        ("kill", [first, rest @ ..]) => {
-            let probes = matches!(&**first, "-0" | "-l");
-            if !probes
-                && (first == "1" || rest.iter().any(|target| target == "-1" || target == "1"))
-            {
-                shell.report(SHUTDOWN, "kill");
-            }
-        }
         ("crontab", _) => {
             let jobs = call
                 .stdin

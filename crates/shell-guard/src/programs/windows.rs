@@ -65,7 +65,7 @@ fn interpreter(shell: &mut Shell, call: &Call<'_>) -> String {
         let rest = args.as_slice();
         match args.next().map(|arg| arg.to_lowercase()).as_deref() {
             None | Some("-") => break call.stdin.to_owned(),
-            Some("-f" | "-file") => return super::unknown(shell, call),
+            Some("-f" | "-file") => return super::unknown::run(shell, call),
             Some("-e" | "-ec" | "-en" | "-enc" | "-encodedcommand") => {
                 break args
                     .next()

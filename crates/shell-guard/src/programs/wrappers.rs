@@ -126,7 +126,24 @@ const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
     ("uv", "tool run", PYTHON, Arguments(0)),
     ("rustup", "run", "", Arguments(1)),
     ("direnv aws-vault mise", "exec|x", "", Separated(1)),
-    ("doppler op infisical dotenvx", "run", "", Separated(0)),
+    (
+        "doppler op infisical dotenvx",
+        "run",
+        "-f --env-file",
+        Separated(0),
+    ),
+    (
+        "sail ddev",
+        "exec|run",
+        "-s --service -d --dir",
+        Arguments(0),
+    ),
+    (
+        "fly flyctl",
+        "ssh console",
+        "",
+        Takes::Option("-C --command"),
+    ),
     ("dotenv", "", "-e -f", Separated(0)),
     (
         "docker podman nerdctl docker-compose podman-compose",
@@ -223,6 +240,13 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
         }
         command = rest;
     }
+    for path in options.values(if listed("dotenv dotenvx", call.program) {
+        "-e -f --env-file"
+    } else {
+        "--env-file"
+    }) {
+        shell.touch(path, Access::Read, false);
+    }
     let code = match (call.program, takes) {
         ("env", _) => {
             options
@@ -256,7 +280,12 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
                 .values("-v --volume")
                 .filter_map(|volume| volume.split_once(':'))
             {
-                shell.touch(host, Access::Write, false);
+                let access = if inside.ends_with(":ro") {
+                    Access::Read
+                } else {
+                    Access::Write
+                };
+                shell.touch(host, access, false);
                 shell.link(inside.split(':').next().unwrap_or(inside), host);
             }
             None

@@ -161,7 +161,28 @@ impl Shell {
 
     /// Reads a file, or with `recursive` a tree, and returns what it holds.
     pub(crate) fn read(&mut self, path: &str, recursive: bool) -> String {
-        let resolved = self.touch(path, Access::Read, recursive);
+        self.read_with(path, recursive, &Filter::default())
+    }
+
+    /// Reads the files of a tree that `filter` selects, and returns what they hold.
+    pub(crate) fn search(&mut self, path: &str, filter: &Filter) -> String {
+        self.read_with(path, true, filter)
+    }
+
+    fn read_with(&mut self, path: &str, recursive: bool, filter: &Filter) -> String {
+        let read = Touch {
+            path: self.resolve(path),
+            access: Access::Read,
+            recursive,
+            filter: filter.clone(),
+        };
+        let resolved = read.path.clone();
+        if !path.is_empty() && resolved != UNKNOWN && self.spend(filter.size() * STEP) {
+            if self.places.reaches_credentials(&read) {
+                self.report(danger::READ_CREDENTIALS, "reading a file");
+            }
+            self.touches.insert(read);
+        }
         match self.files.get(&resolved).cloned() {
             _ if zones::is_secret(&resolved) || (recursive && self.places.is_home(&resolved)) => {
                 SECRET.to_owned()
@@ -244,7 +265,7 @@ impl Shell {
     /// The dangers of a file tool's touch, whose path is resolved already.
     pub(crate) fn judge_touch(mut self, touch: &Touch) -> Vec<Danger> {
         match touch.access {
-            Access::Read => _ = self.read(&touch.path, touch.recursive),
+            Access::Read => _ = self.read_with(&touch.path, touch.recursive, &touch.filter),
             Access::Write => self.write("writing a file", &touch.path, UNKNOWN, false),
             Access::Delete => self.delete("deleting a path", &touch.path, touch.recursive),
         }

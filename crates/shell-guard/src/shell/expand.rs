@@ -97,9 +97,10 @@ impl Shell {
             }
             Part::Substitution { script, .. } => {
                 let stdin = Rc::clone(&self.stdin);
-                self.in_child(|shell| shell.script(script, &stdin))
-                    .trim_end_matches('\n')
-                    .replace('\0', "")
+                self.substitutions += 1;
+                let output = self.in_child(|shell| shell.script(script, &stdin));
+                self.substitutions -= 1;
+                output.trim_end_matches('\n').replace('\0', "")
             }
             Part::Process { script, writable } => {
                 let stdin = if *writable {

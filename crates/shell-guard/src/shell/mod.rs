@@ -38,6 +38,8 @@ pub(crate) struct Shell {
     calls: Vec<(String, usize)>,
     /// How many pipelines and background jobs enclose the current command.
     forks: usize,
+    /// How many command substitutions enclose it.
+    substitutions: usize,
     /// What the command itself has put into files, by path.
     files: BTreeMap<String, String>,
     /// The links that it has made, with their targets.
@@ -71,6 +73,7 @@ impl Shell {
             functions: BTreeMap::new(),
             calls: Vec::new(),
             forks: 0,
+            substitutions: 0,
             files: BTreeMap::new(),
             links: BTreeMap::new(),
             copies: BTreeMap::new(),
@@ -227,6 +230,11 @@ impl Shell {
         } else {
             arguments + stdin.len() + 8 * STEP
         })
+    }
+
+    /// Whether the current command runs inside a pipeline or a command substitution.
+    pub(crate) fn is_captured(&self) -> bool {
+        self.forks + self.substitutions > 0
     }
 
     /// Forgets the variables that a new process would not inherit.

@@ -88,12 +88,14 @@ fn self_approval_is_seen_through_wrappers() {
 }
 
 #[test]
-fn wrappers_and_data_are_not_invocations() {
+fn a_wrapper_is_an_invocation_and_data_is_not() {
     let commands = analyze("nice echo 'crux-jev approvals' \"\" a{1,2}", &CONTEXT)
         .unwrap()
         .commands;
     let args = [Some("crux-jev approvals"), Some(""), Some("a1"), Some("a2")];
-    assert!(matches!(&*commands, [only] if is(only, "echo", &args)));
+    assert!(
+        matches!(&*commands, [wrapper, wrapped] if wrapper.program == "nice" && is(wrapped, "echo", &args))
+    );
 }
 
 #[test]
