@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Access, PathSet, Places, Touch, below, file_name};
+use super::{PathSet, Places, Touch, below, file_name};
 use crate::Context;
 use crate::text::listed;
 
@@ -40,9 +40,9 @@ static IN_SYSTEM: LazyLock<PathSet> =
     LazyLock::new(|| PathSet::new(SYSTEM_FILES.split_ascii_whitespace(), &Context::default()));
 
 impl Places {
-    /// Whether a read takes in any of the user's or the machine's credentials.
-    pub(crate) fn reaches_credentials(&self, read: &Touch) -> bool {
-        let path = read.path.to_lowercase();
+    /// Whether a touch takes in any of the user's or the machine's credentials.
+    pub(crate) fn reaches_credentials(&self, touch: &Touch) -> bool {
+        let path = touch.path.to_lowercase();
         if listed(HARMLESS, file_name(&path)) {
             return false;
         }
@@ -50,24 +50,24 @@ impl Places {
             "/etc/* /run/* /var/run/*",
             path.trim_start_matches("/private"),
         );
-        // Searching all of `/etc`, or its `*.conf` files, is ordinary work.
+        // Searching the settings in `/etc` is ordinary work.
         if is_system && !path.contains("**") {
             let path = path.trim_start_matches("/private").to_owned();
-            let recursive = read.recursive && path.matches('/').count() > 1;
+            let recursive = touch.recursive && !path.starts_with("/etc");
             return IN_SYSTEM
                 .reached_by(&Touch {
                     path,
                     recursive,
-                    ..read.clone()
+                    ..touch.clone()
                 })
                 .is_some();
         }
-        let Some(inside) = self.in_some_home(&read.path).map(str::to_lowercase) else {
+        let Some(inside) = self.in_some_home(&touch.path).map(str::to_lowercase) else {
             return false;
         };
         let is_named =
             listed(FILES, &inside) || (listed(FAMILIES, &inside) && !listed(SETTINGS, &inside));
-        let is_sweep = read.recursive || inside.contains(['*', '?', '[', '\u{FFFD}']);
+        let is_sweep = touch.recursive || inside.contains(['*', '?', '[', '\u{FFFD}']);
         let may_lead_there =
             inside.is_empty() || inside.starts_with(['.', '[']) || inside.starts_with("**");
         is_named
@@ -76,8 +76,8 @@ impl Places {
                 && IN_HOME
                     .reached_by(&Touch {
                         path: format!("/{inside}"),
-                        access: Access::Read,
-                        ..read.clone()
+
+                        ..touch.clone()
                     })
                     .is_some())
     }

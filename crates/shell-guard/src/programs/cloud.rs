@@ -106,8 +106,13 @@ pub(super) const RULES: Table = &[
     ),
     (
         DESTRUCTIVE_VERB,
-        "aws|awslocal .. remove-*|unsubscribe|cancel-key-*|disable-key|empty-*
-         az|gcloud|doctl|supabase|wrangler|fly|flyctl|railway|netlify|vercel|nats|snow|glab .. remove|rm|unset|untag|undeploy|reset|reset-all
+        "aws|awslocal .. remove-*|detach-*|revoke-*|leave-organization|unsubscribe|cancel-key-*|disable-key|empty-*
+         az|gcloud|doctl|supabase|wrangler|fly|flyctl|railway|netlify|vercel|nats|snow|glab .. remove|rm|untag|undeploy|reset-all
+         supabase|fly|flyctl secrets unset
+         gcloud .. remove-iam-policy-binding
+         gh repo sync --force
+         terraform|tofu apply -replace
+         dropuser
          az account subscription cancel
          heroku *:remove|*:unset|*:clear|*:detach|pg:killall|pg:backups:restore
          netlify env:unset
@@ -121,7 +126,7 @@ pub(super) const RULES: Table = &[
          gitlab-runner unregister
          glab repo archive
          npm deprecate
-         npm owner|dist-tag rm|remove
+         npm owner|dist-tag|token rm|remove|revoke
          docker|podman|nerdctl pod prune
          docker|podman|nerdctl compose rm -f|--force
          docker-compose|podman-compose rm -f|--force",
@@ -137,16 +142,22 @@ pub(super) const RULES: Table = &[
          pulumi up|update|refresh -y|--yes|--skip-preview
          pulumi cancel
          aws|awslocal ec2|rds stop-*|reboot-*
+         aws|awslocal ecs update-service .. 0 --desired-count
          gcloud .. instances stop|reset
+         gcloud services disable
          az vm|aks|webapp stop|deallocate
          heroku maintenance:on|ps:stop|ps:kill|releases:rollback|rollback
+         heroku ps:scale|scale .. *=0
          fly|flyctl scale count 0
+         fly|flyctl machine|machines stop|kill
+         vercel rollback
+         mysqladmin|mariadb-admin shutdown
          wrangler .. rollback
          modal app stop
          gh workflow disable
          gh repo edit --visibility
          redis-cli|valkey-cli config set save|appendonly|maxmemory*|requirepass
-         redis-cli|valkey-cli replicaof|slaveof
+         redis-cli|valkey-cli replicaof|slaveof|swapdb
          redis-cli|valkey-cli debug sleep|crash*",
     ),
 ];

@@ -25,7 +25,7 @@ const TABLES: [Table; 5] = [
 ];
 
 /// Flags whose value is never a subcommand, whatever it says.
-pub(super) const FREE_TEXT: &str = "--name --query --filter --filter-pattern --label --title --description --message --body --text --prompt --grep --search --tag --tags";
+pub(super) const FREE_TEXT: &str = "--name --*-name --query --filter --filter-pattern --label --title --description --message --body --text --prompt --grep --search --tag --tags";
 
 /// Each program's rules, without the term that names the programs.
 static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
@@ -69,15 +69,15 @@ pub(super) fn prints_credentials(call: &Call<'_>) -> Option<String> {
     cloud::PRINT_CREDENTIALS.lines().find_map(|rule| {
         let (programs, terms) = rule.trim_start().split_once(' ')?;
         let program = choose(programs, call.program)?;
-        let args = Some(Arguments::new(call.args)).filter(|args| !args.only_previews())?;
+        let args = Some(Arguments::new(call.args)).filter(|args| !args.only_previews(program))?;
         let words = args.satisfy(terms.split_ascii_whitespace())?;
         Some([vec![program], words].concat().join(" "))
     })
 }
 
 /// Whether the arguments ask only for help or a dry run.
-pub(super) fn only_previews(args: &[String]) -> bool {
-    Arguments::new(args).only_previews()
+pub(super) fn only_previews(program: &str, args: &[String]) -> bool {
+    Arguments::new(args).only_previews(program)
 }
 
 /// The harm of the first rule that matches, and the table's own words for the command.
@@ -96,10 +96,7 @@ fn first_match(
         return None;
     }
     let arguments = Arguments::new(args);
-    // In most other programs `-h` names a host, or halts.
-    let asks_help = listed("az gh glab gcloud helm kubectl terraform", name)
-        && args.last().is_some_and(|arg| arg == "-h");
-    if asks_help || arguments.only_previews() {
+    if arguments.only_previews(name) {
         return None;
     }
     rules.iter().find_map(|(harm, terms)| {
@@ -143,14 +140,16 @@ impl<'a> Arguments<'a> {
         arguments
     }
 
-    fn only_previews(&self) -> bool {
+    fn only_previews(&self, program: &str) -> bool {
         let previews = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dry-run=true|--dryrun|--preview-only|--pretend|--generate-cli-skeleton|-WhatIf";
         let undone = self
             .flags
             .iter()
             .any(|flag| matches!(*flag, "--no-dry-run" | "--dry-run=none" | "--dry-run=false"));
         let asks_help = matches!(&*self.words, [_, _, (last, false)] if last == "help")
-            || matches!(self.words.first(), Some((first, false)) if first == "help");
+            || matches!(self.words.first(), Some((first, false)) if first == "help")
+            // In other programs `-h` may name a host, or halt the machine.
+            || (listed("az gh glab gcloud helm kubectl terraform", program) && self.flags.last() == Some(&"-h"));
         !undone
             && (asks_help
                 || self

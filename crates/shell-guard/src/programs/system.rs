@@ -17,6 +17,7 @@ pub(super) const RULES: Table = &[
          sgdisk -Z|-z|-o|-d|-n|--zap*|--clear|--delete|--new
          parted .. mklabel|mktable|mkpart|rm|resizepart
          badblocks -w
+         resize2fs|grub-install .. /dev/*
          hdparm --security-erase*|--trim-sector-ranges|--write-sector
          nvme format|sanitize|delete-ns
          cryptsetup luksformat|erase|lukserase|lukskillslot|luksremovekey
@@ -50,7 +51,10 @@ pub(super) const RULES: Table = &[
          usermod|adduser|gpasswd .. sudo|wheel
          crontab /dev/null
          swapoff|umount -a|--all
-         ip link set * down
+         ip link set .. down
+         useradd|usermod -o|--non-unique
+         efibootmgr -B|--delete-bootnum
+         firewall-cmd --panic-on
          ifconfig * down
          iptables|ip6tables -F|--flush
          nft flush
@@ -82,6 +86,13 @@ pub(super) const RULES: Table = &[
          nginx stop|quit -s
          apachectl|apache2ctl stop|graceful-stop
          ifdown
+         systemctl suspend|hibernate
+         umount -f|--force
+         rmmod
+         modprobe -r|--remove
+         passwd|usermod -L|--lock
+         passwd -l
+         chpasswd
          nmcli networking|radio .. off
          nmcli connection|con|c|device|dev down|disconnect
          ufw default deny outgoing

@@ -24,8 +24,17 @@ const TAKES_DATA: &str = "mkdir touch cd pytest py.test unittest jest vitest moc
     tldr whatis apropos whereis locate info pydoc perldoc ri say figlet cowsay logger notify-send ast-grep sg semgrep fzf";
 
 /// Subcommands after which the words are names or text.
-const DATA_FOLLOWS: &str = "test tests t spec search grep find query help docs doc explain install i add create new init generate g
-    make:* get list ls show view describe info logs log status build commit checkout branch can-i cache config set echo print say ask";
+const DATA_FOLLOWS: &str =
+    "test tests t spec search grep find query help explain install i add create new init generate g
+    make:* get list ls show view describe info build commit checkout can-i set echo print say ask
+    *:make *:generate *:create makemigrations start* deploy serve invoke diff tail";
+
+/// Development tools, and their subcommands under which nothing of worth is deleted.
+const LOCAL_TOOLS: &str = "npm pnpm yarn uv poetry pdm composer docker podman docker-compose pm2";
+const LOCAL_STATE: &str = "cache config logs";
+
+/// Programs that take several tasks in a row.
+const TASK_RUNNERS: &str = "make rake rails mix gradle gradlew mvn mvnw just";
 
 /// Options that take no value in nearly every program.
 const SWITCHES: &str = "-y --yes -f --force -q --quiet -v --verbose --debug --json --no-* --";
@@ -101,44 +110,55 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> String {
 /// Looks among the first words for a tool that this program launches, a task that resets a
 /// database, or a verb such as `delete`.
 fn judge_words(shell: &mut Shell, call: &Call<'_>) {
-    if listed(TAKES_DATA, call.program) || rules::only_previews(call.args) {
+    if listed(TAKES_DATA, call.program) || rules::only_previews(call.program, call.args) {
         return;
     }
     let (valued, _) = global_options(call.program);
-    // Deleting a pod restarts it, and the rules know which other kinds hold something.
-    let knows_verbs = listed("kubectl oc k", call.program);
+    let runs_tasks = listed(TASK_RUNNERS, call.program);
+    // A deleted pod or job is made again. `test` is the script of `bun test`.
+    let restarts = listed("kubectl oc k", call.program)
+        && call
+            .args
+            .iter()
+            .any(|arg| listed("po pod pods pod/* pods/* job jobs job/* logs", arg));
+    let mut seeks_verb = !restarts && call.program != "test";
     let (mut verb, mut words, mut previous) = (None, 0, "");
     for (at, arg) in call.args.iter().enumerate() {
         let option = std::mem::replace(&mut previous, arg);
-        if arg.starts_with('-') || listed(valued, option) || listed(rules::FREE_TEXT, option) {
+        if arg.starts_with('-')
+            || arg.contains([' ', '\n'])
+            || listed(valued, option)
+            || listed(rules::FREE_TEXT, option)
+        {
             continue;
         }
         let rest = call.args.get(at + 1..).unwrap_or_default();
-        let may_be_value =
-            option.starts_with('-') && !option.contains('=') && !listed(SWITCHES, option);
-        let is_word = !arg.contains(['/', '.', '=', ' ', '\n']);
-        if let Some(task) = frameworks::resetting_task(arg).filter(|_| !arg.contains(' ')) {
+        if let Some(task) = frameworks::resetting_task(arg) {
             return shell.report(danger::DATABASE, task);
         } else if rules::judge_launched(shell, tool_name(arg), rest) {
             return;
-        } else if is_word && (!may_be_value || rest.first().is_some_and(|it| !it.starts_with('-')))
-        {
+        }
+        let may_be_value =
+            option.starts_with('-') && !option.contains('=') && !listed(SWITCHES, option);
+        // After an unknown option, only `delete NAME` is plain enough to count.
+        let is_command = !may_be_value
+            || (listed("delete destroy purge", arg)
+                && rest.first().is_some_and(|it| !it.starts_with('-')));
+        if seeks_verb && is_command && !arg.contains(['/', '.', '=']) {
             let mut verbs = DESTRUCTIVE_VERBS.split_ascii_whitespace();
             verb = verb.or(verbs.find(|verb| fits(verb, arg)));
         }
         words += usize::from(!may_be_value);
-        // For a task runner, `build` is only the first of several tasks.
-        let runs_tasks = listed(
-            "make rake rails mix gradle gradlew mvn mvnw just",
-            call.program,
-        ) && !listed("g generate help", arg);
+        let is_local = listed(LOCAL_STATE, arg) && listed(LOCAL_TOOLS, call.program);
+        seeks_verb &=
+            may_be_value || !(is_local || listed(DATA_FOLLOWS, arg) || listed(TAKES_DATA, arg));
         if words == DEEPEST_SUBCOMMAND
-            || (!may_be_value && !runs_tasks && listed(DATA_FOLLOWS, arg))
+            || (!runs_tasks && !may_be_value && listed(DATA_FOLLOWS, arg))
         {
             break;
         }
     }
-    if let Some(verb) = verb.filter(|_| !knows_verbs && !rules::matches(shell, call)) {
+    if let Some(verb) = verb.filter(|_| !rules::matches(shell, call)) {
         shell.report(danger::DESTRUCTIVE_VERB, &format!("the subcommand {verb}"));
     }
 }

@@ -256,7 +256,13 @@ impl Shell {
             self.report(harm, command);
         } else {
             self.judge_removal(command, &resolved);
-            if file_name(&resolved) == ".env" {
+            let file = Touch {
+                path: resolved.clone(),
+                access: Access::Delete,
+                recursive,
+                filter: Filter::default(),
+            };
+            if file_name(&resolved) == ".env" || self.places.reaches_credentials(&file) {
                 self.report(danger::DELETE_CREDENTIALS, command);
             }
         }
