@@ -116,6 +116,7 @@ const GLOBAL_OPTIONS: &[(&str, &str, &str)] = &[
         "-y --yes -q -qq --quiet --no-*",
     ),
     ("go", "-C", ""),
+    ("crux-jev", "", "--json"),
 ];
 
 /// The global options of `program` that take a value, and those that take none.
