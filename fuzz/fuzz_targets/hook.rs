@@ -2,16 +2,19 @@
 #![no_main]
 
 use canon_hash::json;
+use engine::Error;
 use engine::gate::Rewrite;
 use hosts::Approver;
-use hosts::hook::{Event, Host, Reply};
+use hosts::hook::{Event, HOSTS, Machine, Reply};
 use verdict::Handlers;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    for host in Host::ALL {
+    for host in HOSTS {
         if let Ok(event) = Event::parse(host, None, bytes) {
             check(&event, bytes);
         }
+        let error = Error::unavailable("timed_out", "there was no answer");
+        assert!(!lets_it_run(&Reply::failure(host, bytes, &error)));
     }
 });
 
@@ -28,10 +31,10 @@ fn check(event: &Event, bytes: &[u8]) {
 
     // A server rewrites even when the host cannot take the result.
     let mut handlers = vec![Handlers::builtin()];
-    handlers.extend((event.rewrite() == Rewrite::Impossible).then(Handlers::empty));
+    handlers.extend((event.rewrite(&Bare) == Rewrite::Impossible).then(Handlers::empty));
     for handlers in handlers {
         let decision = cruxjev_fuzz::decide(event.behavior(), &handlers);
-        let reply = event.reply(&decision, &Approver::Terminal { home: None });
+        let reply = event.reply(&decision, &Approver::Terminal { home: None }, &Bare);
         assert_eq!(lets_it_run(&reply), decision.payload() == Some(sent));
     }
 }
@@ -44,3 +47,8 @@ fn lets_it_run(reply: &Reply) -> bool {
     ];
     reply.refusal.is_none() && reply.json.iter().all(|json| consents.contains(json))
 }
+
+/// A machine with no variables and no files.
+struct Bare;
+
+impl Machine for Bare {}

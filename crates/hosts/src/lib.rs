@@ -6,11 +6,10 @@
 //! ```
 //! use hosts::hook::{Event, Host};
 //!
-//! let stdin = br#"{"hook_event_name": "BeforeTool", "session_id": "s1", "cwd": "/srv/app",
+//! let stdin = r#"{"hook_event_name": "BeforeTool", "session_id": "s1", "cwd": "/srv/app",
 //!     "tool_name": "run_shell_command", "tool_input": {"command": "make docs"}}"#;
-//! let event = Event::parse(Host::Gemini, None, stdin)?;
+//! let event = Event::parse(Host::named("gemini").unwrap(), None, stdin.as_bytes()).unwrap();
 //! assert_eq!(event.behavior().payload()["args"]["command"], "make docs");
-//! # Ok::<(), engine::Error>(())
 //! ```
 //!
 //! Nothing here decides or records, and nothing can make a host obey.
@@ -18,5 +17,6 @@
 pub mod hook;
 pub mod mcp;
 mod refusal;
+mod result;
 
 pub use refusal::{Approver, failure};

@@ -21,13 +21,27 @@ pub enum Approver {
 
 /// Why there is no Decision. It is never JSON, which Gemini CLI would read as a reply.
 pub fn failure(error: &Error) -> String {
-    let fix = error
-        .fix()
-        .map(|fix| format!(" The user can fix it: {fix}."));
+    let advice = "Send less at once.";
+    unjudged("this, so it is refused", error, advice)
+}
+
+/// Why there is no Decision on a call's result.
+pub(crate) fn result_failure(error: &Error) -> String {
+    let what = "the result of this call, so it is withheld. The call did run";
+    let advice =
+        "Ask for less at once, such as fewer rows. Do not repeat a call that changes something.";
+    unjudged(what, error, advice)
+}
+
+fn unjudged(what: &str, error: &Error, if_too_large: &str) -> String {
+    let code = error.code();
+    let advice = match (code, error.fix()) {
+        ("too_large" | "too_many_values" | "too_deep", _) => format!(" {if_too_large}"),
+        (_, Some(fix)) => format!(" The user can fix it: {fix}."),
+        (_, None) => String::new(),
+    };
     printable(&format!(
-        "crux-jev could not judge this, so it is refused. error[{}]: {error}.{}",
-        error.code(),
-        fix.unwrap_or_default()
+        "crux-jev could not judge {what}. error[{code}]: {error}.{advice}"
     ))
 }
 
@@ -100,7 +114,9 @@ fn advice(decision: &Decision) -> Option<String> {
     let paths = listed(items("paths").map(|path| quoted(&path["pattern"])));
     let commands = listed(items("commands").map(quoted));
     let findings = listed(items("findings").map(|finding| text(&finding["type"])));
-    Some(if let Some(paths) = paths {
+    Some(if let Some(advice) = evidence["advice"].as_str() {
+        advice.into()
+    } else if let Some(paths) = paths {
         format!("It reaches the protected {paths}. Use other paths, or ask the user to do it.")
     } else if let Some(commands) = commands {
         format!("Agents may not run {commands}. Ask the user to run it.")

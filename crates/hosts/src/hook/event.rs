@@ -5,19 +5,17 @@ use engine::Error;
 use engine::gate::Rewrite;
 use verdict::Behavior;
 
-use super::{Host, Moment};
-
-/// Claude Code's modes in which `ask` reaches a person. In others it may be granted unseen.
-const PROMPTING_MODES: [&str; 3] = ["default", "acceptEdits", "plan"];
+use super::{Host, Machine, Moment};
+use crate::result::mend_surrogates;
 
 /// One event of one host.
-#[derive(Debug)]
 pub struct Event {
-    pub(super) host: Host,
+    pub(super) host: &'static Host,
+    pub(super) name: &'static str,
     pub(super) moment: Moment,
-    /// Whether a reply of `ask` is sure to reach a person.
-    pub(super) prompts: bool,
     pub(super) behavior: Behavior,
+    /// The members that are not judged, such as `permission_mode`.
+    pub(super) context: Value,
 }
 
 impl Event {
@@ -25,22 +23,17 @@ impl Event {
     ///
     /// # Errors
     /// It is not JSON, repeats a key, is of an unknown kind, or lacks what that kind must have.
-    pub fn parse(host: Host, agent: Option<&str>, json: &[u8]) -> Result<Self, Error> {
-        let mut event = canon_hash::parse_strict(json).map_err(|error| {
-            Error::from(error)
-                .at("the event on stdin")
-                .with_fix(format!("run this only as a hook of {}", host.name()))
+    pub fn parse(host: &'static Host, agent: Option<&str>, json: &[u8]) -> Result<Self, Error> {
+        let mut event = canon_hash::parse_strict(&mend_surrogates(json)).map_err(|error| {
+            let error = Error::from(error).at("the event on stdin");
+            match error.code() {
+                "invalid_json" => {
+                    error.with_fix(format!("run this only as a hook of {}", host.name))
+                }
+                _ => error,
+            }
         })?;
-        let name = event
-            .get("hook_event_name")
-            .and_then(Value::as_str)
-            .unwrap_or_default();
-        // Cursor also runs the hooks in Claude Code's settings.
-        let host = match (host, Host::Cursor.moment(name)) {
-            (Host::Claude, Some(_)) => Host::Cursor,
-            _ => host,
-        };
-        let moment = host.moment(name).ok_or_else(|| unknown_event(host))?;
+        let (host, name, moment) = host.identify(&event).ok_or_else(|| unknown_event(host))?;
         let (kind, payload) = match moment {
             Moment::Prompt => (
                 "PROMPT_SUBMIT",
@@ -48,25 +41,21 @@ impl Event {
             ),
             _ => ("TOOL_CALL", tool_call(host, moment, &mut event)?),
         };
-        let event = &event;
-        let roots = &event["workspace_roots"];
         let behavior = Behavior::from_value(json!({
             "type": kind,
             "phase": (if moment == Moment::After { "post" } else { "pre" }),
-            "agent_id": agent.unwrap_or(host.name()),
+            "agent_id": agent.unwrap_or(host.name),
             "session_id": first([&event["conversation_id"], &event["session_id"]]),
             "pipeline_id": &event["tool_use_id"],
-            "cwd": first([&event["cwd"], &roots[0]]),
+            "cwd": first([&event["cwd"], &event["workspace_roots"][0]]),
             "payload": payload
         }))?;
-        let mode = event["permission_mode"].as_str().unwrap_or_default();
         Ok(Self {
-            prompts: (host, moment) == (Host::Claude, Moment::Before)
-                && PROMPTING_MODES.contains(&mode)
-                && event["cursor_version"].is_null(),
             host,
+            name,
             moment,
             behavior,
+            context: event,
         })
     }
 
@@ -75,39 +64,38 @@ impl Event {
         &self.behavior
     }
 
-    /// Whether the host dependably takes a changed payload, and without dropping its own prompt.
-    pub fn rewrite(&self) -> Rewrite {
+    /// Whether the host can be relied on to use a changed payload.
+    pub fn rewrite(&self, machine: &dyn Machine) -> Rewrite {
         // In a shell command a mask is a pair of redirections: `<SSN> notes` empties `notes`.
-        let is_command = has_command(&self.behavior.payload()["args"]);
-        let possible = match (self.moment, self.host) {
-            (Moment::Prompt, _) => false,
-            (Moment::Before, Host::Claude) => self.prompts && !is_command,
-            (Moment::Before, Host::Gemini) => !is_command,
-            // Codex rewrites only along with `allow`. Cursor may not rewrite every tool.
-            (Moment::Before, Host::Codex | Host::Cursor) => false,
-            (Moment::After, Host::Cursor) => self.is_mcp(),
-            (Moment::After, _) => true,
+        let is_fixed = match self.moment {
+            Moment::Before => !self.behavior.payload()["args"]["command"].is_null(),
+            Moment::After => false,
+            Moment::Prompt => true,
         };
-        match possible {
+        match !is_fixed && self.host.protocol.can_rewrite(self, machine) {
             true => Rewrite::Possible,
             false => Rewrite::Impossible,
         }
     }
 
-    pub(super) fn is_mcp(&self) -> bool {
-        self.host.is_mcp(self.behavior.tool().unwrap_or_default())
+    pub(super) fn tool(&self) -> &str {
+        self.behavior.tool().unwrap_or_default()
+    }
+
+    pub(super) fn result(&self) -> &Value {
+        &self.behavior.payload()["response"]
     }
 }
 
-fn tool_call(host: Host, moment: Moment, event: &mut Value) -> Result<Value, Error> {
+fn tool_call(host: &Host, moment: Moment, event: &mut Value) -> Result<Value, Error> {
     let tool = take(event, "tool_name")?;
     let mut args = match take(event, "tool_input")? {
         Value::String(json) => canon_hash::parse_strict(json.as_bytes())
             .map_err(|error| Error::from(error).at("`tool_input`"))?,
         args => args,
     };
-    let is_shell = tool.as_str().is_some_and(|tool| host.is_shell(tool));
-    if is_shell && !has_command(&args) {
+    let is_shell = tool == host.shell_tool || tool == "PowerShell";
+    if is_shell && args["command"].is_null() {
         return Err(bad_event("the shell tool's `tool_input` has no `command`"));
     }
     let members = args
@@ -119,24 +107,11 @@ fn tool_call(host: Host, moment: Moment, event: &mut Value) -> Result<Value, Err
     }
     let mut payload = Map::from([("tool", tool), ("args", args)]);
     if moment == Moment::After {
-        payload.insert("response".into(), response(host, event)?);
+        let result = host.protocol.take_result(event);
+        let result = result.ok_or_else(|| bad_event("the event has no result"))?;
+        payload.insert("response".into(), result);
     }
     Ok(Value::Object(payload))
-}
-
-fn has_command(args: &Value) -> bool {
-    !args["command"].is_null()
-}
-
-fn response(host: Host, event: &mut Value) -> Result<Value, Error> {
-    if host != Host::Cursor {
-        return take(event, "tool_response");
-    }
-    let output = take(event, "tool_output")?;
-    let parsed = output
-        .as_str()
-        .and_then(|json| canon_hash::parse_strict(json.as_bytes()).ok());
-    Ok(parsed.unwrap_or(output))
 }
 
 fn take(event: &mut Value, member: &str) -> Result<Value, Error> {
@@ -154,9 +129,9 @@ fn bad_event(message: impl ToString) -> Error {
     Error::invalid("bad_event", message).with_fix("check that the hook names the right host")
 }
 
-fn unknown_event(host: Host) -> Error {
-    let known = Moment::ALL.map(|moment| host.event(moment)).join(", ");
-    let message = format!("`hook_event_name` is not one of {known}");
+fn unknown_event(host: &Host) -> Error {
+    let known: Vec<_> = host.events.iter().map(|(name, _)| *name).collect();
+    let message = format!("`hook_event_name` is not one of {}", known.join(", "));
     Error::invalid("unknown_event", message)
         .with_fix("register the hook for those events only, as `crux-jev hook install` does")
 }

@@ -1,22 +1,25 @@
 //! A host's settings file, edited in place: all but our own entries keeps its spelling.
 
 use std::collections::HashSet;
+use std::path::Path;
 
+use canon_hash::Value;
 use engine::Error;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
-use super::{Host, Moment};
+use super::{Host, Machine, Moment};
 
 /// How long an installed hook's host waits for it.
 pub const HOST_TIMEOUT_SECONDS: u64 = 30;
-/// For hosts with no fail-closed setting: the shell turns a crash or a missing program into a refusal.
-const OR_REFUSE: &str = " || exit 2";
+/// Turns a crash or a missing program into a refusal. Exit 2 alone, with nothing on stderr, is none.
+pub(super) const OR_REFUSE: &str =
+    " || { echo 'The crux-jev hook did not allow this.' >&2; exit 2; }";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// The parsed file. `Display` gives its text.
 pub struct Settings {
-    host: Host,
+    host: &'static Host,
     mark: &'static str,
     document: CstRootNode,
     top: CstObject,
@@ -24,19 +27,32 @@ pub struct Settings {
 
 /// One command that the host runs as a hook, ours or another's.
 pub struct Handler {
+    /// The host's name for its event.
+    pub event: &'static str,
     /// When it runs.
     pub moment: Moment,
     /// The program and its arguments.
     pub words: Vec<String>,
     /// Whether it runs `crux-jev hook` for this host.
     pub is_ours: bool,
-    /// Whether the action is refused if the program cannot answer.
-    pub fails_closed: bool,
-    /// Whether no matcher keeps some tools from it.
-    pub sees_all_tools: bool,
+    pub(super) json: Value,
+    pub(super) matcher: Value,
+    /// The index of its group among the event's, and its own index in that group.
+    pub(super) position: (usize, usize),
+    /// What to remove with it: its group, if it is alone there.
     node: CstObject,
-    /// The `{matcher, hooks}` entry around it, for hosts that have one.
-    group: Option<CstObject>,
+}
+
+/// Our handlers in one settings file.
+pub struct Installation<'a> {
+    /// The host that reads the file.
+    pub host: &'static Host,
+    /// The file's absolute path.
+    pub path: &'a Path,
+    /// Whether the file is a project's, not the user's own.
+    pub is_project: bool,
+    /// The handlers that run `crux-jev hook`.
+    pub handlers: &'a [Handler],
 }
 
 impl Settings {
@@ -44,27 +60,12 @@ impl Settings {
     ///
     /// # Errors
     /// The host could not read it either, or it is unclear which of two equal keys counts.
-    pub fn parse(host: Host, text: &str) -> Result<Self, Error> {
+    pub fn parse(host: &'static Host, text: &str) -> Result<Self, Error> {
         let (mark, text) = match text.strip_prefix(BYTE_ORDER_MARK) {
             Some(text) => (BYTE_ORDER_MARK, text),
             None => ("", text),
         };
-        let options = ParseOptions {
-            allow_comments: matches!(host, Host::Gemini | Host::Cursor),
-            allow_loose_object_property_names: false,
-            allow_trailing_commas: false,
-            allow_missing_commas: false,
-            allow_single_quoted_strings: false,
-            allow_hexadecimal_numbers: false,
-            allow_unary_plus_numbers: false,
-            allow_bare_decimal_point_numbers: false,
-            allow_non_finite_numbers: false,
-            allow_extended_string_escapes: false,
-        };
-        let document = CstRootNode::parse(text, &options).map_err(|error| {
-            let (line, column) = (error.line_display(), error.column_display());
-            malformed(format!("it is not JSON at line {line}, column {column}"))
-        })?;
+        let document = parse(text, host.settings_allow_comments)?;
         let top = document
             .object_value_or_create()
             .ok_or_else(|| malformed("it is not a JSON object"))?;
@@ -84,21 +85,27 @@ impl Settings {
     /// # Errors
     /// `hooks` has an unexpected shape, or the host would not pass on a word as it is.
     pub fn install(&self, words: &[String]) -> Result<(), Error> {
-        let handler = self.handler(words)?;
-        if self.host == Host::Cursor && self.top.get("version").is_none() {
+        let command = shlex::try_join(words.iter().map(String::as_str)).ok();
+        let handler = command.and_then(|command| self.host.protocol.handler(&command));
+        let handler = handler.ok_or_else(|| {
+            let cause = "the host would misread a path in the command";
+            Error::invalid("unquotable_path", cause)
+                .with_fix("keep the program, the home and the policy in paths without `$`")
+        })?;
+        // The format without groups requires `version` and `hooks`.
+        if !self.host.groups_handlers && self.top.get("version").is_none() {
             self.top.insert(0, "version", json!(1));
         }
         let hooks = self.top.object_value_or_create("hooks");
         let hooks = hooks.ok_or_else(|| malformed("`hooks` is not an object"))?;
         self.remove_handlers();
-        for moment in Moment::ALL {
-            let event = self.host.event(moment);
+        for (event, moment) in self.host.events {
             let entries = hooks.array_value_or_create(event);
             let entries = entries.ok_or_else(|| malformed(format!("`{event}` is not a list")))?;
             let group = ("hooks".into(), CstInputValue::Array(vec![handler.clone()]));
-            entries.append(match (self.host, moment) {
-                (Host::Cursor, _) => handler.clone(),
-                (_, Moment::Prompt) => CstInputValue::Object(vec![group]),
+            entries.append(match moment {
+                _ if !self.host.groups_handlers => handler.clone(),
+                Moment::Prompt => CstInputValue::Object(vec![group]),
                 _ => CstInputValue::Object(vec![("matcher".into(), "*".into()), group]),
             });
         }
@@ -107,24 +114,23 @@ impl Settings {
 
     /// Removes our entries, and whatever held only them. Says whether there were any.
     pub fn uninstall(&self) -> bool {
-        let emptied = self.remove_handlers();
+        let events = self.remove_handlers();
         let Some(hooks) = self
             .top
             .object_value("hooks")
-            .filter(|_| !emptied.is_empty())
+            .filter(|_| !events.is_empty())
         else {
             return false;
         };
-        for event in emptied.into_iter().map(|moment| self.host.event(moment)) {
-            if elements(hooks.array_value(event)).is_empty()
+        for event in events {
+            if objects(hooks.array_value(event)).is_empty()
                 && let Some(member) = hooks.get(event)
             {
                 member.remove();
             }
         }
-        // Cursor's file must have `hooks`.
         if hooks.properties().is_empty()
-            && self.host != Host::Cursor
+            && self.host.groups_handlers
             && let Some(member) = self.top.get("hooks")
         {
             member.remove();
@@ -136,103 +142,39 @@ impl Settings {
     pub fn handlers(&self) -> Vec<Handler> {
         let hooks = self.top.object_value("hooks");
         let mut handlers = Vec::new();
-        for moment in Moment::ALL {
-            let event = self.host.event(moment);
-            let entries = hooks.as_ref().and_then(|hooks| hooks.array_value(event));
-            for entry in objects(entries) {
-                if self.host == Host::Cursor {
-                    handlers.extend(self.read_handler(moment, entry, None));
-                    continue;
-                }
-                for node in objects(entry.array_value("hooks")) {
-                    handlers.extend(self.read_handler(moment, node, Some(entry.clone())));
+        for &(event, moment) in self.host.events {
+            let groups = objects(hooks.as_ref().and_then(|hooks| hooks.array_value(event)));
+            for (group_index, group) in groups.iter().enumerate() {
+                let members = match self.host.groups_handlers {
+                    true => objects(group.array_value("hooks")),
+                    false => vec![group.clone()],
+                };
+                for (index, node) in members.iter().enumerate() {
+                    let json = value(&node.clone().into());
+                    let words = words(&json).unwrap_or_default();
+                    handlers.push(Handler {
+                        is_ours: matches!(words.as_slice(), [program, hook, host, ..]
+                            if is_our_program(program) && hook == "hook" && host == self.host.name),
+                        matcher: value(&group.clone().into())["matcher"].clone(),
+                        position: (group_index, index),
+                        node: if members.len() == 1 { group } else { node }.clone(),
+                        event,
+                        moment,
+                        words,
+                        json,
+                    });
                 }
             }
         }
         handlers
     }
 
-    /// The setting that turns all hooks off, if the file has it.
-    pub fn disabled_by(&self) -> Option<&'static str> {
-        match self.host {
-            Host::Claude => flag(&self.top, "disableAllHooks")?.then_some("disableAllHooks"),
-            Host::Gemini => {
-                let enabled = flag(&self.top.object_value("hooksConfig")?, "enabled")?;
-                (!enabled).then_some("hooksConfig.enabled")
-            }
-            Host::Codex | Host::Cursor => None,
-        }
-    }
-
-    fn handler(&self, words: &[String]) -> Result<CstInputValue, Error> {
-        // Gemini CLI expands variables in its settings before any shell sees the quotes.
-        let expands = self.host == Host::Gemini && words.iter().any(|word| word.contains('$'));
-        let command = shlex::try_join(words.iter().map(String::as_str));
-        let command = command.ok().filter(|_| !expands).ok_or_else(|| {
-            Error::invalid(
-                "unquotable_path",
-                "the host would misread a path in the command",
-            )
-            .with_fix("keep the program, the home and the policy in paths without `$`")
-        })?;
-        let guarded = format!("{command}{OR_REFUSE}");
-        let seconds = || CstInputValue::Number(HOST_TIMEOUT_SECONDS.to_string());
-        let milliseconds = CstInputValue::Number((HOST_TIMEOUT_SECONDS * 1000).to_string());
-        Ok(match self.host {
-            Host::Claude => {
-                json!({"type": "command", "command": command, "timeout": (seconds()), "onFailure": "block"})
-            }
-            Host::Codex => json!({"type": "command", "command": guarded, "timeout": (seconds())}),
-            Host::Cursor => json!({"command": command, "timeout": (seconds()), "failClosed": true}),
-            Host::Gemini => {
-                json!({"name": "crux-jev", "type": "command", "command": guarded, "timeout": milliseconds})
-            }
-        })
-    }
-
-    fn read_handler(
-        &self,
-        moment: Moment,
-        node: CstObject,
-        group: Option<CstObject>,
-    ) -> Option<Handler> {
-        let command = text(&node.get("command")?.value()?)?;
-        let words: Vec<String> = match node.array_value("args") {
-            Some(args) => {
-                let args = args.elements().into_iter().filter_map(|arg| text(&arg));
-                [command.clone()].into_iter().chain(args).collect()
-            }
-            None => shlex::split(command.strip_suffix(OR_REFUSE).unwrap_or(&command))?,
-        };
-        let is_ours = matches!(words.as_slice(), [program, hook, host, ..]
-            if is_our_program(program) && hook == "hook" && host == self.host.name());
-        let on_failure = node.get("onFailure").and_then(|it| text(&it.value()?));
-        let matcher = group.as_ref().unwrap_or(&node).get("matcher");
-        let matcher = matcher.and_then(|it| text(&it.value()?));
-        Some(Handler {
-            sees_all_tools: matches!(matcher.as_deref(), None | Some("" | "*" | ".*")),
-            fails_closed: match self.host {
-                Host::Claude => on_failure.as_deref() == Some("block"),
-                Host::Cursor => flag(&node, "failClosed") == Some(true),
-                Host::Codex | Host::Gemini => command.ends_with(OR_REFUSE),
-            },
-            moment,
-            words,
-            is_ours,
-            node,
-            group,
-        })
-    }
-
-    /// Gives the moments that had one of ours.
-    fn remove_handlers(&self) -> Vec<Moment> {
+    /// Gives the events that had one of ours.
+    fn remove_handlers(&self) -> Vec<&'static str> {
         let ours = self.handlers().into_iter().filter(|it| it.is_ours);
         ours.map(|handler| {
-            match handler.group {
-                Some(group) if elements(group.array_value("hooks")).len() == 1 => group.remove(),
-                _ => handler.node.remove(),
-            }
-            handler.moment
+            handler.node.remove();
+            handler.event
         })
         .collect()
     }
@@ -242,6 +184,102 @@ impl std::fmt::Display for Settings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}{}", self.mark, self.document)
     }
+}
+
+impl Installation<'_> {
+    /// Checks that the host, started in the working directory, runs nothing without our answer.
+    ///
+    /// # Errors
+    /// It would. The error names a fix, unless the fix is to install again.
+    pub fn check(&self, machine: &dyn Machine) -> Result<(), Error> {
+        for (event, moment) in self.host.events {
+            let sees_all = |it: &Handler| {
+                let matcher = it.matcher.as_str().unwrap_or_default();
+                it.event == *event && ["", "*", ".*"].contains(&matcher) && it.json["if"].is_null()
+            };
+            if *moment == Moment::Before && !self.handlers.iter().any(sees_all) {
+                let cause = format!("crux-jev is not always asked before a tool runs ({event})");
+                return Err(Error::invalid("hook_broken", cause));
+            }
+        }
+        let protocol = self.host.protocol;
+        let fails_open =
+            |it: &&Handler| it.json["async"] == true || !protocol.fails_closed(&it.json);
+        if let Some(handler) = self.handlers.iter().find(fails_open) {
+            let cause = format!("the {} hook does not fail closed", handler.event);
+            return Err(Error::invalid("hook_broken", cause));
+        }
+        protocol.check(self, machine)
+    }
+}
+
+/// The error for a hook that is installed, but that the host would not run or not obey.
+pub(super) fn not_run(cause: impl ToString, fix: &str) -> Error {
+    Error::invalid("hook_broken", cause).with_fix(fix)
+}
+
+pub(super) fn turned_off(setting: &str, file: &Path) -> Error {
+    let cause = format!("`{setting}` in {} turns the hook off", file.display());
+    not_run(cause, "remove that setting")
+}
+
+pub(super) fn ends_in_refusal(handler: &Value) -> bool {
+    let command = handler["command"].as_str();
+    command.is_some_and(|command| command.ends_with(OR_REFUSE))
+}
+
+/// [`HOST_TIMEOUT_SECONDS`] in the host's unit, of which a second has `units`.
+pub(super) fn timeout(units: u64) -> CstInputValue {
+    CstInputValue::Number((HOST_TIMEOUT_SECONDS * units).to_string())
+}
+
+/// A JSON file that may have comments. Null if there is none, or it does not parse.
+pub(super) fn read_json(path: &Path, machine: &dyn Machine) -> Value {
+    let document = machine.read(path).and_then(|text| parse(&text, true).ok());
+    let top = document.and_then(|document| Some(value(&document.value()?)));
+    top.unwrap_or_default()
+}
+
+fn parse(text: &str, allow_comments: bool) -> Result<CstRootNode, Error> {
+    let options = ParseOptions {
+        allow_comments,
+        allow_loose_object_property_names: false,
+        allow_trailing_commas: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    CstRootNode::parse(text, &options).map_err(|error| {
+        let (line, column) = (error.line_display(), error.column_display());
+        malformed(format!("it is not JSON at line {line}, column {column}"))
+    })
+}
+
+fn value(node: &CstNode) -> Value {
+    if let Some(object) = node.as_object() {
+        let members = object.properties().into_iter();
+        let members = members.filter_map(|it| Some((it.decoded_name()?, value(&it.value()?))));
+        return Value::Object(members.collect());
+    }
+    match node.as_array() {
+        Some(array) => Value::Array(array.elements().iter().map(value).collect()),
+        None => canon_hash::parse(node.to_string().as_bytes()).unwrap_or_default(),
+    }
+}
+
+/// A handler's program and arguments, up to a `||`.
+fn words(handler: &Value) -> Option<Vec<String>> {
+    let command = handler["command"].as_str()?;
+    if let Some(args) = handler["args"].as_array() {
+        let args = args.iter().filter_map(Value::as_str);
+        return Some([command].into_iter().chain(args).map(Into::into).collect());
+    }
+    let words = shlex::split(command)?.into_iter();
+    Some(words.take_while(|word| word != "||").collect())
 }
 
 /// Other tools have a `hook claude` command too, so the name matters.
@@ -258,22 +296,9 @@ fn repeats_key(node: &CstNode) -> bool {
         || node.children().iter().any(repeats_key)
 }
 
-fn elements(array: Option<CstArray>) -> Vec<CstNode> {
-    array.map(|array| array.elements()).unwrap_or_default()
-}
-
-fn objects(array: Option<CstArray>) -> impl Iterator<Item = CstObject> {
-    elements(array)
-        .into_iter()
-        .filter_map(|element| element.as_object())
-}
-
-fn text(node: &CstNode) -> Option<String> {
-    node.as_string_lit()?.decoded_value().ok()
-}
-
-fn flag(object: &CstObject, name: &str) -> Option<bool> {
-    Some(object.get(name)?.value()?.as_boolean_lit()?.value())
+fn objects(array: Option<CstArray>) -> Vec<CstObject> {
+    let elements = array.iter().flat_map(CstArray::elements);
+    elements.filter_map(|it| it.as_object()).collect()
 }
 
 fn malformed(cause: impl ToString) -> Error {

@@ -1,16 +1,16 @@
-//! The checks that `doctor` makes of installed hooks. They run nothing and contact nobody, since
-//! a project's settings may be a stranger's.
+//! The checks that `doctor` makes of installed hooks. A project's settings may be a stranger's, so
+//! these run no program, and send no token to a server that a project names.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::Parser;
 use engine::doctor::Check;
 use engine::gate::Gate;
 use engine::{Env, Error};
-use hosts::hook::{Handler, Host, Moment};
+use hosts::hook::{HOSTS, Handler, Host, Installation, Moment};
 
-use super::install::gaps;
+use super::install::gaps::{self, Gap};
+use super::machine::ThisMachine;
 use super::settings_file::SettingsFile;
 
 #[derive(Parser)]
@@ -22,25 +22,24 @@ struct Installed {
 /// One check for each settings file, the user's or this project's, that has something to report.
 pub(crate) fn checks(env: &Env) -> Vec<Check> {
     let mut checks = Vec::new();
-    for host in Host::ALL {
-        let mut seen = None;
-        for project in [false, true] {
-            let Ok(path) = SettingsFile::locate(host, project, env) else {
+    for host in HOSTS {
+        let name = format!("hook_{}", host.name).leak();
+        let [own, project] = [false, true].map(|it| SettingsFile::locate(host, it, env).ok());
+        let project = project.filter(|path| own.as_ref() != Some(path));
+        for (path, is_project) in [(own, false), (project, true)] {
+            let Some(file) = path.and_then(|path| SettingsFile::read(host, path).ok()) else {
                 continue;
             };
-            if seen.replace(path.clone()).as_ref() == Some(&path) {
-                continue;
-            }
-            let scope = if project { " --project" } else { "" };
-            let reinstall = format!("run `crux-jev hook install {}{scope}`", host.name());
-            let finding = SettingsFile::read(host, path)
-                .ok()
-                .and_then(|file| examine(&file, env, &reinstall).transpose());
-            checks.extend(
-                finding.map(|finding| {
-                    finding.unwrap_or_else(|error| Check::of(name(host), Err(error)))
-                }),
-            );
+            let ready = format!("{} fails closed", file.path.display());
+            checks.push(match examine(&file, is_project, env) {
+                Ok(None) => continue,
+                Ok(Some(gaps)) if gaps.is_empty() => Check::of(name, Ok(ready)),
+                Ok(Some(gaps)) => {
+                    let (what, fix) = gaps::summary(&gaps);
+                    Check::warn(name, format!("{ready}, but the agent can {what}"), fix)
+                }
+                Err(error) => Check::of(name, Err(error)),
+            });
         }
     }
     if checks.is_empty() {
@@ -49,102 +48,88 @@ pub(crate) fn checks(env: &Env) -> Vec<Check> {
     checks
 }
 
-fn name(host: Host) -> &'static str {
-    match host {
-        Host::Claude => "hook_claude",
-        Host::Codex => "hook_codex",
-        Host::Cursor => "hook_cursor",
-        Host::Gemini => "hook_gemini",
-    }
-}
-
-/// `None` if the file has no hook of ours, and no guard that cannot start.
-fn examine(file: &SettingsFile, env: &Env, reinstall: &str) -> Result<Option<Check>, Error> {
-    let path = file.path.display();
-    let broken = |cause: String| {
-        Error::invalid("hook_broken", cause)
-            .at(&path)
-            .with_fix(reinstall)
-    };
-    let mentions_us = file
-        .text
-        .as_ref()
-        .is_some_and(|text| text.contains("crux-jev"));
-    let settings = match file.parse() {
+/// What a working hook leaves unguarded. `None` if the file has no hook of ours.
+fn examine(file: &SettingsFile, is_project: bool, env: &Env) -> Result<Option<Vec<Gap>>, Error> {
+    let scope = if is_project { " --project" } else { "" };
+    let reinstall = format!("run `crux-jev hook install {}{scope}`", file.host.name);
+    let in_file = |error: Error| error.at(file.path.display());
+    let broken = |cause: String, fix| in_file(Error::invalid("hook_broken", cause).with_fix(fix));
+    let mentions_us = file.text.iter().any(|text| text.contains("crux-jev"));
+    let mut handlers = match file.parse() {
         Err(_) if !mentions_us => return Ok(None),
-        parsed => parsed?,
+        parsed => parsed?.handlers(),
     };
-    let mut handlers = settings.handlers();
     handlers.retain(|handler| handler.is_ours || handler.moment == Moment::Before);
-    if let Some(program) = handlers
-        .iter()
-        .find_map(|it| missing_program(it, file, env))
-    {
-        return Err(broken(format!(
-            "the hook's program {program} is missing or cannot be run"
-        ))
-        .with_fix(format!("restore or remove it, or {reinstall}")));
+    let mut programs = handlers.iter().map(|it| missing_program(it, file, env));
+    if let Some(program) = programs.find_map(|program| program) {
+        let cause = format!("the hook's program {program} is missing or cannot be run");
+        return Err(broken(
+            cause,
+            format!("restore or remove it, or {reinstall}"),
+        ));
     }
     handlers.retain(|handler| handler.is_ours);
     if handlers.is_empty() {
         return Ok(None);
     }
-    if let Some(setting) = settings.disabled_by() {
-        return Err(broken(format!("`{setting}` turns every hook off")).with_fix("remove it"));
-    }
-    if !handlers
-        .iter()
-        .any(|it| it.moment == Moment::Before && it.sees_all_tools)
-    {
-        return Err(broken(
-            "crux-jev is not always asked before a tool runs".into(),
-        ));
-    }
-    let mut open = BTreeSet::new();
-    for handler in &handlers {
-        let event = file.host.event(handler.moment);
-        if !handler.fails_closed {
-            return Err(broken(format!("the {event} hook does not fail closed")));
-        }
-        let installed = Installed::try_parse_from(handler.words.iter().skip(1))
-            .map_err(|_| broken(format!("the {event} hook has arguments that are not valid")))?;
-        let program = env.expand(Path::new(handler.words.first().map_or("", String::as_str)));
+
+    let mut commands: Vec<_> = handlers.iter().map(|handler| &handler.words).collect();
+    commands.dedup();
+    let mut gaps = Vec::new();
+    for (program, args) in commands.iter().filter_map(|words| words.split_first()) {
+        let invalid = |_| {
+            broken(
+                "the hook's arguments are not valid".into(),
+                reinstall.clone(),
+            )
+        };
+        let args = Installed::try_parse_from(args).map_err(invalid)?.args;
+        let program = env.expand(Path::new(program));
         let mut files = vec![file.path.as_path()];
         files.extend(Some(program.as_path()).filter(|program| program.is_absolute()));
-        let gaps = check_gate(file.host, &installed.args, env, &files);
-        open.extend(gaps.map_err(|error| error.at(&path))?);
+        gaps.extend(check_gate(file.host, &args, is_project, env, &files).map_err(in_file)?);
     }
-    let detail = match file.host {
-        Host::Codex => format!("{path} fails closed, once you have trusted it in /hooks"),
-        _ => format!("{path} fails closed"),
+    let installation = Installation {
+        host: file.host,
+        path: &file.path,
+        handlers: &handlers,
+        is_project,
     };
-    if open.is_empty() {
-        return Ok(Some(Check::of(name(file.host), Ok(detail))));
-    }
-    let open = Vec::from_iter(open).join(", ");
-    Ok(Some(Check::warn(
-        name(file.host),
-        format!("{detail}, but the policy lets the agent {open}"),
-        gaps::FIX,
-    )))
+    let checked = installation.check(&ThisMachine(env));
+    checked
+        .map(|()| Some(gaps))
+        .map_err(|error| match error.fix() {
+            Some(_) => in_file(error),
+            None => in_file(error).with_fix(reinstall),
+        })
 }
 
-/// Checks that the hook's gate would open, and gives what its policy leaves unguarded.
+/// Checks that the hook would get a Decision, and gives what its policy leaves unguarded.
 /// A server's policy is not known here.
 fn check_gate(
-    host: Host,
+    host: &Host,
     args: &super::Args,
+    is_project: bool,
     env: &Env,
     installed: &[&Path],
-) -> Result<Vec<String>, Error> {
+) -> Result<Vec<Gap>, Error> {
     let options = args.gate.options();
     let env = options.apply(env);
-    match env.text("CRUX_JEV_URL") {
-        Some(_) => Gate::open(&env, &options).map(|_| Vec::new()),
-        None => {
-            let (policy, agent) = (Gate::local_policy(&env)?, args.gate.agent.as_deref());
-            gaps::find(&policy, &env, host, agent, installed)
-        }
+    if env.text("CRUX_JEV_URL").is_none() {
+        let (policy, agent) = (Gate::local_policy(&env)?, args.gate.agent.as_deref());
+        return gaps::find(&policy, &env, host, agent, installed);
+    }
+    let mut gate = Gate::open(&env, &options)?;
+    if is_project {
+        let env = env
+            .with("CRUX_JEV_TOKEN_FILE", "")
+            .with("CRUX_JEV_TOKEN", "none");
+        gate = Gate::open(&env, &Default::default())?;
+    }
+    // Listing no tools records nothing. Without the token, a refusal shows that a server is there.
+    match gate.visible_tools(host.name, "doctor", &[]) {
+        Err(error) if !(is_project && error.code() == "server_refused") => Err(error),
+        _ => Ok(Vec::new()),
     }
 }
 

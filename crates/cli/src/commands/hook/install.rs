@@ -40,7 +40,7 @@ pub(super) enum Command {
 pub(super) struct Target {
     /// The host whose settings to change
     #[arg(value_parser = super::host_parser())]
-    host: Host,
+    host: &'static Host,
     /// Change the settings of the project in this folder, not your own
     #[arg(long)]
     project: bool,
@@ -99,10 +99,10 @@ impl Target {
             let agent = self.gate.agent.as_deref();
             let gaps = gaps::find(&LoadedPolicy::read(path)?, env, self.host, agent, &guarded)?;
             for gap in &gaps {
-                output::note(format!("warning: the policy lets the agent {gap}"));
+                output::note(format!("warning: the agent can {}", gap.what));
             }
             if !gaps.is_empty() {
-                output::note(format!("  fix: {}", gaps::FIX));
+                output::note(format!("  fix: {}", gaps::summary(&gaps).1));
             }
         }
 
@@ -119,10 +119,7 @@ impl Target {
             "policy": pinned.policy.map(|path| path.display().to_string()),
             "policy_created": policy_created,
             "url": pinned.url,
-            "next": (match self.host {
-                Host::Codex => "restart Codex and trust the hook in /hooks; until then it does not run",
-                _ => "restart the agent, and run `crux-jev doctor`",
-            })
+            "next": self.host.next_step
         }))
     }
 
@@ -137,7 +134,7 @@ impl Target {
         let flags = flags
             .into_iter()
             .filter_map(|(flag, value)| Some([Path::new(flag), value?]));
-        [program, Path::new("hook"), Path::new(self.host.name())]
+        [program, Path::new("hook"), Path::new(self.host.name)]
             .into_iter()
             .chain(flags.flatten())
             .map(|word| {
@@ -208,8 +205,8 @@ fn pin(given: GateOptions, home: &Home, env: &Env) -> Result<GateOptions, Error>
     })
 }
 
-fn program(host: Host) -> Result<PathBuf, Error> {
-    if cfg!(windows) && host != Host::Claude {
+fn program(host: &Host) -> Result<PathBuf, Error> {
+    if cfg!(windows) && !host.installs_on_windows {
         let message = "the command is quoted for a POSIX shell, which this host lacks on Windows";
         return Err(Error::invalid("no_posix_shell", message)
             .with_fix("add `crux-jev hook HOST` to the host's settings by hand"));

@@ -3,17 +3,20 @@
 pub(super) mod doctor;
 mod install;
 mod journal;
+mod machine;
 mod settings_file;
 mod watchdog;
 
-use std::io;
+use std::io::{self, Read};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use engine::gate::Gate;
-use engine::{Env, Error, text};
-use hosts::hook::{Event, HOST_TIMEOUT_SECONDS, Host, Reply};
+use engine::{Engine, Env, Error, approvals::Ruling, text};
+use hosts::hook::{Event, HOST_TIMEOUT_SECONDS, HOSTS, Host, Reply};
 
+use self::machine::ThisMachine;
 use super::gate::GateArgs;
 use crate::Context;
 use crate::exit::Exit;
@@ -21,12 +24,17 @@ use crate::output;
 
 /// Exit 2, the one refusal that every host obeys.
 const REFUSED: Exit = Exit::Invalid;
+/// More than can be judged, because an event must be read to its end for its result to be withheld.
+const MAX_EVENT_BYTES: u64 = 256 << 20;
+
+/// The event, where the watchdog's thread can see it.
+static STDIN: OnceLock<Vec<u8>> = OnceLock::new();
 
 #[derive(clap::Args)]
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
-    after_help = r#"The host runs `crux-jev hook HOST` with an event on stdin. Every failure is exit 2, a refusal.
+    after_help = r#"The host runs `crux-jev hook HOST` with an event on stdin. Every failure is a refusal.
 
 Examples:
   crux-jev hook install claude
@@ -38,7 +46,7 @@ pub(crate) struct Args {
     command: Option<install::Command>,
     /// The host that sends the event
     #[arg(required = true, value_parser = host_parser())]
-    host: Option<Host>,
+    host: Option<&'static Host>,
     #[command(flatten)]
     gate: GateArgs,
     /// Refuse if there is no Decision after this many seconds
@@ -50,10 +58,7 @@ impl Args {
     pub(crate) fn run(mut self, context: &Context) -> Result<Exit, Error> {
         match (self.command.take(), self.host) {
             (Some(command), _) => command.run(context),
-            (None, Some(host)) => Ok(self.answer(host, &context.env).unwrap_or_else(|error| {
-                output::note(hosts::failure(&error));
-                REFUSED
-            })),
+            (None, Some(host)) => Ok(self.answer(host, &context.env)),
             (None, None) => Err(Error::invalid("no_host", "name the host")),
         }
     }
@@ -63,33 +68,53 @@ impl Args {
         self.command.as_ref().map(|_| "ok")
     }
 
-    fn answer(&self, host: Host, env: &Env) -> Result<Exit, Error> {
+    fn answer(&self, host: &'static Host, env: &Env) -> Exit {
+        let refuse = move |error: &Error| {
+            let stdin = STDIN.get().map_or(&[][..], Vec::as_slice);
+            send(Reply::failure(host, stdin, error))
+        };
         let limit = Duration::from_secs(self.timeout);
-        let watchdog = watchdog::start(limit)?;
-        let reply = self.judge(host, &impatient(env, limit));
-        watchdog.claim();
-        let Reply { json, refusal } = reply?;
-        if let Some(reason) = &refusal {
-            output::note(reason);
-        }
-        if let Some(json) = json {
-            check_stdout()?;
-            output::write(format!("{json}\n").as_bytes())?;
-        }
-        Ok(refusal.map_or(Exit::Success, |_| REFUSED))
+        let reply = watchdog::start(limit, refuse).and_then(|watchdog| {
+            let reply = self.judge(host, &impatient(env, limit));
+            watchdog.claim();
+            reply
+        });
+        reply.map_or_else(|error| refuse(&error), send)
     }
 
-    fn judge(&self, host: Host, env: &Env) -> Result<Reply, Error> {
-        let stdin = text::read(io::stdin(), "stdin")?;
-        let event = Event::parse(host, self.gate.agent.as_deref(), stdin.as_bytes())?;
-        let gate = Gate::open(env, &self.gate.options())?.with_notices(output::report);
-        let decision = gate.govern(event.behavior(), event.rewrite())?;
-        Ok(event.reply(&decision, &self.gate.approver(env, &gate)))
+    fn judge(&self, host: &'static Host, env: &Env) -> Result<Reply, Error> {
+        let mut stdin = Vec::new();
+        let read = io::stdin().take(MAX_EVENT_BYTES).read_to_end(&mut stdin);
+        read.map_err(|error| Error::invalid("cannot_read", error).at("stdin"))?;
+        let json = text::read(STDIN.get_or_init(|| stdin).as_slice(), "stdin")?;
+        let event = Event::parse(host, self.gate.agent.as_deref(), json.as_bytes())?;
+
+        let (options, machine) = (self.gate.options(), ThisMachine(env));
+        let gate = Gate::open(env, &options)?.with_notices(output::report);
+        let decision = gate.govern(event.behavior(), event.rewrite(&machine))?;
+        let reply = event.reply(&decision, &self.gate.approver(env, &gate), &machine);
+        if let Some(request) = &reply.superseded_request {
+            let by = format!("{}'s own prompt", host.name);
+            Engine::open(&options.apply(env))?.rule_on(request, Ruling::Cancel, &by)?;
+        }
+        Ok(reply)
     }
 }
 
-fn host_parser() -> impl TypedValueParser<Value = Host> {
-    PossibleValuesParser::new(Host::ALL.map(Host::name))
+/// Prints a reply, and gives the status to exit with.
+fn send(reply: Reply) -> Exit {
+    reply.refusal.iter().for_each(output::note);
+    let print = |json| check_stdout().and_then(|()| output::write(format!("{json}\n").as_bytes()));
+    match reply.json.map_or(Ok(()), print) {
+        Ok(()) if reply.refusal.is_none() => return Exit::Success,
+        Ok(()) => {}
+        Err(error) => output::note(hosts::failure(&error)),
+    }
+    REFUSED
+}
+
+fn host_parser() -> impl TypedValueParser<Value = &'static Host> {
+    PossibleValuesParser::new(HOSTS.iter().map(|host| host.name))
         .try_map(|name| Host::named(&name).ok_or("no such host"))
 }
 

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use engine::{Env, Error, text};
 use hosts::hook::{Host, Settings};
 
+use super::machine::ThisMachine;
+
 pub(super) struct SettingsFile {
-    pub(super) host: Host,
+    pub(super) host: &'static Host,
     pub(super) path: PathBuf,
     /// `None` if there is no such file. A byte order mark is part of it.
     pub(super) text: Option<String>,
@@ -16,29 +18,16 @@ pub(super) struct SettingsFile {
 
 impl SettingsFile {
     /// The user's own settings, or those of the project in the working directory.
-    pub(super) fn locate(host: Host, project: bool, env: &Env) -> Result<PathBuf, Error> {
-        let (moved, name) = match host {
-            Host::Claude => (env.path("CLAUDE_CONFIG_DIR"), "settings.json"),
-            Host::Codex => (env.path("CODEX_HOME"), "hooks.json"),
-            Host::Cursor => (None, "hooks.json"),
-            Host::Gemini => (
-                env.path("GEMINI_CLI_HOME").map(|home| home.join(".gemini")),
-                "settings.json",
-            ),
-        };
-        let usual = PathBuf::from(format!(".{}", host.name()));
-        let folder = match project {
-            true => Some(usual),
-            false => moved.or_else(|| Some(env.user_home()?.join(usual))),
-        };
-        let path = folder.and_then(|folder| std::path::absolute(folder.join(name)).ok());
+    pub(super) fn locate(host: &'static Host, project: bool, env: &Env) -> Result<PathBuf, Error> {
+        let path = host.settings_path(project, &ThisMachine(env));
+        let path = path.and_then(|path| std::path::absolute(path).ok());
         path.ok_or_else(|| {
             Error::invalid("no_settings", "there is no folder for the host's settings")
                 .with_fix("set HOME, or use --project in the project's folder")
         })
     }
 
-    pub(super) fn read(host: Host, path: PathBuf) -> Result<Self, Error> {
+    pub(super) fn read(host: &'static Host, path: PathBuf) -> Result<Self, Error> {
         let is_absent = |error: &std::io::Error| {
             matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         };

@@ -7,33 +7,42 @@ use std::time::Duration;
 use engine::Error;
 
 use super::REFUSED;
+use crate::exit::Exit;
 use crate::output;
 
 /// How long a reply that was ready in time may take to write.
 const WRITING_TIME: Duration = Duration::from_secs(2);
 
-/// Whoever sets this first speaks for the process.
+/// Set by the thread that answers the host, so that no other does.
 static CLAIMED: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Watchdog(());
 
-/// From now on a panic in any thread, or the end of `limit`, ends the process with a refusal.
-pub(super) fn start(limit: Duration) -> Result<Watchdog, Error> {
-    std::panic::set_hook(Box::new(|panic| {
-        CLAIMED.store(true, Ordering::SeqCst);
+/// From now on a panic in any thread, or the end of `limit`, ends the process. `refuse` tells the
+/// host why, unless an answer is already being written.
+pub(super) fn start(
+    limit: Duration,
+    refuse: impl Fn(&Error) -> Exit + Copy + Send + Sync + 'static,
+) -> Result<Watchdog, Error> {
+    let end = move |error: Error| {
+        if !CLAIMED.swap(true, Ordering::SeqCst) {
+            std::process::exit(refuse(&error) as i32);
+        }
+        thread::sleep(WRITING_TIME);
+        output::note(hosts::failure(&error));
+        std::process::exit(REFUSED as i32)
+    };
+    std::panic::set_hook(Box::new(move |panic| {
         // The panic's own message may quote the input.
         let place = panic.location().map(|place| format!(" at {place}"));
         let message = format!("it crashed{}", place.unwrap_or_default());
-        refuse(&Error::unavailable("panic", message).with_fix("report this as a bug"));
+        end(Error::unavailable("panic", message).with_fix("report this as a bug"))
     }));
     let watch = move || {
         thread::sleep(limit);
-        if CLAIMED.swap(true, Ordering::SeqCst) {
-            thread::sleep(WRITING_TIME);
-        }
         let message = format!("there was no answer within {} s", limit.as_secs());
         let fix = "check that the host closes stdin, and run `crux-jev doctor`";
-        refuse(&Error::unavailable("timed_out", message).with_fix(fix));
+        end(Error::unavailable("timed_out", message).with_fix(fix))
     };
     match thread::Builder::new().spawn(watch) {
         Ok(_) => Ok(Watchdog(())),
@@ -52,11 +61,6 @@ impl Watchdog {
     }
 }
 
-fn refuse(error: &Error) -> ! {
-    output::note(hosts::failure(error));
-    std::process::exit(REFUSED as i32)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,7 +71,11 @@ mod tests {
     #[test]
     fn a_panic_in_any_thread_is_a_refusal_that_quotes_nothing() {
         if std::env::var_os(IN_CHILD).is_some() {
-            let watchdog = start(Duration::from_secs(60)).unwrap();
+            let refuse = |error: &Error| {
+                output::note(hosts::failure(error));
+                REFUSED
+            };
+            let watchdog = start(Duration::from_secs(60), refuse).unwrap();
             let _ = thread::spawn(|| panic!("219-09-9999")).join();
             watchdog.claim();
             return;

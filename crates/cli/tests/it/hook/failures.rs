@@ -4,7 +4,7 @@ use std::io::Write;
 
 use engine::{Engine, Env, LoadedPolicy};
 use hosts::Approver;
-use hosts::hook::{Event, Host};
+use hosts::hook::{Event, Host, Machine};
 use testkit::{Response, Server};
 use verdict::{Behavior, Handler, HandlerError, Obligation, ObligationType};
 
@@ -132,6 +132,8 @@ fn a_reply_that_cannot_be_delivered_is_a_refusal() {
 
 #[test]
 fn a_prompt_whose_redaction_fails_is_refused() {
+    struct Bare;
+    impl Machine for Bare {}
     struct Broken;
     impl Handler for Broken {
         fn discharge(&self, _: &Obligation, _: &Behavior, _: Value) -> Result<Value, HandlerError> {
@@ -144,9 +146,63 @@ fn a_prompt_whose_redaction_fails_is_refused() {
     let engine = Engine::open(&env).unwrap();
     let engine = engine.with_handler(ObligationType::Redact, Broken);
     let stdin = prompt("claude", &format!("ssn {SSN}")).to_string();
-    let event = Event::parse(Host::Claude, None, stdin.as_bytes()).unwrap();
+    let event = Event::parse(Host::named("claude").unwrap(), None, stdin.as_bytes()).unwrap();
     let decision = engine.govern(&policy, event.behavior()).unwrap();
-    let reply = event.reply(&decision, &Approver::Terminal { home: None });
+    let reply = event.reply(&decision, &Approver::Terminal { home: None }, &Bare);
     assert_eq!(reply.json.unwrap()["decision"], "block");
     assert!(reply.refusal.unwrap().contains("obligation_failed"));
+}
+
+#[test]
+fn a_result_that_ends_in_half_a_surrogate_pair_is_masked() {
+    let sandbox = governed("[[rule]]\nid = 'mask'\nkind = 'RedactPII'");
+    for host in ["claude", "codex", "gemini"] {
+        let event = shell_output(host, &format!("SSN {SSN} HALF")).to_string();
+        let ran = sandbox.pipe(event.replace("HALF", r"\ud83d"), &["hook", host]);
+        let reply = ran.exits(0).stdout;
+        assert!(reply.contains("SSN <SSN> \u{fffd}") && !reply.contains(SSN));
+    }
+}
+
+/// Exit 2 would leave the result in front of Claude Code's model.
+#[test]
+fn a_result_that_cannot_be_judged_is_withheld_in_its_own_shape() {
+    let (working, broken) = (governed(ALLOW_ALL), governed("[[rule"));
+    let jev = Server::start(|_| Response::stall());
+    let mut slow =
+        governed("rule = [{id = 'a', kind = 'AskJev', question = 'Bad?', phase = 'post'}]");
+    slow.set("TYPESAFE_BASE_URL", jev.url());
+    slow.set("CRUX_JEV_TIMEOUT", 600);
+    let (smaller, by_the_user) = ("Ask for less at once", "The user can fix it");
+    for (sandbox, seconds, rows, advice) in [
+        (
+            &working,
+            "25",
+            "[1,2,3,4,5,6,7,8,9],".repeat(60_000),
+            smaller,
+        ),
+        (
+            &working,
+            "25",
+            format!("\"{}\",", "x".repeat(33 << 20)),
+            smaller,
+        ),
+        (&broken, "25", String::new(), by_the_user),
+        (&slow, "2", String::new(), "timed_out"),
+    ] {
+        let result = json!({"type": "text", "text": SSN, "rows": ["ROWS"]});
+        let event = after("claude", "Query", result).to_string();
+        let event = event.replace("\"ROWS\"", &format!("{rows}0"));
+        let ran = sandbox.pipe(event, &["hook", "claude", "--timeout", seconds]);
+        let reply = ran.json(0);
+        assert_eq!(
+            reply["hookSpecificOutput"]["updatedToolOutput"],
+            json!({"type": "text", "text": "[withheld by crux-jev]", "rows": []})
+        );
+        let reason = reply["reason"].as_str().unwrap();
+        assert!(
+            reason.contains("did run") && reason.contains(advice),
+            "{reason}"
+        );
+    }
 }

@@ -6,13 +6,13 @@ use std::process::{Command, Output};
 
 use super::*;
 
-const FILES: [&str; 4] = [
+pub(super) const FILES: [&str; 4] = [
     ".claude/settings.json",
     ".codex/hooks.json",
     ".cursor/hooks.json",
     ".gemini/settings.json",
 ];
-const CLAUDE: &str = FILES[0];
+pub(super) const CLAUDE: &str = FILES[0];
 const THEIRS: &str = r#"{
     "z": 123456789012345678901234567890,
     "a": [1.10, 1e400, "caf\u00e9"],
@@ -25,11 +25,11 @@ const THEIRS: &str = r#"{
 }
 "#;
 
-fn text(sandbox: &Sandbox, name: &str) -> String {
+pub(super) fn text(sandbox: &Sandbox, name: &str) -> String {
     fs::read_to_string(sandbox.path(name)).unwrap()
 }
 
-fn program() -> String {
+pub(super) fn program() -> String {
     let program = fs::canonicalize(env!("CARGO_BIN_EXE_crux-jev")).unwrap();
     program.display().to_string()
 }
@@ -64,7 +64,6 @@ fn a_first_install_is_undone_without_trace() {
         insta::assert_snapshot!(host, shown);
         assert!(text(&sandbox, "home/policy.toml").starts_with(verdict::templates::CODING_AGENT));
         sandbox.run(&["policy", "test"]).exits(0);
-        sandbox.run(&["doctor"]).exits(0);
 
         assert_eq!(install()["changed"], false);
         assert_eq!(text(&sandbox, file), written);
@@ -89,11 +88,11 @@ fn the_command_works_from_anywhere_and_fails_closed() {
         let run = |command: &str, line| run_as_host(&sandbox, command, &shell(host, line));
         assert_eq!(run(&command, "make").status.code(), Some(0));
         let blocked = run(&command, "git reset --hard");
-        assert!(String::from_utf8_lossy(&blocked.stderr).contains("dangerous-commands"));
+        assert!(String::from_utf8_lossy(&blocked.stdout).contains("dangerous-commands"));
         if matches!(host, "codex" | "gemini") {
-            let gone = run(&command.replace(&program(), "./absent"), "make");
+            let crashed = run(&command.replace(&program(), "false"), "make");
             assert_eq!(
-                (gone.status.code(), gone.stderr.is_empty()),
+                (crashed.status.code(), crashed.stderr.is_empty()),
                 (Some(2), false)
             );
         }
@@ -118,7 +117,7 @@ fn existing_settings_keep_their_spelling_and_come_back_exactly() {
             .exits(0);
         let merged = text(&sandbox, CLAUDE);
         assert_eq!(merged.replace(" --agent dev", ""), first);
-        assert_eq!(merged.matches("--agent dev").count(), 3);
+        assert_eq!(merged.matches("--agent dev").count(), 4);
         if !small.contains(&original) {
             assert!(merged.starts_with(original.split_inclusive("claude\"}]}").next().unwrap()));
             let crlf = merged.matches("\r\n").count();
@@ -148,7 +147,7 @@ fn a_link_a_mode_a_comment_and_a_policy_are_kept() {
     fs::create_dir(sandbox.path(".gemini")).unwrap();
     symlink(&target, sandbox.path(FILES[3])).unwrap();
     let ran = sandbox.run(&["hook", "install", "gemini"]).exits(0);
-    assert!(ran.stderr.contains("lets the agent change") && ran.stderr.contains("gemini.json"));
+    assert!(ran.stderr.contains("the agent can change") && ran.stderr.contains("gemini.json"));
     assert!(sandbox.path(FILES[3]).is_symlink());
     assert_eq!(
         target.metadata().unwrap().permissions().mode() & 0o777,
@@ -206,91 +205,7 @@ fn a_server_is_pinned_by_its_url_and_token_file_never_its_token() {
         token.display()
     );
     assert!(command(&sandbox, FILES[2]).ends_with(&flags));
-    sandbox.run(&["doctor"]).exits(0);
     assert_eq!(server.connections(), 0);
-}
-
-#[test]
-fn doctor_names_what_would_let_calls_run() {
-    let program = program();
-    for (host, from, to, named) in [
-        (0, &*program, "/gone/crux-jev", "/gone/crux-jev"),
-        (0, &*program, "./missing-guard", "./missing-guard"),
-        (0, "\"block\"", "\"continue\"", "fail closed"),
-        (0, "{\n", "{\"disableAllHooks\": true,\n", "disableAllHooks"),
-        (0, "PreToolUse", "Stop", "before a tool"),
-        (0, "\"*\"", "\"Read\"", "before a tool"),
-        (0, "policy.toml", "absent.toml", "absent.toml"),
-        (0, "--home", "--house", "arguments"),
-        (1, " || exit 2", "", "fail closed"),
-        (2, "true", "false", "fail closed"),
-        (3, "{\n", "{,\n", "not JSON"),
-    ] {
-        let (sandbox, file) = (Sandbox::new(), FILES[host]);
-        sandbox.run(&["hook", "install", HOSTS[host]]).exits(0);
-        sandbox.save(file, text(&sandbox, file).replace(from, to));
-        let report = sandbox.run(&["doctor"]).json(2);
-        let mut checks = report["checks"].as_array().unwrap().iter();
-        let failed = checks.find(|check| check["status"] == "fail").unwrap();
-        let detail = failed["detail"].as_str().unwrap();
-        assert!(detail.contains(named) && detail.contains(file), "{detail}");
-    }
-}
-
-#[test]
-fn doctor_and_install_warn_of_a_policy_that_leaves_the_guard_open() {
-    let sandbox = Sandbox::new();
-    let finding = || {
-        let report = sandbox.run(&["doctor"]).json(0);
-        let mut checks = report["checks"].as_array().unwrap().iter();
-        let check = checks.find(|check| check["name"] == "hook_claude");
-        check.unwrap().clone()
-    };
-    let install = || sandbox.run(&["hook", "install", "claude"]).exits(0).stderr;
-    assert_eq!(install(), "");
-    assert_eq!(finding()["status"], "ok");
-
-    let program = program();
-    let all = [&*program, CLAUDE, "keys.json", "ledger.db", "policy.toml"];
-    for (rule, open) in [
-        ("kind = 'RedactPII'", &all[..]),
-        ("kind = 'RateLimit', max = 9, window = '1m'", &all[..]),
-        (
-            "kind = 'ProtectPaths', paths = ['$CRUX_JEV_HOME']",
-            &all[..2],
-        ),
-    ] {
-        sandbox.save("home/policy.toml", format!("rule = [{{id = 'r', {rule}}}]"));
-        let check = finding();
-        assert_eq!(check["status"], "warn");
-        let detail = check["detail"].as_str().unwrap();
-        for warning in [detail.split_once(" but ").unwrap().1, &install()] {
-            let named: Vec<_> = all.into_iter().filter(|it| warning.contains(it)).collect();
-            assert_eq!(named, open, "{warning}");
-        }
-    }
-}
-
-#[test]
-fn doctor_and_install_warn_of_a_policy_that_lets_the_agent_approve_itself() {
-    let rule = "{id = 'r', kind = 'BlockCommands', commands = ['crux-jev']";
-    for host in HOSTS {
-        let tool = shell_tool(host);
-        for (scope, is_open) in [
-            (format!("tools = ['{tool}'], agents = ['{host}']"), false),
-            ("action = 'escalate'".into(), false),
-            ("agents = ['another']".into(), true),
-            ("mode = 'shadow'".into(), true),
-        ] {
-            let sandbox = governed(&format!("rule = [{rule}, {scope}}}]"));
-            let installed = sandbox.run(&["hook", "install", host]).exits(0).stderr;
-            for said in [installed, sandbox.run(&["doctor"]).exits(0).stdout] {
-                for command in ["approvals approve", "token create", "hook uninstall"] {
-                    assert_eq!(said.contains(command), is_open, "{scope}: {said}");
-                }
-            }
-        }
-    }
 }
 
 #[test]

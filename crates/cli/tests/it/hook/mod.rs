@@ -1,5 +1,6 @@
 //! `hook`, fed the events of each host.
 
+mod doctor;
 mod failures;
 mod install;
 mod protection;
@@ -95,6 +96,17 @@ fn shell_output(host: &str, text: &str) -> Value {
         _ => json!({"llmContent": text, "returnDisplay": text}),
     };
     after(host, shell_tool(host), output)
+}
+
+/// Asserts the host's own form of a policy's refusal, and gives the reason.
+#[track_caller]
+fn refusal(host: &str, ran: Ran) -> String {
+    if host != "gemini" {
+        return ran.exits(2).stderr;
+    }
+    let reply = ran.json(0);
+    assert_eq!(reply["decision"], "deny");
+    reply["reason"].as_str().unwrap().into()
 }
 
 /// Asserts the refusal that every host obeys, with nothing on stdout to contradict it.

@@ -68,9 +68,11 @@ fn the_agent_cannot_switch_its_guard_off() {
         ];
         attempts.extend(commands.map(|command| shell(host, &command)));
         for event in attempts {
-            let ran = send(&sandbox, host, &event);
-            let is_blocked = ran.code == 2 && ran.stderr.contains("blocked this call: rule");
-            assert!(is_blocked, "{event}\n{ran:#?}");
+            let reason = refusal(host, send(&sandbox, host, &event));
+            assert!(
+                reason.contains("blocked this call: rule"),
+                "{event}\n{reason}"
+            );
         }
     }
 }

@@ -114,19 +114,28 @@ fn claude_is_asked_only_where_it_really_asks() {
             let reply = canon_hash::parse(ran.stdout.as_bytes()).unwrap();
             reply["hookSpecificOutput"]["permissionDecision"].clone()
         };
-        for mode in ["default", "acceptEdits", "plan"] {
+        for mode in ["default", "acceptEdits", "plan", "auto"] {
             assert_eq!(decision(json!({"permission_mode": mode})), "ask");
         }
-        for mode in [
-            Some("bypassPermissions"),
-            Some("dontAsk"),
-            Some("auto"),
-            None,
-        ] {
+        for mode in [Some("bypassPermissions"), Some("dontAsk"), None] {
             assert_eq!(decision(json!({"permission_mode": mode})), "deny");
         }
         assert_eq!(decision(json!({"cursor_version": "3.1"})), "deny");
+        let in_skill = json!({"hook_event_name": "PreSkillShellCommand"});
+        assert_eq!(decision(in_skill), "deny");
     }
+}
+
+#[test]
+fn a_request_is_left_pending_only_where_the_host_does_not_ask() {
+    let mut sandbox = governed(POLICY);
+    let pending = |sandbox: &Sandbox| sandbox.run(&["approvals", "list"]).exits(0).stdout;
+    send(&sandbox, "claude", &shell("claude", "deploy")).exits(0);
+    assert!(!pending(&sandbox).contains("apr_"));
+
+    sandbox.set("CLAUDE_CODE_SESSION_ATTENDED", 0);
+    let held = send(&sandbox, "claude", &shell("claude", "deploy")).exits(2);
+    assert!(pending(&sandbox).contains(approval_id(&held.stderr)));
 }
 
 #[test]
@@ -159,12 +168,13 @@ fn an_approval_resumes_once_though_the_call_is_described_anew() {
                 &with(before(host, shell_tool(host), input), retry),
             )
         };
-        let held = attempt("deploy eu", "Deploy").exits(2);
-        let approve = ["approvals", "approve", approval_id(&held.stderr)];
+        let held = refusal(host, attempt("deploy eu", "Deploy"));
+        let approve = ["approvals", "approve", approval_id(&held)];
         sandbox.run(&approve).exits(0);
-        attempt("deploy us", "Deploy").exits(2);
-        attempt("deploy eu", "Retry the deploy").exits(0);
-        attempt("deploy eu", "Retry the deploy").exits(2);
+        refusal(host, attempt("deploy us", "Deploy"));
+        let allowed = attempt("deploy eu", "Retry the deploy").exits(0);
+        assert!(!allowed.stdout.contains("deny"));
+        refusal(host, attempt("deploy eu", "Retry the deploy"));
     }
 }
 
