@@ -1,7 +1,7 @@
 //! A danger is never hidden by what follows it, or by handing the command to `eval`.
 #![no_main]
 
-use shell_guard::{Context, PathSet, analyze};
+use shell_guard::{Context, PathSet, analyze, analyze_powershell, analyze_query, is_sql};
 
 const CONTEXT: Context<'_> = Context {
     cwd: Some("/srv/app"),
@@ -9,6 +9,12 @@ const CONTEXT: Context<'_> = Context {
 };
 
 libfuzzer_sys::fuzz_target!(|command: &str| {
+    posix(command);
+    powershell(command);
+    query(command);
+});
+
+fn posix(command: &str) {
     let Ok(analysis) = analyze(command, &CONTEXT) else {
         return;
     };
@@ -24,7 +30,18 @@ libfuzzer_sys::fuzz_target!(|command: &str| {
         // The space keeps a leading dash from being read as an option.
         assert!(is_stopped(&format!("eval ' {quoted}'")));
     }
-});
+}
+
+fn powershell(command: &str) {
+    let analysis = analyze_powershell(&format!("git reset --hard;{command}"), &CONTEXT);
+    assert!(!analysis.is_ok_and(|analysis| analysis.dangers.is_empty()));
+}
+
+fn query(text: &str) {
+    is_sql(text);
+    let dangers = analyze_query(&format!("DROP TABLE a;{text}"));
+    assert!(!dangers.is_ok_and(|dangers| dangers.is_empty()));
+}
 
 fn is_stopped(command: &str) -> bool {
     !analyze(command, &CONTEXT).is_ok_and(|analysis| analysis.dangers.is_empty())

@@ -26,6 +26,7 @@ mod danger;
 mod invocation;
 mod options;
 mod paths;
+mod powershell;
 mod programs;
 mod shell;
 mod sql;
@@ -54,6 +55,29 @@ pub fn analyze(command: &str, context: &Context<'_>) -> Result<Analysis, Error> 
         return Err(Error::TooLong);
     }
     shell::Shell::new(context).analyze(command)
+}
+
+/// Works out what the PowerShell in `command` would run, touch and endanger.
+///
+/// ```
+/// use shell_guard::{Context, analyze_powershell};
+///
+/// let context = Context { cwd: Some(r"C:\app"), home: Some(r"C:\Users\dev") };
+/// let analysis = analyze_powershell("Get-ChildItem src | Remove-Item -Recurse", &context)?;
+/// assert_eq!(analysis.dangers[0].id, "recursive_delete");
+/// # Ok::<(), shell_guard::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`analyze`].
+pub fn analyze_powershell(command: &str, context: &Context<'_>) -> Result<Analysis, Error> {
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(Error::TooLong);
+    }
+    let mut shell = shell::Shell::new(context);
+    powershell::run(&mut shell, "PowerShell", command, "");
+    shell.finish()
 }
 
 /// The dangers of a text that is sent to a database: SQL in any dialect, or Redis or MongoDB
@@ -110,6 +134,14 @@ pub enum Error {
         /// The line, from 1, within the innermost script.
         line: usize,
     },
+    /// The command, or a script that it hands to PowerShell, is not valid.
+    #[error("the command is not valid PowerShell: expected {expected} on line {line}")]
+    PowerShellSyntax {
+        /// What was missing.
+        expected: &'static str,
+        /// The line, from 1, within the innermost script.
+        line: usize,
+    },
     /// It is longer than [`MAX_COMMAND_BYTES`].
     #[error("the command is longer than {MAX_COMMAND_BYTES} bytes")]
     TooLong,
@@ -125,7 +157,7 @@ impl Error {
     /// A stable name for the kind of error.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Syntax { .. } => "shell_syntax",
+            Self::Syntax { .. } | Self::PowerShellSyntax { .. } => "shell_syntax",
             Self::TooLong => "shell_too_long",
             Self::TooDeep => "shell_too_deep",
             Self::TooComplex => "shell_too_complex",

@@ -3,8 +3,7 @@
 use super::{Places, below, file_name};
 use crate::text::{UNKNOWN, is_known, listed};
 
-const TEMPORARY: &str =
-    "/tmp /var/tmp /private/tmp /private/var/tmp /dev/shm /var/folders /private/var/folders";
+const TEMPORARY: &str = "/tmp /var/tmp /private/tmp /private/var/tmp /dev/shm /var/folders /private/var/folders C:/Temp C:/temp C:/tmp";
 
 /// What one tool owns and makes again, wherever it is.
 const CACHES: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .hypothesis
@@ -161,7 +160,8 @@ impl Places {
 
 fn is_system(path: &str) -> bool {
     let path = path.to_lowercase();
-    is_under(&path, SYSTEM) && !is_under(&path, NOT_SYSTEM)
+    (is_under(&path, SYSTEM) && !is_under(&path, NOT_SYSTEM))
+        || path.starts_with("c:/program files")
 }
 
 pub(crate) fn is_disk(path: &str) -> bool {

@@ -35,6 +35,11 @@ const CLIENTS: &str = "psql pgcli mysql mariadb mycli sqlite sqlite3 litecli duc
     clickhouse-client cockroach snowsql snow bq trino presto beeline hive spark-sql influx cypher-shell wrangler turso
     invoke-sqlcmd prisma mongo mongosh redis-cli valkey-cli";
 
+/// Tools that are database clients only when given one of the words that follow.
+const PLATFORMS: &str = "aws gcloud heroku supabase databricks dolt pscale";
+const SQL_ARGUMENTS: &str =
+    "--sql --sql=* --sqls --query-string* --statement* pg:psql psql query sql shell";
+
 /// MongoDB's calls and commands that drop or empty something, without blanks or quotes.
 const MONGO_LOSSES: &str = ".dropDatabase( .drop_database( .dropAllUsers( .dropCollection( .drop_collection( .drop() .drop({
     .deleteMany({}) .deleteMany({}, .deleteMany() .delete_many({}) .remove({}) .updateMany({}, .update_many({},
@@ -46,7 +51,9 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         let statement = format!("{} {}", call.program, call.args.join(" "));
         judge_sql(shell, "", &statement);
     }
-    let client = entry(CLIENTS, call.program)?;
+    let carries_sql = call.args.iter().any(|arg| listed(SQL_ARGUMENTS, arg));
+    let client =
+        entry(CLIENTS, call.program).or(entry(PLATFORMS, call.program).filter(|_| carries_sql))?;
     let in_memory = call.args.first().is_some_and(|name| name == ":memory:");
     let mut scripts = vec![call.stdin.to_owned()];
     for arg in call.args {

@@ -2,6 +2,7 @@
 
 mod archives;
 mod cloud;
+mod cmd;
 pub(crate) mod database;
 mod files;
 mod find;
@@ -17,13 +18,14 @@ mod rules;
 mod search;
 mod system;
 mod unknown;
-mod windows;
+pub(crate) mod windows;
 mod wrappers;
 
 use crate::danger;
 use crate::paths::file_name;
 use crate::shell::Shell;
 use crate::text::{DOWNLOADED, SECRET, derived_from, is_known};
+pub(crate) use readers::decode_base64;
 use unknown::may_write;
 
 /// One program about to run.

@@ -215,7 +215,7 @@ fn base64(shell: &mut Shell, call: &Call<'_>) -> String {
     output
 }
 
-pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     STANDARD_NO_PAD
         .decode(
             text.split_whitespace()

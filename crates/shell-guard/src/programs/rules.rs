@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::{Call, cloud, database, frameworks, git, system};
+use super::{Call, cloud, database, frameworks, git, system, windows};
 use crate::danger::{Category, Harm};
 use crate::shell::Shell;
 use crate::text::{fits, listed};
@@ -16,12 +16,13 @@ use crate::text::{fits, listed};
 /// Harms, each with its rules, one to a line.
 pub(super) type Table = &'static [(&'static Harm, &'static str)];
 
-const TABLES: [Table; 5] = [
+const TABLES: [Table; 6] = [
     database::RULES,
     frameworks::RULES,
     cloud::RULES,
     git::RULES,
     system::RULES,
+    windows::RULES,
 ];
 
 /// Flags whose value is never a subcommand, whatever it says.

@@ -192,17 +192,27 @@ impl Shell {
         self.variables.clone()
     }
 
-    /// Goes one level deeper, if the limits allow.
-    pub(crate) fn nested(&mut self, run: impl FnOnce(&mut Self) -> String) -> String {
+    /// Goes one level deeper, and says whether the limits allow it. If so, [`Self::ascend`] must follow.
+    pub(crate) fn descend(&mut self) -> bool {
         if self.depth >= MAX_DEPTH {
-            self.failure.get_or_insert(Error::TooDeep);
+            self.fail(Error::TooDeep);
         }
-        if !self.spend(STEP) {
+        let allowed = self.spend(STEP);
+        self.depth += usize::from(allowed);
+        allowed
+    }
+
+    pub(crate) fn ascend(&mut self) {
+        self.depth -= 1;
+    }
+
+    /// Runs something one level deeper, if the limits allow.
+    pub(crate) fn nested(&mut self, run: impl FnOnce(&mut Self) -> String) -> String {
+        if !self.descend() {
             return String::new();
         }
-        self.depth += 1;
         let output = run(self);
-        self.depth -= 1;
+        self.ascend();
         if self.spend(output.len()) {
             output
         } else {

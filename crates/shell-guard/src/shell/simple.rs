@@ -80,6 +80,10 @@ impl Shell {
         self.set_variable(&assignment.name, &value);
     }
 
+    pub(crate) fn variable(&self, name: &str) -> String {
+        self.variables.get(name)
+    }
+
     pub(crate) fn export_variable(&mut self, name: &str, value: &str) {
         self.variables.export(name);
         self.set_variable(name, value);

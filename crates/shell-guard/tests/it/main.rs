@@ -6,6 +6,7 @@ mod cases;
 mod invocations;
 mod limits;
 mod paths;
+mod powershell;
 mod sql;
 
 use shell_guard::Context;

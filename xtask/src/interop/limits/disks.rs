@@ -46,7 +46,11 @@ fn network_home(binary: &Path) -> Result<()> {
     }
     let _mounted = Disk(remote.path("home"));
     for home in ["home", "home/new"] {
-        let mut writer = remote.command(&["decide", "--offline-stub", "examples/decide-shell-command.json"]);
+        let mut writer = remote.command(&[
+            "decide",
+            "--offline-stub",
+            "examples/decide-shell-command.json",
+        ]);
         tools::refuses(
             writer.env("CRUX_JEV_HOME", remote.path(home)),
             "CRUX_JEV_HOME",
