@@ -85,6 +85,13 @@ impl Filter {
         }
     }
 
+    /// Every file but those that `globs` name or that lie in a folder that they name.
+    pub(crate) fn without<'a>(globs: impl Iterator<Item = &'a str>) -> Self {
+        let mut filter = Self::default();
+        globs.for_each(|glob| filter.glob(&format!("!{glob}")));
+        filter
+    }
+
     pub(crate) fn include(&mut self, glob: &str) {
         let globs = alternatives(glob).filter(|_| self.included.len() < MOST_GLOBS);
         for glob in globs.unwrap_or_else(|| vec!["*".to_owned()]) {

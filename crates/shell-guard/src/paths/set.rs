@@ -118,7 +118,19 @@ impl Pattern {
                 .reaches(&self.floating))
             || self.is_in_any_home(search)
             || self.is_climbed_to(search)
-            || matches!(&*self.floating, [name] if touch.filter.named_files().any(|file| file.text == name.text || (name.is_literal() || file.is_literal()) && file.intersects(name)))
+            || self.is_asked_for(&touch.filter)
+    }
+
+    /// Whether a search of any folder names this relative pattern, as `--include=.env` does.
+    fn is_asked_for(&self, filter: &Filter) -> bool {
+        let [name] = &*self.floating else {
+            return false;
+        };
+        // Nearly any two patterns match some name, so one side must be spelled out.
+        filter.named_files().any(|file| {
+            file.text == name.text
+                || ((name.is_literal() || file.is_literal()) && file.intersects(name))
+        })
     }
 
     fn is_in_any_home(&self, search: Search<'_>) -> bool {

@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::options::Options;
-use crate::paths::Access;
+use crate::paths::{Access, Filter};
 use crate::shell::Shell;
 use crate::text::derived_from;
 
@@ -17,6 +17,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
                 "zip",
                 archive,
                 members,
+                &Filter::default(),
                 options.has("-m --move"),
             ))
         }
@@ -76,6 +77,7 @@ fn tar(shell: &mut Shell, call: &Call<'_>) -> String {
             "tar --remove-files",
             archive,
             &members,
+            &Filter::without(options.values("--exclude")),
             options.has("--remove-files"),
         );
     }
@@ -98,11 +100,12 @@ fn pack(
     command: &str,
     archive: &str,
     members: &[impl AsRef<str>],
+    filter: &Filter,
     removes: bool,
 ) -> String {
     let contents: Vec<String> = members
         .iter()
-        .map(|member| shell.read(member.as_ref(), true))
+        .map(|member| shell.search(member.as_ref(), filter))
         .collect();
     let packed = derived_from(contents.iter().map(String::as_str));
     for member in members.iter().filter(|_| removes) {

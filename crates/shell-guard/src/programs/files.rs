@@ -3,7 +3,7 @@
 use super::{Call, network};
 use crate::danger;
 use crate::options::Options;
-use crate::paths::{Access, file_name, zones};
+use crate::paths::{Access, Filter, file_name, zones};
 use crate::shell::Shell;
 use crate::text::{UNKNOWN, derived_from, listed};
 
@@ -170,8 +170,11 @@ fn synchronize(shell: &mut Shell, call: &Call<'_>) {
         .split('/')
         .next()
         .is_some_and(|host| host.contains(':'));
+    // These can bring back what `--exclude` leaves out.
+    let only_excludes = !options.is_given("--include --include-from -f --filter");
+    let filter = Filter::without(options.values("--exclude").filter(|_| only_excludes));
     for source in sources {
-        let content = shell.read(source, true);
+        let content = shell.search(source, &filter);
         if options.has("--remove-source-files") {
             shell.touch(source, Access::Delete, true);
         }

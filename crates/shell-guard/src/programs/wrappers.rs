@@ -144,7 +144,7 @@ const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
         "",
         Takes::Option("-C --command"),
     ),
-    ("dotenv", "", "-e -f", Separated(0)),
+    ("dotenv dotenv-cli", "", "-e -f", Separated(0)),
     (
         "docker podman nerdctl docker-compose podman-compose",
         "exec|run",
@@ -192,7 +192,11 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         .find_map(|&(_, subcommands, valued, takes)| {
             let mut args = call.args;
             for subcommand in subcommands.split_ascii_whitespace() {
-                let (word, rest) = Options::leading(args, BEFORE_SUBCOMMAND).1.split_first()?;
+                let (options, rest) = Options::leading(args, BEFORE_SUBCOMMAND);
+                for path in options.values("--env-file") {
+                    shell.touch(path, Access::Read, false);
+                }
+                let (word, rest) = rest.split_first()?;
                 args = subcommand
                     .split('|')
                     .any(|name| name == word)
@@ -240,7 +244,7 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
         }
         command = rest;
     }
-    for path in options.values(if listed("dotenv dotenvx", call.program) {
+    for path in options.values(if listed("dotenv*", call.program) {
         "-e -f --env-file"
     } else {
         "--env-file"
