@@ -8,7 +8,8 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use canon_hash::Value;
-use engine::{Engine, Env, LoadedPolicy};
+use engine::{Engine, LoadedPolicy};
+use home::Env;
 use verdict::Behavior;
 
 use crate::rig::{Rig, repository};
@@ -68,7 +69,7 @@ impl Home {
     }
 
     pub(crate) fn engine(&self) -> Result<Engine> {
-        Ok(Engine::open(&self.env())?)
+        Ok(Engine::from_env(&self.env())?)
     }
 
     /// `crux-jev` with these words, and none of the caller's settings.

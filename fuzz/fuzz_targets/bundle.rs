@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn records(bundle: &[u8]) -> Vec<Value> {
-    let lines = engine::text::lines(bundle, "bundle").skip(1);
+    let lines = home::text::lines(bundle, "bundle").skip(1);
     lines
         .map(|line| canon_hash::parse(line.unwrap().1.as_bytes()).unwrap()["record"].clone())
         .collect()

@@ -2,8 +2,8 @@
 #![no_main]
 
 use canon_hash::json;
-use engine::Error;
-use engine::gate::Rewrite;
+use diagnostic::Error;
+use gate::Rewrite;
 use hosts::Approver;
 use hosts::hook::{Event, HOSTS, Machine, Reply};
 use verdict::Handlers;

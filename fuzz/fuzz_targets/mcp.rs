@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 
 use canon_hash::{Value, json};
-use engine::Error;
+use diagnostic::Error;
 use hosts::Approver;
 use hosts::mcp::{Caller, Judge, Session};
 use verdict::{Behavior, Decision, Handlers, Phase};

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use audit::Auditor;
 use canon_hash::Value;
-use engine::Env;
-use engine::audit::Auditor;
+use home::Env;
 use verdict::{
     Behavior, Decision, Handlers, Issued, JevAnswer, Need, Observations, Policy, Step,
     Surroundings, Verdict,
@@ -41,7 +41,7 @@ pub fn default_of(vectors: &str, member: &str) -> String {
 }
 
 /// Asserts that the genuine log has this record at this place.
-pub fn assert_logged(entry: &engine::audit::Entry) {
+pub fn assert_logged(entry: &audit::Entry) {
     let entry = canon_hash::to_value(entry).unwrap();
     let index = entry["index"].as_u64().unwrap() as usize;
     let line: Value = canon_hash::parse(BUNDLE.lines().nth(index + 1).unwrap().as_bytes()).unwrap();

@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use canon_hash::Value;
-use engine::Error;
-use engine::decide::{Caller, Decided, Failure, JevRequest, Reply, Report};
+use decide::{Caller, Decided, Failure, JevRequest, Reply, Report};
+use diagnostic::Error;
 use pyo3::prelude::*;
 
 /// Takes the request's text, and gives the reply's bytes and the request id.

@@ -7,7 +7,8 @@ mod jev;
 mod policies;
 mod session;
 
-use engine::{Class, Error};
+use diagnostic::{Error, ErrorKind};
+
 use pyo3::prelude::*;
 
 #[pymodule]
@@ -34,13 +35,12 @@ fn detached<T: Send>(
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     py.detach(work).or_else(|error| {
-        let class = match error.class() {
-            Class::Invalid => "Invalid",
-            Class::Unverified if error.code() == engine::decide::replay::TAMPERED_REQUEST => {
-                "TamperedRequest"
-            }
-            Class::Unverified => "Unverified",
-            Class::Unavailable | Class::NotRecorded => "Unavailable",
+        use ErrorKind::*;
+        let class = match error.kind() {
+            Invalid | NotFound | Forbidden | Conflict | Unprocessable | TooNew => "Invalid",
+            Tampered => "TamperedRequest",
+            Unverified => "Unverified",
+            Unavailable | ClosedPipe | NotRecorded => "Unavailable",
         };
         let arguments = (error.to_string(), error.code(), error.fix());
         let exception = py

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use engine::{Env, Error, LoadedPolicy, text};
+use diagnostic::Error;
+use engine::LoadedPolicy;
+use home::{Env, text};
+
 use verdict::Policy;
 
 /// Past this many files, all are forgotten.

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use canon_hash::{Map, Value};
-use engine::approvals::Ruling;
-use engine::clock::{Clock, SystemClock};
-use engine::decide::settings::JevSettings;
-use engine::decide::verify::{self, Demands};
-use engine::decide::{
-    self, Caller, Invocation, JevRequest, OfflineStub, Request, Stores, history, replay,
+use decide::verify::{self, Demands};
+use decide::{
+    Caller, ConfiguredJev, Invocation, JevRequest, OfflineStub, Request, Stores, history, replay,
 };
-use engine::{Engine, Env, Error, Home, keys};
+use diagnostic::Error;
+use engine::Engine;
+use gate::Ruling;
+use home::clock::{Clock, SystemClock};
+use home::{Env, Home, get_or_open, keys};
 use jiff::Timestamp;
 use pyo3::prelude::*;
 use serde::Deserialize;
@@ -27,7 +28,7 @@ pub(crate) struct Session {
     only_ledger: bool,
     engine: OnceLock<Engine>,
     stores: OnceLock<Stores>,
-    jev: OnceLock<Box<dyn Caller + Send + Sync>>,
+    jev: ConfiguredJev,
     policies: Policies,
 }
 
@@ -38,6 +39,7 @@ impl Session {
     fn new(home: Option<PathBuf>, only_ledger: bool) -> Self {
         let env = Env::from_process();
         Self {
+            jev: ConfiguredJev::new(&env),
             env: match home {
                 Some(home) => env.with("CRUX_JEV_HOME", home),
                 None => env,
@@ -45,7 +47,7 @@ impl Session {
             only_ledger,
             engine: OnceLock::new(),
             stores: OnceLock::new(),
-            jev: OnceLock::new(),
+
             policies: Policies::default(),
         }
     }
@@ -72,12 +74,12 @@ impl Session {
         operator: &str,
     ) -> PyResult<String> {
         let ruling = if approve {
-            Ruling::Approve(None)
+            Ruling::Approve
         } else {
             Ruling::Deny
         };
         detached(py, || {
-            Ok(self.engine()?.rule_on(request_id, ruling, operator)?.1)
+            Ok(engine::approvals::rule_on(self.engine()?, request_id, ruling, operator)?.1)
         })
     }
 
@@ -225,13 +227,13 @@ impl Session {
 
 impl Session {
     fn engine(&self) -> Result<&Engine, Error> {
-        kept(&self.engine, || {
-            Ok(Engine::open(&self.env)?.with_notices(notify))
+        get_or_open(&self.engine, || {
+            Ok(Engine::from_env(&self.env)?.with_notices(notify))
         })
     }
 
     fn stores(&self) -> Result<&Stores, Error> {
-        kept(&self.stores, || {
+        get_or_open(&self.stores, || {
             if self.only_ledger {
                 Ok(Stores::local(&self.env))
             } else {
@@ -252,24 +254,10 @@ impl Session {
         let result = detached(py, || match &callable {
             Some(callable) => work(callable),
             None if offline_stub => work(&OfflineStub),
-            None => {
-                let client = kept(&self.jev, || {
-                    Ok(Box::new(JevSettings::find(&self.env)?.client()?) as Box<_>)
-                })?;
-                work(client.as_ref())
-            }
+            None => self.jev.check().and_then(|()| work(&self.jev)),
         });
         callable.and_then(Callable::into_raised).map_or(result, Err)
     }
-}
-
-/// A failure is not kept, so that the next call tries again.
-fn kept<T>(slot: &OnceLock<T>, open: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
-    if let Some(opened) = slot.get() {
-        return Ok(opened);
-    }
-    let opened = open()?;
-    Ok(slot.get_or_init(|| opened))
 }
 
 fn refused(error: mandate::Error) -> Error {

@@ -91,15 +91,12 @@ impl Log {
     }
 
     fn look_up(&self, round: usize) -> Result<()> {
-        let entry = self.engine.entry(self.ids.get(round).context("no id")?)?;
+        let entry = audit::entry(&self.engine, self.ids.get(round).context("no id")?)?;
         ensure!(entry.verified, "a record does not verify");
         Ok(())
     }
 
     fn prove(&self, round: usize) -> Result<()> {
-        Ok(self
-            .engine
-            .prove(self.ids.get(ROUNDS + round).context("no id")?)
-            .map(drop)?)
+        Ok(audit::prove(&self.engine, self.ids.get(ROUNDS + round).context("no id")?).map(drop)?)
     }
 }

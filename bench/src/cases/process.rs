@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use canon_hash::json;
-use engine::decide::{Stores, history};
+use decide::{Stores, history};
 use fastrand::Rng;
 
 use super::serve::Server;

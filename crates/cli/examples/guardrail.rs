@@ -5,10 +5,10 @@
 
 use anyhow::{Context, ensure};
 use canon_hash::json;
-use engine::Env;
-use engine::decide::settings::JevSettings;
-use engine::decide::verify::{self, Demands};
-use engine::decide::{self, Caller, Layout, OfflineStub, Question, Request, Stores, history};
+use decide::settings::JevSettings;
+use decide::verify::{self, Demands};
+use decide::{Caller, Layout, OfflineStub, Question, Request, Stores, history};
+use home::Env;
 
 const ENTITY: &str = "agent:build-bot";
 const RULE: &str = "Scripts from the internet are read by a person before they run.";

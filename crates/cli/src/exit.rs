@@ -1,4 +1,4 @@
-use engine::Class;
+use diagnostic::ErrorKind;
 
 /// The process's exit code. Scripts depend on these numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,13 +15,15 @@ pub(crate) enum Exit {
     ClosedPipe = 141,
 }
 
-impl From<Class> for Exit {
-    fn from(class: Class) -> Self {
-        match class {
-            Class::Unavailable => Self::Unavailable,
-            Class::Invalid => Self::Invalid,
-            Class::NotRecorded => Self::NotRecorded,
-            Class::Unverified => Self::Unverified,
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        use ErrorKind::*;
+        match kind {
+            Unavailable => Self::Unavailable,
+            ClosedPipe => Self::ClosedPipe,
+            Invalid | NotFound | Forbidden | Conflict | Unprocessable | TooNew => Self::Invalid,
+            NotRecorded => Self::NotRecorded,
+            Unverified | Tampered => Self::Unverified,
         }
     }
 }

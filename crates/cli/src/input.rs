@@ -1,7 +1,8 @@
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 
-use engine::{Error, text};
+use diagnostic::Error;
+use home::text;
 
 /// A file to read, or stdin when it is left out or is `-`.
 #[derive(Debug, Clone, Default)]
@@ -90,7 +91,7 @@ fn in_line(error: Error, line: &str) -> Error {
         "invalid_json" if line.ends_with([',', '{', '[']) => Some(ONE_TO_A_LINE),
         _ => error.fix(),
     };
-    let placed = Error::new(error.class(), error.code(), message);
+    let placed = Error::new(error.kind(), error.code(), message);
     fix.into_iter().fold(placed, Error::with_fix)
 }
 

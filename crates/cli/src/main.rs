@@ -1,6 +1,7 @@
 //! The `crux-jev` command: arguments in, one result out, and an exit code that can be trusted.
 
 mod commands;
+mod doctor;
 mod exit;
 mod input;
 mod output;
@@ -8,7 +9,7 @@ mod output;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use engine::Env;
+use home::Env;
 
 use crate::commands::{Command, decide};
 use crate::output::Output;

@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use canon_hash::{Map, Value};
-use engine::Error;
-use engine::text::printable;
+use diagnostic::{Error, ErrorKind, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -54,7 +53,7 @@ impl Output {
     /// Reports the error that ended a command. `flag` is the member that says a result succeeded;
     /// a command without one prints text, and gets no JSON on failure either.
     pub(crate) fn failure(&self, flag: Option<&str>, error: &Error) -> Exit {
-        if error.code() == "closed_pipe" {
+        if error.kind() == ErrorKind::ClosedPipe {
             return Exit::ClosedPipe;
         }
         report(error);
@@ -62,7 +61,7 @@ impl Output {
             // The exit code and stderr already say it, should stdout be gone too.
             let _ = write(format!("{}\n", failure_json(flag, error)).as_bytes());
         }
-        error.class().into()
+        error.kind().into()
     }
 }
 

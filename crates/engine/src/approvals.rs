@@ -5,280 +5,238 @@ use canon_hash::{Value, json};
 use jiff::Timestamp;
 use ledger::{Reader, Slot};
 use receipt::{Kind, Receipt};
-use serde::Serialize;
-use verdict::{Approval, ApprovalState, Behavior, Tier};
 
-use crate::keys::Keychain;
+use diagnostic::{Error, ErrorKind};
+use gate::{ApprovalRequest, RequestState, Ruling};
+use home::OpenHome;
+use home::keys::Keychain;
+use home::record::Draft;
+use verdict::{ApprovalState, Behavior, Tier};
+
 use crate::passkeys::Assertion;
-use crate::record::Draft;
-use crate::{Engine, Error};
 
 /// Keeps an agent that sends huge actions from making every listing huge.
 const LISTED_ACTION_BYTES: usize = 64 << 10;
 const ANY_SIZE: usize = usize::MAX;
 
-/// One request, as it stands now.
-#[derive(Debug, Clone, Serialize)]
-pub struct ApprovalRequest {
-    /// Its id, fingerprint, terms, and who ruled on it.
-    #[serde(flatten)]
-    pub approval: Approval,
-    /// Where it stands.
-    pub state: RequestState,
-    /// The agent that asked.
-    pub agent_id: String,
-    /// Why the policy held the action.
-    pub reason: String,
-    /// The evidence behind that.
-    pub details: Value,
-    /// When it was opened.
-    pub created_at: Timestamp,
-    /// The Decision that opened it.
-    pub receipt_id: String,
-    /// That Decision's position in the log.
-    pub index: u64,
-    /// The action's `type`, `cwd`, and the `payload` that would run. `None` once erased, and in a
-    /// listing if it is larger than 64 KiB.
-    pub action: Option<Value>,
-    /// The action's size as JSON, unless it was erased.
-    pub action_bytes: Option<usize>,
+/// Up to `limit` requests, newest first, that were opened before `before_index` in the log.
+///
+/// # Errors
+/// The ledger cannot be read, or a record does not verify.
+pub fn list(
+    home: &OpenHome,
+    only_pending: bool,
+    before_index: Option<u64>,
+    limit: u64,
+) -> Result<Vec<ApprovalRequest>, Error> {
+    erase_lapsed_actions(home)?;
+    home.read(|reader, keychain| {
+        let now = home.now();
+        let ids = reader.approvals(
+            only_pending.then_some(now),
+            before_index.unwrap_or(u64::MAX),
+            limit,
+        )?;
+        let mut requests = ids
+            .iter()
+            .map(|(_, id)| read(reader, keychain, id, now, LISTED_ACTION_BYTES))
+            .collect::<Result<Vec<_>, _>>()?;
+        requests.retain(|request| !only_pending || request.state == RequestState::Pending);
+        Ok(requests)
+    })
 }
 
-/// Where a request stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RequestState {
-    /// It waits for a person.
-    Pending,
-    /// Its action may run once.
-    Approved,
-    /// Its action has been allowed.
-    Spent,
-    /// Its action is blocked until the request's time is up.
-    Denied,
-    /// It was withdrawn before it was spent.
-    Cancelled,
-    /// Its time ran out before it was spent.
-    Expired,
-}
-
-/// What a person decides about a request.
-#[derive(Debug, Clone)]
-pub enum Ruling {
-    /// Lets the action run once. The `signed` tier needs an assertion.
-    Approve(Option<Assertion>),
-    /// Blocks the action until the request's time is up.
-    Deny,
-    /// Withdraws a request or an unspent grant. The agent may ask again.
-    Cancel,
-}
-
-impl Engine {
-    /// Up to `limit` requests, newest first, that were opened before `before_index` in the log.
-    ///
-    /// # Errors
-    /// The ledger cannot be read, or a record does not verify.
-    pub fn approvals(
-        &self,
-        only_pending: bool,
-        before_index: Option<u64>,
-        limit: u64,
-    ) -> Result<Vec<ApprovalRequest>, Error> {
-        self.erase_lapsed_actions()?;
-        self.read(|reader, keychain| {
-            let now = self.now();
-            let ids = reader.approvals(
-                only_pending.then_some(now),
-                before_index.unwrap_or(u64::MAX),
-                limit,
-            )?;
-            let mut requests = ids
-                .iter()
-                .map(|(_, id)| read(reader, keychain, id, now, LISTED_ACTION_BYTES))
-                .collect::<Result<Vec<_>, _>>()?;
-            requests.retain(|request| !only_pending || request.state == RequestState::Pending);
-            Ok(requests)
-        })
+/// One request.
+///
+/// # Errors
+/// There is none with this id (`approval_not_found`), or as [`list`].
+pub fn find(home: &OpenHome, request_id: &str) -> Result<ApprovalRequest, Error> {
+    let look =
+        || home.read(|reader, keychain| read(reader, keychain, request_id, home.now(), ANY_SIZE));
+    let request = look()?;
+    if request.state == RequestState::Expired && erase_lapsed_actions(home)? {
+        return look();
     }
+    Ok(request)
+}
 
-    /// One request.
-    ///
-    /// # Errors
-    /// There is none with this id (`approval_not_found`), or as [`Engine::approvals`].
-    pub fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error> {
-        let look = || {
-            self.read(|reader, keychain| read(reader, keychain, request_id, self.now(), ANY_SIZE))
+/// Records `operator`'s ruling, and returns the request as it then stands with that record's id.
+///
+/// # Errors
+/// The request is unknown or settled, `operator` is the agent that asked, a passkey is needed,
+/// or the ruling could not be recorded.
+pub fn rule_on(
+    home: &OpenHome,
+    request_id: &str,
+    ruling: Ruling,
+    operator: &str,
+) -> Result<(ApprovalRequest, String), Error> {
+    record_ruling(home, request_id, ruling, None, operator)
+}
+
+/// Approves with a passkey's signature, which the `signed` tier needs.
+///
+/// # Errors
+/// The passkey signed for another request or operator, or as [`rule_on`].
+pub fn approve_signed(
+    home: &OpenHome,
+    request_id: &str,
+    assertion: Assertion,
+    operator: &str,
+) -> Result<(ApprovalRequest, String), Error> {
+    if !assertion.covers(request_id, operator) {
+        let why = "the passkey signed for another request or operator";
+        return Err(Error::forbidden("passkey_required", why));
+    }
+    record_ruling(home, request_id, Ruling::Approve, Some(assertion), operator)
+}
+
+fn record_ruling(
+    home: &OpenHome,
+    request_id: &str,
+    ruling: Ruling,
+    assertion: Option<Assertion>,
+    operator: &str,
+) -> Result<(ApprovalRequest, String), Error> {
+    home.write(|writer, keychain| {
+        let now = home.now();
+        let request = read(writer, keychain, request_id, now, ANY_SIZE)?;
+
+        let operator = keychain.label(operator);
+        check_ruling(&request, ruling, assertion.is_some(), &operator)?;
+
+        let kind = match ruling {
+            Ruling::Approve => Kind::ApprovalGrant,
+            Ruling::Deny => Kind::ApprovalDenial,
+            Ruling::Cancel => Kind::ApprovalCancellation,
         };
-        let request = look()?;
-        if request.state == RequestState::Expired && self.erase_lapsed_actions()? {
-            return look();
+        let (assertion_id, evidence) = assertion.map(Assertion::into_record).unzip();
+        let draft = Draft::new(kind, operator)
+            .with("approval_id", request_id)
+            .with("fingerprint", &request.approval.fingerprint)
+            .with("request_receipt_id", &request.receipt_id)
+            .with("assertion_id", assertion_id)
+            .with("assertion", evidence);
+        let receipt_id = draft.receipt_id.clone();
+        draft.append(writer, now)?;
+        // Where the policy keeps no inputs, the action was held only for this moment.
+        if writer.attachment(request.index, Slot::Input)?.is_none() {
+            writer.detach(request.index, Slot::Action)?;
+            writer.erase_lapsed(now)?;
         }
-        Ok(request)
+        let ruled = read(writer, keychain, request_id, now, 0)?;
+        Ok((
+            ApprovalRequest {
+                action: request.action,
+                action_bytes: request.action_bytes,
+                ..ruled
+            },
+            receipt_id,
+        ))
+    })
+}
+
+/// Where the policy keeps no inputs, an action is held only while someone can rule on it.
+/// Says whether any was destroyed. A ledger that cannot be written can still be looked at.
+fn erase_lapsed_actions(home: &OpenHome) -> Result<bool, Error> {
+    let now = home.now();
+    if home.read(|reader, _| Ok(reader.lapsed(now)?))? == 0 {
+        return Ok(false);
     }
+    let erased = home.write(|writer, _| Ok(writer.erase_lapsed(now)?));
+    Ok(erased.inspect_err(|error| home.notify(error)).is_ok())
+}
 
-    /// Records `operator`'s ruling, and returns the request as it then stands with that record's id.
-    ///
-    /// # Errors
-    /// The request is unknown or settled, `operator` is the agent that asked, a passkey is needed,
-    /// or the ruling could not be recorded.
-    pub fn rule_on(
-        &self,
-        request_id: &str,
-        ruling: Ruling,
-        operator: &str,
-    ) -> Result<(ApprovalRequest, String), Error> {
-        self.write(|writer, keychain| {
-            let now = self.now();
-            let request = read(writer, keychain, request_id, now, ANY_SIZE)?;
-            if let Ruling::Approve(Some(assertion)) = &ruling
-                && !assertion.covers(request_id, operator)
-            {
-                let why = "the passkey signed for another request or operator";
-                return Err(Error::invalid("passkey_required", why));
-            }
-            let operator = keychain.label(operator);
-            request.admits(&ruling, &operator)?;
-
-            let (kind, assertion) = match ruling {
-                Ruling::Approve(assertion) => (Kind::ApprovalGrant, assertion),
-                Ruling::Deny => (Kind::ApprovalDenial, None),
-                Ruling::Cancel => (Kind::ApprovalCancellation, None),
-            };
-            let (assertion_id, evidence) = assertion.map(Assertion::into_record).unzip();
-            let draft = Draft::new(kind, operator)
-                .with("approval_id", request_id)
-                .with("fingerprint", &request.approval.fingerprint)
-                .with("request_receipt_id", &request.receipt_id)
-                .with("assertion_id", assertion_id)
-                .with("assertion", evidence);
-            let receipt_id = draft.receipt_id.clone();
-            draft.append(writer, now)?;
-            // Where the policy keeps no inputs, the action was held only for this moment.
-            if writer.attachment(request.index, Slot::Input)?.is_none() {
-                writer.detach(request.index, Slot::Action)?;
-                writer.erase_lapsed(now)?;
-            }
-            let ruled = read(writer, keychain, request_id, now, 0)?;
-            Ok((
-                ApprovalRequest {
-                    action: request.action,
-                    action_bytes: request.action_bytes,
-                    ..ruled
-                },
-                receipt_id,
-            ))
-        })
-    }
-
-    /// Where the policy keeps no inputs, an action is held only while someone can rule on it.
-    /// Says whether any was destroyed. A ledger that cannot be written can still be looked at.
-    fn erase_lapsed_actions(&self) -> Result<bool, Error> {
-        let now = self.now();
-        if self.read(|reader, _| Ok(reader.lapsed(now)?))? == 0 {
-            return Ok(false);
+fn check_ruling(
+    request: &ApprovalRequest,
+    ruling: Ruling,
+    is_signed: bool,
+    operator: &str,
+) -> Result<(), Error> {
+    let refuse = |kind, code, why: &str, fix| Err(Error::new(kind, code, why).with_fix(fix));
+    match (request.state, ruling) {
+        (RequestState::Pending | RequestState::Approved, Ruling::Cancel)
+        | (RequestState::Pending, Ruling::Deny) => Ok(()),
+        (RequestState::Pending, Ruling::Approve) if operator == request.agent_id => refuse(
+            ErrorKind::Forbidden,
+            "self_approval",
+            "an agent cannot approve its own request",
+            "have someone else approve it",
+        ),
+        (RequestState::Pending, Ruling::Approve)
+            if !is_signed && request.approval.tier == Tier::Signed =>
+        {
+            refuse(
+                ErrorKind::Forbidden,
+                "passkey_required",
+                "this request needs a passkey",
+                "approve it in the dashboard of `crux-jev serve`",
+            )
         }
-        let erased = self.write(|writer, _| Ok(writer.erase_lapsed(now)?));
-        Ok(erased.inspect_err(|error| self.notify(error)).is_ok())
+        (RequestState::Pending, Ruling::Approve) if request.action.is_none() => refuse(
+            ErrorKind::Conflict,
+            "action_erased",
+            "the action was erased, so nobody can review it",
+            "have the agent send it again",
+        ),
+        (RequestState::Pending, Ruling::Approve) => Ok(()),
+        (state, _) => refuse(
+            ErrorKind::Conflict,
+            "approval_settled",
+            &format!("the request is already {}", state.as_str()),
+            "see what is pending with `crux-jev approvals list`",
+        ),
     }
 }
 
-impl ApprovalRequest {
-    fn admits(&self, ruling: &Ruling, operator: &str) -> Result<(), Error> {
-        let refuse = |code, why: &str, fix| Err(Error::invalid(code, why).with_fix(fix));
-        match (self.state, ruling) {
-            (RequestState::Pending | RequestState::Approved, Ruling::Cancel)
-            | (RequestState::Pending, Ruling::Deny) => Ok(()),
-            (RequestState::Pending, Ruling::Approve(_)) if operator == self.agent_id => refuse(
-                "self_approval",
-                "an agent cannot approve its own request",
-                "have someone else approve it",
-            ),
-            (RequestState::Pending, Ruling::Approve(None))
-                if self.approval.tier == Tier::Signed =>
-            {
-                refuse(
-                    "passkey_required",
-                    "this request needs a passkey",
-                    "approve it in the dashboard of `crux-jev serve`",
-                )
-            }
-            (RequestState::Pending, Ruling::Approve(_)) if self.action.is_none() => refuse(
-                "action_erased",
-                "the action was erased, so nobody can review it",
-                "have the agent send it again",
-            ),
-            (RequestState::Pending, Ruling::Approve(_)) => Ok(()),
-            (state, _) => refuse(
-                "approval_settled",
-                &format!("the request is already {}", state.as_str()),
-                "see what is pending with `crux-jev approvals list`",
-            ),
+/// What the policy is told.
+pub(crate) fn observed(request: &ApprovalRequest) -> ApprovalState {
+    match request.state {
+        RequestState::Pending => ApprovalState::Pending,
+        RequestState::Approved => ApprovalState::Granted,
+        RequestState::Denied => ApprovalState::Denied,
+        RequestState::Spent | RequestState::Cancelled | RequestState::Expired => {
+            ApprovalState::None
         }
-    }
-
-    /// What the policy is told.
-    pub(crate) fn observed(&self) -> ApprovalState {
-        match self.state {
-            RequestState::Pending => ApprovalState::Pending,
-            RequestState::Approved => ApprovalState::Granted,
-            RequestState::Denied => ApprovalState::Denied,
-            RequestState::Spent | RequestState::Cancelled | RequestState::Expired => {
-                ApprovalState::None
-            }
-        }
-    }
-
-    fn opened_by(opening: &Receipt, index: u64) -> Option<Self> {
-        opening.text("opens_fingerprint")?;
-        Some(Self {
-            approval: canon_hash::from_value(opening.body().get("approval")?.clone()).ok()?,
-            state: RequestState::Pending,
-            agent_id: opening.text("actor_passport")?.into(),
-            reason: opening.text("reason")?.into(),
-            details: opening.body().get("details")?.clone(),
-            created_at: opening.text("created_at")?.parse().ok()?,
-            receipt_id: opening.receipt_id().into(),
-            index,
-            action: None,
-            action_bytes: None,
-        })
-    }
-
-    /// Applies a later record. `None` if it cannot follow from this state.
-    fn after(mut self, event: &Receipt) -> Option<Self> {
-        self.state = match (self.state, event.kind()) {
-            (RequestState::Approved, Kind::GovernDecision) => {
-                return Some(Self {
-                    state: RequestState::Spent,
-                    ..self
-                });
-            }
-            (RequestState::Pending, Kind::ApprovalGrant) => RequestState::Approved,
-            (RequestState::Pending, Kind::ApprovalDenial) => RequestState::Denied,
-            (RequestState::Pending | RequestState::Approved, Kind::ApprovalCancellation) => {
-                RequestState::Cancelled
-            }
-            _ => return None,
-        };
-        self.approval.decided_by = Some(event.text("actor_passport")?.into());
-        self.approval.decided_at = Some(event.text("created_at")?.parse().ok()?);
-        self.approval.assertion_id = event.text("assertion_id").map(Into::into);
-        Some(self)
     }
 }
 
-impl RequestState {
-    /// The spelling in JSON.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Approved => "approved",
-            Self::Spent => "spent",
-            Self::Denied => "denied",
-            Self::Cancelled => "cancelled",
-            Self::Expired => "expired",
+fn opened_by(opening: &Receipt, index: u64) -> Option<ApprovalRequest> {
+    opening.text("opens_fingerprint")?;
+    Some(ApprovalRequest {
+        approval: canon_hash::from_value(opening.body().get("approval")?.clone()).ok()?,
+        state: RequestState::Pending,
+        agent_id: opening.text("actor_passport")?.into(),
+        reason: opening.text("reason")?.into(),
+        details: opening.body().get("details")?.clone(),
+        created_at: opening.text("created_at")?.parse().ok()?,
+        receipt_id: opening.receipt_id().into(),
+        index,
+        action: None,
+        action_bytes: None,
+    })
+}
+
+/// Applies a later record. `None` if it cannot follow from this state.
+fn after(mut request: ApprovalRequest, event: &Receipt) -> Option<ApprovalRequest> {
+    request.state = match (request.state, event.kind()) {
+        (RequestState::Approved, Kind::GovernDecision) => {
+            return Some(ApprovalRequest {
+                state: RequestState::Spent,
+                ..request
+            });
         }
-    }
+        (RequestState::Pending, Kind::ApprovalGrant) => RequestState::Approved,
+        (RequestState::Pending, Kind::ApprovalDenial) => RequestState::Denied,
+        (RequestState::Pending | RequestState::Approved, Kind::ApprovalCancellation) => {
+            RequestState::Cancelled
+        }
+        _ => return None,
+    };
+    request.approval.decided_by = Some(event.text("actor_passport")?.into());
+    request.approval.decided_at = Some(event.text("created_at")?.parse().ok()?);
+    request.approval.assertion_id = event.text("assertion_id").map(Into::into);
+    Some(request)
 }
 
 /// What a person is shown: the payload after its obligations, since that is what would run.
@@ -321,13 +279,13 @@ fn read(
         let signed = keychain.verify(&record)?;
         let next = match request {
             _ if signed.text("approval_id") != Some(request_id) => None,
-            None => ApprovalRequest::opened_by(&signed, record.index),
-            Some(request) => request.after(&signed),
+            None => opened_by(&signed, record.index),
+            Some(request) => after(request, &signed),
         };
         request = Some(next.ok_or_else(inconsistent)?);
     }
     let mut request = request.ok_or_else(|| {
-        Error::invalid(
+        Error::not_found(
             "approval_not_found",
             "there is no approval request with this id",
         )

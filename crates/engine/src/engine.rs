@@ -1,59 +1,107 @@
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use jiff::Timestamp;
-use ledger::{Ledger, Reader, Writer};
+use decide::{Caller, ConfiguredJev};
+use diagnostic::Error;
+use home::clock::Clock;
+use home::{Env, Home, OpenHome, database};
+use ledger::Location;
 use verdict::{Handler, Handlers, ObligationType};
 
-use crate::clock::{Clock, SystemClock};
-use crate::decide::Caller;
-use crate::decide::settings::JevSettings;
-use crate::keys::{self, Keychain};
-use crate::{Env, Error, Home, database, govern};
+use crate::Rewriter;
 
-/// One home, opened: its keys and its ledger. Share it between threads.
+/// Judges actions and records the Decisions in one home. Share it between threads.
+///
+/// It dereferences to that [`OpenHome`], which is what approvals, tokens and audits need.
 pub struct Engine {
-    env: Env,
-    home: Home,
-    pub(crate) ledger: Ledger,
-    keychain: RwLock<Arc<Keychain>>,
-    clock: Box<dyn Clock>,
+    home: OpenHome,
+    pub(crate) config: Config,
     pub(crate) handlers: Handlers,
-    jev: OnceLock<Box<dyn Caller + Send + Sync>>,
-    notices: Box<dyn Fn(&Error) + Send + Sync>,
+}
+
+/// What an [`Engine`] is opened with.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The folder with the keys.
+    pub home: Home,
+    /// Where the ledger is.
+    pub ledger: Location,
+    /// The folder that `~` stands for in a policy's paths.
+    pub user_home: Option<PathBuf>,
+    /// Answers `AskJev` rules.
+    pub jev: Arc<dyn Caller + Send + Sync>,
+    /// Corrects responses for `RewriteResponse` rules.
+    pub rewriter: Option<Rewriter>,
+}
+
+impl Config {
+    /// A ledger in `home`, with no model and nothing taken from the environment.
+    pub fn new(home: Home) -> Self {
+        Self {
+            ledger: Location::Sqlite(home.ledger()),
+            home,
+            user_home: None,
+            jev: Arc::new(ConfiguredJev::default()),
+            rewriter: None,
+        }
+    }
+
+    /// The configuration that these variables describe.
+    ///
+    /// # Errors
+    /// There is no folder for a home, or the database's URL is unusable.
+    pub fn from_env(env: &Env) -> Result<Self, Error> {
+        let home = Home::locate(env)?;
+        Ok(Self {
+            ledger: database::locate(env, &home)?,
+            home,
+            user_home: env.user_home().map(Into::into),
+            jev: Arc::new(ConfiguredJev::new(env)),
+            rewriter: Rewriter::from_env(env),
+        })
+    }
 }
 
 impl Engine {
-    /// Opens the home that `env` names, making it on first use. Its ledger is the PostgreSQL
-    /// database in `CRUX_JEV_DATABASE_URL`, else a file in the home.
+    /// Opens the home, making it on first use.
     ///
     /// # Errors
-    /// The home cannot be made, its keys are missing or open to others, or its ledger is unusable.
-    pub fn open(env: &Env) -> Result<Self, Error> {
-        let home = Home::locate(env)?;
-        let location = database::locate(env, &home)?;
-        if !home.is_set_up() {
-            keys::set_up(&home, &location)?;
+    /// As [`OpenHome::open`].
+    pub fn open(config: Config) -> Result<Self, Error> {
+        let mut handlers = Handlers::builtin();
+        if let Some(rewriter) = &config.rewriter {
+            handlers.register(ObligationType::RewriteResponse, rewriter.clone());
         }
-        let keychain = Keychain::load(&home)?;
+        let home = OpenHome::open(config.home.clone(), config.ledger.clone())?;
         Ok(Self {
-            ledger: database::open(&home, &location, &keychain)?,
-            keychain: RwLock::new(keychain.into()),
-            env: env.clone(),
             home,
-            clock: Box::new(SystemClock),
-            handlers: govern::handlers_from(env),
-            jev: OnceLock::new(),
-            notices: Box::new(|error| tracing::warn!(code = error.code(), "{error}")),
+            config,
+            handlers,
         })
+    }
+
+    /// [`Engine::open`] with [`Config::from_env`].
+    ///
+    /// # Errors
+    /// Those of either.
+    pub fn from_env(env: &Env) -> Result<Self, Error> {
+        Self::open(Config::from_env(env)?)
     }
 
     /// Reads the time from `clock` instead of the machine.
     #[must_use]
-    pub fn with_clock(self, clock: impl Clock + 'static) -> Self {
-        Self {
-            clock: Box::new(clock),
-            ..self
-        }
+    pub fn with_clock(mut self, clock: impl Clock + 'static) -> Self {
+        self.home = self.home.with_clock(clock);
+        self
+    }
+
+    /// As [`OpenHome::with_notices`].
+    #[must_use]
+    pub fn with_notices(mut self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.home = self.home.with_notices(listener);
+        self
     }
 
     /// Discharges one type of obligation with `handler`.
@@ -65,97 +113,29 @@ impl Engine {
 
     /// Puts `caller` in Jev's place.
     #[must_use]
-    pub fn with_jev(self, caller: impl Caller + Send + Sync + 'static) -> Self {
-        Self {
-            jev: OnceLock::from(Box::new(caller) as Box<_>),
-            ..self
-        }
+    pub fn with_jev(mut self, caller: impl Caller + Send + Sync + 'static) -> Self {
+        self.config.jev = Arc::new(caller);
+        self
     }
 
-    /// Tells `listener` of trouble that is not an operation's result, such as why an `AskJev` rule
-    /// got no answer. By default it is a `tracing` warning.
-    #[must_use]
-    pub fn with_notices(self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        Self {
-            notices: Box::new(listener),
-            ..self
-        }
+    /// What it was opened with.
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
-    /// Jev, as the environment configures it, or the caller put in its place.
+    /// Jev, or the caller in its place.
     ///
     /// # Errors
     /// Jev's key or address is missing or malformed.
     pub fn jev(&self) -> Result<&(dyn Caller + Send + Sync), Error> {
-        if let Some(caller) = self.jev.get() {
-            return Ok(caller.as_ref());
-        }
-        let client = JevSettings::find(&self.env)?.client()?;
-        Ok(self.jev.get_or_init(|| Box::new(client)).as_ref())
+        self.config.jev.check().map(|()| &*self.config.jev)
     }
+}
 
-    /// The environment that it was opened with.
-    pub fn env(&self) -> &Env {
-        &self.env
-    }
+impl Deref for Engine {
+    type Target = OpenHome;
 
-    /// Where its keys are.
-    pub fn home(&self) -> &Home {
+    fn deref(&self) -> &OpenHome {
         &self.home
-    }
-
-    /// The time by its clock.
-    pub fn now(&self) -> Timestamp {
-        self.clock.now()
-    }
-
-    pub(crate) fn notify(&self, trouble: &Error) {
-        (self.notices)(trouble);
-    }
-
-    /// The current keys. Every call checks their files, so it sees another process's rotation.
-    pub(crate) fn keychain(&self) -> Result<Arc<Keychain>, Error> {
-        let held = Arc::clone(&self.keychain.read().unwrap_or_else(PoisonError::into_inner));
-        if !held.is_stale(&self.home) {
-            return Ok(held);
-        }
-        let loaded = Arc::new(Keychain::load(&self.home)?);
-        let held = self.keychain.write();
-        *held.unwrap_or_else(PoisonError::into_inner) = Arc::clone(&loaded);
-        Ok(loaded)
-    }
-
-    /// Runs `work` on one snapshot of the ledger.
-    pub(crate) fn read<T>(
-        &self,
-        work: impl FnOnce(&mut Reader<'_>, &Keychain) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let keychain = self.keychain()?;
-        self.ledger
-            .read(&keychain.ledger, |reader| work(reader, &keychain))
-    }
-
-    /// Runs `work` in one transaction, and returns once that is durable.
-    pub(crate) fn write<T>(
-        &self,
-        work: impl FnOnce(&mut Writer<'_>, &Keychain) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let mut work = Some(work);
-        let mut attempt = |keychain: &Keychain| {
-            let result = self.ledger.write(&keychain.ledger, |writer| {
-                work.take().ok_or(ledger::Error::Undone)?(writer, keychain)
-            });
-            if self.ledger.take_torn_write() {
-                self.notify(&Error::unavailable("torn_write", "the ledger ended in half of a write; it was never acknowledged, and is discarded"));
-            }
-            (result, work.is_some())
-        };
-        match attempt(&*self.keychain()?) {
-            // The keys were rotated while this writer waited, so it did not know the head's signer.
-            (Err(error), true) if error.code() == tlog::Error::KeyNotPinned.code() => {
-                attempt(&*self.keychain()?).0
-            }
-            (result, _) => result,
-        }
     }
 }

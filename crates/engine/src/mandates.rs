@@ -7,10 +7,11 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use canon_hash::{Value, json};
+use diagnostic::Error;
 use mandate::{Capability, Expected};
 use serde::Deserialize;
 
-use crate::{Engine, Error};
+use crate::Engine;
 
 /// A mandate, and what an executor demands of it.
 #[derive(Deserialize)]

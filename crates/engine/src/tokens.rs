@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use diagnostic::Error;
+use home::keys::random;
+use home::{OpenHome, clock};
 use jiff::Timestamp;
 use ledger::Reader;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
-use crate::keys::random;
-use crate::{Engine, Error, clock};
 
 const KIND: &str = "token";
 const PREFIX: &str = "cjt_";
@@ -77,111 +77,109 @@ struct Stored {
     identity: Identity,
 }
 
-impl Engine {
-    /// Makes a token. Its text is returned this once, and is never stored.
-    ///
-    /// # Errors
-    /// The name is malformed or belongs to the other role, or the ledger cannot be written.
-    pub fn create_token(
-        &self,
-        name: &str,
-        role: Role,
-        scopes: &[Scope],
-    ) -> Result<(String, Identity), Error> {
-        check_name(name, role)?;
-        let token = format!("{PREFIX}{}", const_hex::encode(random::<32>()?));
-        let (id, sha256) = fingerprint(&token);
-        let now = clock::to_millisecond(self.now());
-        let held = |scope: &Scope| role == Role::Operator || scopes.contains(scope);
-        self.write(|writer, keychain| {
-            // Records name their actor and not its role, so one name must mean one of them.
-            let others = all(writer, now)?;
-            if others.iter().any(|it| it.name == name && it.role != role) {
-                return Err(Error::invalid(
-                    "name_taken",
-                    "an agent and an operator cannot share a name",
-                )
-                .with_fix("choose another name"));
-            }
-            let identity = Identity {
-                id,
-                name: name.into(),
-                role,
-                scopes: Scope::ALL.into_iter().filter(held).collect(),
-                created_at: now,
-                actor: keychain.label(name),
-            };
-            let stored = Stored {
-                v: VERSION,
-                sha256,
-                identity,
-            };
-            let value = canon_hash::to_vec(&stored)?;
-            writer.put_credential(KIND, &stored.identity.id, &value, Timestamp::MAX, now)?;
-            Ok((token, stored.identity))
-        })
-    }
+/// Makes a token. Its text is returned this once, and is never stored.
+///
+/// # Errors
+/// The name is malformed or belongs to the other role, or the ledger cannot be written.
+pub fn create(
+    home: &OpenHome,
+    name: &str,
+    role: Role,
+    scopes: &[Scope],
+) -> Result<(String, Identity), Error> {
+    check_name(name, role)?;
+    let token = format!("{PREFIX}{}", const_hex::encode(random::<32>()?));
+    let (id, sha256) = fingerprint(&token);
+    let now = clock::to_millisecond(home.now());
+    let held = |scope: &Scope| role == Role::Operator || scopes.contains(scope);
+    home.write(|writer, keychain| {
+        // Records name their actor and not its role, so one name must mean one of them.
+        let others = all(writer, now)?;
+        if others.iter().any(|it| it.name == name && it.role != role) {
+            return Err(Error::invalid(
+                "name_taken",
+                "an agent and an operator cannot share a name",
+            )
+            .with_fix("choose another name"));
+        }
+        let identity = Identity {
+            id,
+            name: name.into(),
+            role,
+            scopes: Scope::ALL.into_iter().filter(held).collect(),
+            created_at: now,
+            actor: keychain.label(name),
+        };
+        let stored = Stored {
+            v: VERSION,
+            sha256,
+            identity,
+        };
+        let value = canon_hash::to_vec(&stored)?;
+        writer.put_credential(KIND, &stored.identity.id, &value, Timestamp::MAX, now)?;
+        Ok((token, stored.identity))
+    })
+}
 
-    /// Whom `token` stands for, unless it is unknown or revoked.
-    ///
-    /// # Errors
-    /// The ledger cannot be read.
-    pub fn authenticate(&self, token: &str) -> Result<Option<Identity>, Error> {
-        let (id, sha256) = fingerprint(token);
-        let stored = self.stored_token(&id)?;
-        Ok(stored
-            .filter(|it| it.sha256 == sha256)
-            .map(|it| it.identity))
-    }
+/// Whom `token` stands for, unless it is unknown or revoked.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn authenticate(home: &OpenHome, token: &str) -> Result<Option<Identity>, Error> {
+    let (id, sha256) = fingerprint(token);
+    let stored = stored_token(home, &id)?;
+    Ok(stored
+        .filter(|it| it.sha256 == sha256)
+        .map(|it| it.identity))
+}
 
-    /// The token with this [`Identity::id`], unless it is revoked. An id is no secret, so this
-    /// authenticates nobody: it tells whether a session that began with the token may go on.
-    ///
-    /// # Errors
-    /// The ledger cannot be read.
-    pub fn token(&self, id: &str) -> Result<Option<Identity>, Error> {
-        Ok(self.stored_token(id)?.map(|stored| stored.identity))
-    }
+/// The token with this [`Identity::id`], unless it is revoked. An id is no secret, so this
+/// authenticates nobody: it tells whether a session that began with the token may go on.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn find(home: &OpenHome, id: &str) -> Result<Option<Identity>, Error> {
+    Ok(stored_token(home, id)?.map(|stored| stored.identity))
+}
 
-    /// Every token in force, oldest first.
-    ///
-    /// # Errors
-    /// The ledger cannot be read.
-    pub fn tokens(&self) -> Result<Vec<Identity>, Error> {
-        self.read(|reader, _| all(reader, self.now()))
-    }
+/// Every token in force, oldest first.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn list(home: &OpenHome) -> Result<Vec<Identity>, Error> {
+    home.read(|reader, _| all(reader, home.now()))
+}
 
-    /// Revokes the token with this id, or every token with this name, and returns them.
-    ///
-    /// # Errors
-    /// There is none (`token_not_found`), or the ledger cannot be written.
-    pub fn revoke_tokens(&self, id_or_name: &str) -> Result<Vec<Identity>, Error> {
-        self.write(|writer, _| {
-            let mut tokens = all(writer, self.now())?;
-            tokens.retain(|token| token.id == id_or_name || token.name == id_or_name);
-            if tokens.is_empty() {
-                return Err(
-                    Error::invalid("token_not_found", "no token has this id or name")
-                        .with_fix("see `crux-jev token list`"),
-                );
-            }
-            for token in &tokens {
-                writer.remove_credential(KIND, &token.id)?;
-            }
-            Ok(tokens)
-        })
-    }
+/// Revokes the token with this id, or every token with this name, and returns them.
+///
+/// # Errors
+/// There is none (`token_not_found`), or the ledger cannot be written.
+pub fn revoke(home: &OpenHome, id_or_name: &str) -> Result<Vec<Identity>, Error> {
+    home.write(|writer, _| {
+        let mut tokens = all(writer, home.now())?;
+        tokens.retain(|token| token.id == id_or_name || token.name == id_or_name);
+        if tokens.is_empty() {
+            return Err(
+                Error::not_found("token_not_found", "no token has this id or name")
+                    .with_fix("see `crux-jev token list`"),
+            );
+        }
+        for token in &tokens {
+            writer.remove_credential(KIND, &token.id)?;
+        }
+        Ok(tokens)
+    })
+}
 
-    fn stored_token(&self, id: &str) -> Result<Option<Stored>, Error> {
-        self.read(|reader, keychain| {
-            let Some(value) = reader.credential(KIND, id, self.now())? else {
-                return Ok(None);
-            };
-            let mut stored = Stored::parse(&value)?;
-            stored.identity.actor = keychain.label(&stored.identity.name);
-            Ok(Some(stored))
-        })
-    }
+fn stored_token(home: &OpenHome, id: &str) -> Result<Option<Stored>, Error> {
+    home.read(|reader, keychain| {
+        let Some(value) = reader.credential(KIND, id, home.now())? else {
+            return Ok(None);
+        };
+        let mut stored = Stored::parse(&value)?;
+        stored.identity.actor = keychain.label(&stored.identity.name);
+        Ok(Some(stored))
+    })
 }
 
 impl Identity {

@@ -3,8 +3,7 @@
 //! It is built from a Decision's evidence, which never holds matched text.
 
 use canon_hash::Value;
-use engine::Error;
-use engine::text::printable;
+use diagnostic::{Error, printable};
 use verdict::{Decision, Obligation, Outcome, Tier};
 
 /// Where a person approves a held action.

@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use diagnostic::ErrorKind;
+
 use crate::Fault;
 
 /// Shared, because every member of a failed commit is told the same cause.
@@ -80,5 +82,42 @@ impl Error {
 
     pub(crate) fn unreadable(what: impl ToString) -> Self {
         Self::Damaged(Fault::Unreadable(what.to_string()))
+    }
+}
+
+impl From<Error> for diagnostic::Error {
+    fn from(error: Error) -> Self {
+        let (kind, fix) = match error {
+            Error::Locked => (
+                ErrorKind::Unavailable,
+                "try again, or close the program that holds the ledger open",
+            ),
+            Error::Missing => (
+                ErrorKind::Unavailable,
+                "set CRUX_JEV_DATABASE_URL if this home uses PostgreSQL; else restore ledger.db from a backup, or move the home aside to start a new log",
+            ),
+            Error::Moved => (
+                ErrorKind::Unavailable,
+                "set CRUX_JEV_DATABASE_URL to that database, and restart what is running",
+            ),
+            Error::Newer(_) => (ErrorKind::TooNew, "upgrade crux-jev"),
+            Error::Damaged(_) => (
+                ErrorKind::Unavailable,
+                "keep a copy as evidence, run `crux-jev audit verify`, and restore from a backup",
+            ),
+            Error::IdConflict => (ErrorKind::Conflict, "use a new id, or leave it out"),
+            Error::Invalid { .. } => (ErrorKind::Invalid, "correct that value"),
+            _ => (
+                ErrorKind::Unavailable,
+                "check that the store is reachable and writable, and that the disk has room",
+            ),
+        };
+        let report = Self::new(kind, error.code(), &error).with_fix(fix);
+        match &error {
+            Error::Damaged(fault) => report.with_damage(fault.index()),
+            Error::Missing => report.with_damage(None),
+            _ => report,
+        }
+        .with_source(error)
     }
 }

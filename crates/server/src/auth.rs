@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::header;
 use axum::http::request::Parts;
-use engine::Error;
+use diagnostic::Error;
 use engine::tokens::{Identity, Role, Scope};
 
 use crate::problem::{Problem, servers_own};
@@ -26,7 +26,8 @@ impl FromRequestParts<State> for Caller {
             .ok_or_else(Problem::unauthenticated)?;
         // Every request reads the ledger, so a revocation holds from the next request on.
         let token = token.1.trim().to_owned();
-        let lookup = state.run(move |engine| engine.authenticate(&token).map_err(servers_own));
+        let lookup = state
+            .run(move |engine| engine::tokens::authenticate(engine, &token).map_err(servers_own));
         let identity = lookup.await.map_err(Problem::for_strangers)?;
         Ok(Self(identity.ok_or_else(Problem::unauthenticated)?.into()))
     }
@@ -42,7 +43,7 @@ impl Caller {
         if self.0.role == Role::Operator {
             return Ok(());
         }
-        let error = Error::invalid("operator_required", "only an operator may do this");
+        let error = Error::forbidden("operator_required", "only an operator may do this");
         Err(error
             .with_fix("use a token from `crux-jev token create --operator NAME`")
             .into())

@@ -9,7 +9,7 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9620";
 pub struct Config {
     /// A host and port. Port 0 takes any free one.
     pub listen: String,
-    /// The policy file, if not the one that the engine's environment names.
+    /// The policy file, if not `policy.toml` in the engine's home.
     pub policy: Option<PathBuf>,
     /// Where browsers reach the dashboard, if not on loopback.
     pub public_url: Option<crate::PublicUrl>,

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use diagnostic::Error;
+use engine::GovernOptions;
 use engine::tokens::Identity;
-use engine::{Error, GovernOptions};
+
 use verdict::{Behavior, Decision, Handlers};
 
 use crate::body::Body;

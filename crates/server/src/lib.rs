@@ -5,9 +5,9 @@
 //! use server::{Config, Server};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! # let env = engine::Env::default().with("CRUX_JEV_HOME", folder.path());
-//! let engine = engine::Engine::open(&env)?;
-//! let (token, _) = engine.create_token("support-bot", Role::Agent, &[])?;
+//! # let env = home::Env::default().with("CRUX_JEV_HOME", folder.path());
+//! let engine = engine::Engine::from_env(&env)?;
+//! let (token, _) = engine::tokens::create(&engine, "support-bot", Role::Agent, &[])?;
 //! let config = Config { listen: "127.0.0.1:0".into(), ..Config::default() };
 //! let server = Server::bind(engine, config)?;
 //! let (address, stop) = (server.address(), server.stopper());
@@ -34,6 +34,7 @@ mod auth;
 mod body;
 mod config;
 mod connection;
+mod crux;
 mod dashboard;
 mod govern;
 mod log;
@@ -42,6 +43,7 @@ mod policy;
 mod problem;
 mod reply;
 mod server;
+pub mod sessions;
 mod state;
 
 pub use config::{Config, DEFAULT_ADDRESS, Limits};

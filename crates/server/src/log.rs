@@ -5,8 +5,7 @@ use std::io::Write;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use engine::Error;
-use engine::text::printable;
+use diagnostic::{Error, printable};
 
 pub(crate) fn line(line: impl Display) {
     writeln!(std::io::stderr(), "{}", printable(&line.to_string())).ok();
@@ -32,7 +31,7 @@ pub(crate) fn seldom(trouble: &Error) {
 
 /// Reports an error unless it is the caller's own.
 pub(crate) fn fault(error: &Error) {
-    if error.class() != engine::Class::Invalid {
+    if crate::problem::status_of(error).is_server_error() {
         seldom(error);
     }
 }

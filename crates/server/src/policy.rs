@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Env, Error, LoadedPolicy, text};
+use diagnostic::Error;
+use engine::{Engine, LoadedPolicy, Rewriter};
+use home::text;
 use tokio::sync::watch;
 use verdict::Policy;
 
@@ -24,7 +26,7 @@ pub(crate) struct PolicyStatus {
 
 /// Polls the file's text, which sees through renames, links and mounted volumes alike.
 pub(crate) struct Watcher {
-    env: Env,
+    rewriter: Option<Rewriter>,
     path: PathBuf,
     settle: Duration,
     status: watch::Sender<PolicyStatus>,
@@ -36,7 +38,10 @@ pub(crate) struct Watcher {
 
 impl Watcher {
     pub(crate) fn start(engine: &Engine, config: &Config) -> Result<Self, Error> {
-        let policy = LoadedPolicy::find(engine.env(), config.policy.as_deref())?;
+        let policy = match &config.policy {
+            Some(path) => LoadedPolicy::read(path)?,
+            None => LoadedPolicy::of_home(engine.home())?,
+        };
         let path = policy
             .path()
             .map_or_else(|| engine.home().policy(), Into::into);
@@ -52,9 +57,10 @@ impl Watcher {
                 "There is no policy, so everything is blocked until {path} appears. Run `crux-jev policy init`."
             ));
         }
-        warn_of_rewriter(&policy, engine.env());
+        let rewriter = engine.config().rewriter.clone();
+        warn_of_rewriter(&policy, rewriter.as_ref());
         Ok(Self {
-            env: engine.env().clone(),
+            rewriter,
             path,
             settle: config.limits.policy_settle,
             status: watch::Sender::new(PolicyStatus {
@@ -114,7 +120,7 @@ impl Watcher {
     }
 
     fn adopt(&mut self, policy: LoadedPolicy) {
-        warn_of_rewriter(&policy, &self.env);
+        warn_of_rewriter(&policy, self.rewriter.as_ref());
         let news = format!("policy loaded: {} {}", policy.name(), policy.hash());
         self.status.send_modify(|status| {
             status.policy = Arc::new(policy);
@@ -135,8 +141,8 @@ impl Watcher {
     }
 }
 
-fn warn_of_rewriter(policy: &LoadedPolicy, env: &Env) {
-    if let Err(warning) = policy.check_rewriter(env) {
+fn warn_of_rewriter(policy: &LoadedPolicy, rewriter: Option<&Rewriter>) {
+    if let Err(warning) = policy.check_rewriter(rewriter) {
         log::error(&warning);
     }
 }

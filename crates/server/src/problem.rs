@@ -3,8 +3,8 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use canon_hash::{Map, Value};
+use diagnostic::{Error, ErrorKind};
 use engine::tokens::Scope;
-use engine::{Class, Error};
 
 /// Why a request got no result. Its response carries it as an extension too, for the layers that
 /// respell it in another protocol.
@@ -75,7 +75,7 @@ impl Problem {
 
 /// Marks a fault in the server's configuration, which on the command line would be the caller's.
 pub(crate) fn servers_own(error: Error) -> Error {
-    error.with_class(Class::Unavailable)
+    error.with_kind(ErrorKind::Unavailable)
 }
 
 impl From<Error> for Problem {
@@ -84,23 +84,16 @@ impl From<Error> for Problem {
     }
 }
 
-fn status_of(error: &Error) -> StatusCode {
-    match (error.class(), error.code()) {
-        (Class::Unavailable | Class::NotRecorded, _) => StatusCode::SERVICE_UNAVAILABLE,
-        (Class::Unverified, _) => StatusCode::INTERNAL_SERVER_ERROR,
-        (_, "ledger_too_new") => StatusCode::SERVICE_UNAVAILABLE,
-        (_, code) if code.ends_with("_not_found") => StatusCode::NOT_FOUND,
-        (_, "self_approval" | "passkey_required" | "not_yours" | "operator_required") => {
-            StatusCode::FORBIDDEN
-        }
-        (
-            _,
-            "approval_settled" | "action_erased" | "receipt_id_conflict" | "approval_ambiguous",
-        ) => StatusCode::CONFLICT,
-        (_, "idempotency_key_reused" | "unknown_kind" | "standing_grant") => {
-            StatusCode::UNPROCESSABLE_ENTITY
-        }
-        (Class::Invalid, _) => StatusCode::BAD_REQUEST,
+pub(crate) fn status_of(error: &Error) -> StatusCode {
+    use ErrorKind::*;
+    match error.kind() {
+        Invalid => StatusCode::BAD_REQUEST,
+        Forbidden => StatusCode::FORBIDDEN,
+        NotFound => StatusCode::NOT_FOUND,
+        Conflict => StatusCode::CONFLICT,
+        Unprocessable => StatusCode::UNPROCESSABLE_ENTITY,
+        Unverified | Tampered => StatusCode::INTERNAL_SERVER_ERROR,
+        Unavailable | ClosedPipe | TooNew | NotRecorded => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
 

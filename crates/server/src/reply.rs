@@ -1,7 +1,7 @@
 use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use canon_hash::Value;
-use engine::Error;
+use diagnostic::Error;
 use serde::Serialize;
 
 /// A JSON reply in canonical form, so that what was hashed is what the client reads.

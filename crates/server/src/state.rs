@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use engine::{Engine, Error, LoadedPolicy};
+use diagnostic::Error;
+use engine::{Engine, LoadedPolicy};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::body::Buffers;

@@ -73,3 +73,9 @@ impl Error {
         }
     }
 }
+
+impl From<Error> for diagnostic::Error {
+    fn from(error: Error) -> Self {
+        Self::unverified(error.code(), &error).with_source(error)
+    }
+}

@@ -60,7 +60,7 @@ pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations
 pub use outcome::{Approval, Details, Outcome, Tier};
 pub use policy::{Policy, PolicyError};
 pub use scan::{Finding, Findings};
-pub use text::is_invisible;
+
 pub use verdict::{ApprovalTerms, Verdict};
 
 /// Names this evaluator in records. It changes whenever the same inputs could get another verdict.

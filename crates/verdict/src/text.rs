@@ -1,6 +1,7 @@
 //! Makes outside text fit to appear in a reason, evidence or an error.
 
 use detect::Kinds;
+pub(crate) use diagnostic::is_invisible;
 
 const MAX_LABEL_CHARS: usize = 256;
 
@@ -29,16 +30,6 @@ pub(crate) fn label(text: &str) -> String {
 pub(crate) fn is_hidden(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-}
-
-/// Whether a person could not tell from looking that `character` is there, or which it is.
-pub fn is_invisible(character: char) -> bool {
-    character.is_control()
-        || character.is_whitespace() && character != ' '
-        || matches!(u32::from(character), 0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5
-            | 0x180b..=0x180f | 0x200b..=0x200f | 0x202a..=0x202e | 0x2060..=0x206f | 0x2800 | 0x3164
-            | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffc | 0x1bca0..=0x1bca3
-            | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
 }
 
 /// The fix for an unknown name: the likely intended one, else all of them.

@@ -1,6 +1,8 @@
 use canon_hash::{Value, json};
-use engine::approvals::{ApprovalRequest, RequestState, Ruling};
-use engine::{Engine, Error, clock};
+use diagnostic::Error;
+use engine::Engine;
+use gate::{ApprovalRequest, RequestState, Ruling};
+use home::clock;
 
 use crate::Context;
 use crate::exit::Exit;
@@ -47,18 +49,19 @@ pub(crate) struct Request {
 
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::open(&context.env)?;
+        let engine = Engine::from_env(&context.env)?;
         match self {
             Self::List { all, limit } => {
-                let requests = engine.approvals(!all, None, limit.unwrap_or(u64::MAX))?;
+                let requests =
+                    engine::approvals::list(&engine, !all, None, limit.unwrap_or(u64::MAX))?;
                 let result = std::collections::BTreeMap::from([("approvals", &requests)]);
                 context.output.result(&result, || list(&requests))
             }
             Self::Show { id } => {
-                let request = engine.approval(&id)?;
+                let request = engine::approvals::find(&engine, &id)?;
                 context.output.result(&request, || view(&request))
             }
-            Self::Approve(request) => request.rule(Ruling::Approve(None), &engine, context),
+            Self::Approve(request) => request.rule(Ruling::Approve, &engine, context),
             Self::Deny(request) => request.rule(Ruling::Deny, &engine, context),
             Self::Cancel(request) => request.rule(Ruling::Cancel, &engine, context),
         }?;
@@ -69,7 +72,8 @@ impl Command {
 impl Request {
     fn rule(self, ruling: Ruling, engine: &Engine, context: &Context) -> Result<(), Error> {
         let operator = self.by.unwrap_or_else(|| super::operator(context));
-        let (request, receipt_id) = engine.rule_on(&self.id, ruling, &operator)?;
+        let (request, receipt_id) =
+            engine::approvals::rule_on(engine, &self.id, ruling, &operator)?;
         let result = json!({
             "request_id": &request.approval.request_id,
             "state": request.state.as_str(),

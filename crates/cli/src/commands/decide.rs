@@ -3,9 +3,10 @@ use std::path::PathBuf;
 
 use canon_hash::Value;
 use clap::error::ErrorKind;
-use engine::decide::settings::JevSettings;
-use engine::decide::{self, Caller, Failure, OfflineStub, Request, Stores};
-use engine::{Env, Error};
+use decide::settings::JevSettings;
+use decide::{Caller, Failure, OfflineStub, Request, Stores};
+use diagnostic::Error;
+use home::Env;
 
 use super::Command;
 use crate::Context;

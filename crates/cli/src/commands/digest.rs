@@ -1,7 +1,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use engine::Error;
+use diagnostic::Error;
 
 use crate::exit::Exit;
 use crate::input::Input;

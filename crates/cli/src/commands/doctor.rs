@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use canon_hash::json;
-use engine::Error;
-use engine::doctor::{self, Check, Status};
+use diagnostic::Error;
 
 use crate::Context;
+use crate::doctor::{self, Check, Status};
 use crate::exit::Exit;
 use crate::output::View;
 

@@ -1,6 +1,6 @@
 use canon_hash::json;
-use engine::Error;
-use engine::decide::history;
+use decide::history;
+use diagnostic::Error;
 
 use super::decide::StoreChoice;
 use crate::Context;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use engine::gate::{Gate, GateOptions};
-use engine::{Env, Home};
+use engine::GateOptions;
+use gate::Gate;
+use home::{Env, Home};
 use hosts::Approver;
 
 #[derive(clap::Args, Clone)]
@@ -36,7 +37,7 @@ impl GateArgs {
         }
     }
 
-    pub(super) fn approver(&self, env: &Env, gate: &Gate) -> Approver {
+    pub(super) fn approver(&self, env: &Env, gate: &dyn Gate) -> Approver {
         if let Some(url) = gate.url() {
             return Approver::Server(url.into());
         }

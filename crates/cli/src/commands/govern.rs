@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use engine::{Engine, Error, LoadedPolicy};
+use diagnostic::Error;
+use engine::{Engine, LoadedPolicy, Rewriter};
 use verdict::{Behavior, Decision, Outcome};
 
 use crate::Context;
@@ -40,7 +41,10 @@ impl Args {
                 "There is no policy, so everything is blocked. Run `crux-jev policy init`, or pass --policy.",
             );
         }
-        if let Err(warning) = gate.policy.check_rewriter(&context.env) {
+        if let Err(warning) = gate
+            .policy
+            .check_rewriter(Rewriter::from_env(&context.env).as_ref())
+        {
             output::warn(&warning);
         }
         let input = Input::new(self.file);
@@ -67,7 +71,9 @@ impl Gate<'_> {
     fn judge(&mut self, behavior: &Behavior) -> Result<Outcome, Error> {
         let engine = match &mut self.engine {
             Some(engine) => engine,
-            closed => closed.insert(Engine::open(&self.context.env)?.with_notices(output::report)),
+            closed => {
+                closed.insert(Engine::from_env(&self.context.env)?.with_notices(output::report))
+            }
         };
         let decision = engine.govern(&self.policy, behavior)?;
         self.context.output.result(&decision, || view(&decision))?;

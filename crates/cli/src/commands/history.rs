@@ -1,6 +1,6 @@
 use canon_hash::json;
-use engine::Error;
-use engine::decide::history::{self, PastDecision};
+use decide::history::{self, PastDecision};
+use diagnostic::Error;
 
 use super::decide::{StoreChoice, gist};
 use crate::Context;

@@ -1,5 +1,6 @@
 use canon_hash::json;
-use engine::{Engine, Error};
+use diagnostic::Error;
+use home::OpenHome;
 
 use crate::exit::Exit;
 use crate::{Context, output};
@@ -31,29 +32,29 @@ pub(crate) struct Form {
 
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::open(&context.env)?;
+        let opened = OpenHome::from_env(&context.env)?;
         match self {
             Self::Show(Form { pem: true, .. }) => {
-                output::write(engine.public_key()?.to_pem().as_bytes())
+                output::write(opened.public_key()?.to_pem().as_bytes())
             }
             Self::Show(Form { keyring: true, .. }) => {
-                context.output.document(&engine.public_keys()?.to_value())
+                context.output.document(&opened.public_keys()?.to_value())
             }
             Self::Show(Form { jwks: true, .. }) => {
-                context.output.document(&engine.jwks()?.to_value())
+                context.output.document(&opened.jwks()?.to_value())
             }
             Self::Show(_) => {
-                let keyring = engine.home().keyring().display().to_string();
-                let keys = output::merge(engine.describe_keys()?, json!({"keyring": keyring}));
+                let keyring = opened.home().keyring().display().to_string();
+                let keys = output::merge(opened.describe_keys()?, json!({"keyring": keyring}));
                 context.output.fields(&keys)
             }
             Self::Rotate => {
-                let receipt_id = engine.rotate_keys(&super::operator(context))?;
+                let receipt_id = opened.rotate_keys(&super::operator(context))?;
                 output::note(
                     "Give auditors the new `key show --keyring`, and executors the new `key show --jwks`.",
                 );
                 let keys =
-                    output::merge(engine.describe_keys()?, json!({"receipt_id": receipt_id}));
+                    output::merge(opened.describe_keys()?, json!({"receipt_id": receipt_id}));
                 context.output.fields(&keys)
             }
         }?;

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use canon_hash::json;
-use engine::clock::{Clock, SystemClock};
-use engine::{Error, Home, keys, text};
+use diagnostic::Error;
+use home::clock::{Clock, SystemClock};
+use home::{Home, keys, text};
 use mandate::{Capability, Expected, SpentInFolder};
 
 use crate::Context;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use engine::Error;
+use diagnostic::Error;
 
 use crate::exit::Exit;
 use crate::{Cli, output};

@@ -24,7 +24,7 @@ mod token;
 mod verify;
 
 use clap::Subcommand;
-use engine::Error;
+use diagnostic::Error;
 
 use crate::Context;
 use crate::exit::Exit;

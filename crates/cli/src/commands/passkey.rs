@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 
 use canon_hash::json;
+use diagnostic::Error;
 use engine::passkeys::Passkey;
-use engine::{Engine, Error, clock};
+use home::OpenHome;
+use home::clock;
 
 use crate::Context;
 use crate::exit::Exit;
@@ -24,15 +26,15 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::open(&context.env)?;
+        let opened = OpenHome::from_env(&context.env)?;
         match self {
             Self::List => {
-                let passkeys = engine.passkeys(None)?;
+                let passkeys = engine::passkeys::list(&opened, None)?;
                 let result = BTreeMap::from([("passkeys", &passkeys)]);
                 context.output.result(&result, || list(&passkeys))
             }
             Self::Reset { operator } => {
-                let removed = engine.reset_passkeys(&operator)? as u64;
+                let removed = engine::passkeys::reset(&opened, &operator)? as u64;
                 output::note(
                     "Any token of this operator can now enrol a passkey. Revoke those that may be stolen.",
                 );

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use engine::Error;
-use engine::decide::pin::{self, OnChange};
+use decide::pin::{self, OnChange};
+use diagnostic::Error;
+
 use receipt::PublicKey;
 
 use crate::Context;

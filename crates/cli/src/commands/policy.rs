@@ -1,7 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use canon_hash::{Value, json};
-use engine::{Error, Home, LoadedPolicy, text};
+use diagnostic::Error;
+use engine::{LoadedPolicy, Rewriter};
+use home::{Home, text};
 use verdict::{ApprovalState, Assumptions, Behavior, Explanation, templates};
 
 use crate::Context;
@@ -155,7 +157,7 @@ fn check(context: &Context, policy: &LoadedPolicy) -> Result<(), Error> {
             json!({"line": warning.line(), "message": warning.message(), "fix": warning.fix()}),
         );
     }
-    if let Err(warning) = policy.check_rewriter(&context.env) {
+    if let Err(warning) = policy.check_rewriter(Rewriter::from_env(&context.env).as_ref()) {
         output::warn(&warning);
     }
     let summary = json!({

@@ -1,5 +1,5 @@
-use engine::Error;
-use engine::decide::history;
+use decide::history;
+use diagnostic::Error;
 
 use super::decide::StoreChoice;
 use crate::Context;

@@ -1,8 +1,8 @@
 use canon_hash::json;
 use clap::builder::NonEmptyStringValueParser;
-use engine::Error;
-use engine::decide::Stores;
-use engine::decide::replay::{self, Plan, Replayed};
+use decide::Stores;
+use decide::replay::{self, Plan, Replayed};
+use diagnostic::Error;
 
 use super::decide::{JevChoice, StoreChoice};
 use crate::Context;
@@ -105,7 +105,7 @@ impl Args {
             }
             .members(&summary)
         })?;
-        Ok(failure.map_or(Exit::Success, |error| error.class().into()))
+        Ok(failure.map_or(Exit::Success, |error| error.kind().into()))
     }
 
     /// Stops at the first failure, and keeps the answers that were paid for.

@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use engine::{Engine, Error};
+use diagnostic::Error;
+use engine::Engine;
+
 use server::{Config, Server};
 
 use crate::exit::Exit;
@@ -28,11 +30,14 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::open(&context.env)?.with_notices(output::report);
-        let has_tokens = !engine.tokens()?.is_empty();
+        let engine = Engine::from_env(&context.env)?.with_notices(output::report);
+        let has_tokens = !engine::tokens::list(&engine)?.is_empty();
         let config = Config {
             listen: self.listen,
-            policy: self.policy,
+            policy: self
+                .policy
+                .map(|path| context.env.expand(&path))
+                .or_else(|| context.env.path("CRUX_JEV_POLICY")),
             public_url: self.public_url,
             ..Config::default()
         };

@@ -1,6 +1,8 @@
 use canon_hash::json;
+use diagnostic::Error;
 use engine::tokens::{Identity, Role, Scope};
-use engine::{Engine, Error, clock};
+use home::OpenHome;
+use home::clock;
 
 use crate::Context;
 use crate::exit::Exit;
@@ -55,11 +57,11 @@ pub(crate) struct Create {
 
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::open(&context.env)?;
+        let opened = OpenHome::from_env(&context.env)?;
         let (label, tokens) = match self {
-            Self::Create(create) => return create.run(&engine, context),
-            Self::List => ("tokens", engine.tokens()?),
-            Self::Revoke { id } => ("revoked", engine.revoke_tokens(&id)?),
+            Self::Create(create) => return create.run(&opened, context),
+            Self::List => ("tokens", engine::tokens::list(&opened)?),
+            Self::Revoke { id } => ("revoked", engine::tokens::revoke(&opened, &id)?),
         };
         let result = json!({label: canon_hash::to_value(&tokens)?});
         context.output.result(&result, || list(label, &tokens))?;
@@ -68,12 +70,12 @@ impl Command {
 }
 
 impl Create {
-    fn run(self, engine: &Engine, context: &Context) -> Result<Exit, Error> {
+    fn run(self, opened: &OpenHome, context: &Context) -> Result<Exit, Error> {
         let (role, name) = match self.operator {
             Some(name) => (Role::Operator, name),
             None => (Role::Agent, self.agent.unwrap_or_default()),
         };
-        let (token, identity) = engine.create_token(&name, role, &self.scope)?;
+        let (token, identity) = engine::tokens::create(opened, &name, role, &self.scope)?;
         context.output.fields(&json!({
             "token": token,
             "id": identity.id,

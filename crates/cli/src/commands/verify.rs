@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use canon_hash::{Value, json};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use engine::Error;
-use engine::decide::verify::{self, Demands, FileReport};
+use decide::verify::{self, Demands, FileReport};
+use diagnostic::Error;
 use receipt::{Expected, Kind};
 
 use super::decide::StoreChoice;
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     #[arg(long)]
     actor: Option<String>,
     /// Demand this tenant
-    #[arg(long, default_value = engine::TENANT)]
+    #[arg(long, default_value = home::TENANT)]
     tenant: String,
     /// Demand this kind of record
     #[arg(long, value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::as_str)).try_map(|name| name.parse::<Kind>()))]

@@ -3,7 +3,8 @@
 use std::fs;
 
 use canon_hash::{Value, json};
-use engine::{Engine, Env, LoadedPolicy};
+use engine::{Engine, LoadedPolicy};
+use home::Env;
 use jiff::{SignedDuration, Timestamp};
 use verdict::Behavior;
 
@@ -26,7 +27,7 @@ fn restored() -> Sandbox {
     fs::create_dir(sandbox.home()).unwrap();
     for entry in fs::read_dir(fixture("home")).unwrap().map(Result::unwrap) {
         let copy = sandbox.home().join(entry.file_name());
-        engine::text::write_file(&copy, &fs::read(entry.path()).unwrap()).unwrap();
+        home::text::write_file(&copy, &fs::read(entry.path()).unwrap()).unwrap();
     }
     sandbox
 }
@@ -78,11 +79,18 @@ fn its_token_approvals_and_counts_still_hold() {
     let last = sandbox.run(&["audit", "list", "--limit", "1"]).json(0);
     let written: Timestamp = text(&last["records"][0]["created_at"]).parse().unwrap();
     let env = Env::default().with("CRUX_JEV_HOME", sandbox.home());
-    let engine = Engine::open(&env).unwrap();
+    let engine = Engine::from_env(&env).unwrap();
     let engine = engine.with_clock(move || written + SignedDuration::from_mins(1));
 
-    assert_eq!(engine.authenticate(TOKEN).unwrap().unwrap().name, "bot");
-    let requests = canon_hash::to_value(&engine.approvals(false, None, 10).unwrap()).unwrap();
+    assert_eq!(
+        engine::tokens::authenticate(&engine, TOKEN)
+            .unwrap()
+            .unwrap()
+            .name,
+        "bot"
+    );
+    let requests =
+        canon_hash::to_value(&engine::approvals::list(&engine, false, None, 10).unwrap()).unwrap();
     assert_eq!(
         each(&requests, "state").join(" "),
         "expired spent cancelled denied approved pending"

@@ -1,11 +1,11 @@
 //! Writing a signed Decision, and what is kept beside it, to the ledger.
 
+use diagnostic::Error;
 use ledger::{Slot, Writer};
 use receipt::SignedBody;
 use verdict::Decision;
 
 use super::Evaluation;
-use crate::{Error, audit};
 
 /// A Decision that is signed but not yet on record.
 pub(super) struct Unrecorded {
@@ -38,7 +38,7 @@ impl Evaluation<'_> {
         }
         if signed.wants_proof {
             let proof = writer.prove_appended(&record)?;
-            decision = decision.with_proof(audit::self_contained(proof, &record)?);
+            decision = decision.with_proof(home::record::self_contained(proof, &record)?);
         }
         if let Some(idempotency) = &self.idempotency {
             idempotency.remember(writer, record.index, &decision)?;

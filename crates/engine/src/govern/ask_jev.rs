@@ -1,10 +1,11 @@
 //! `AskJev`: the question goes through `decide`, so its answer has a receipt of its own.
 
+use decide::{Decided, Failure, Layout, Request};
+use diagnostic::Error;
 use verdict::{JevAnswer, JevQuestion};
 
 use super::Evaluation;
-use crate::decide::{self, Decided, Failure, Layout, Request};
-use crate::{Engine, Error};
+use crate::Engine;
 
 impl Engine {
     /// An answer that was not recorded counts as no answer, which the policy turns into a block.
@@ -37,11 +38,14 @@ impl Engine {
             ..Request::new(self.keychain()?.label(&question.entity))
         };
         request.model = question.model.unwrap_or(request.model);
-        decide::decide(&self.store(&action.labels.agent), self.jev()?, &request).map_err(
-            |failure| match failure {
-                Failure::NoAnswer(error) => error,
-                Failure::NotRecorded(failure) => Error::unavailable("not_recorded", failure),
-            },
+        decide::decide(
+            &decide::LedgerStore::new(self, &action.labels.agent),
+            self.jev()?,
+            &request,
         )
+        .map_err(|failure| match failure {
+            Failure::NoAnswer(error) => error,
+            Failure::NotRecorded(failure) => Error::unavailable("not_recorded", failure),
+        })
     }
 }

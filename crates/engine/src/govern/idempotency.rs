@@ -1,8 +1,7 @@
+use diagnostic::{Error, ErrorKind};
+use home::keys::Keychain;
 use ledger::{Reader, Slot, Writer};
 use verdict::{Behavior, Decision};
-
-use crate::Error;
-use crate::keys::Keychain;
 
 /// Lets a caller that lost a reply ask again without being judged twice.
 pub(super) struct Idempotency {
@@ -37,7 +36,8 @@ impl Idempotency {
             return Ok(None);
         };
         let reused = |why| {
-            Error::invalid("idempotency_key_reused", why).with_fix("use a new key for each action")
+            Error::new(ErrorKind::Unprocessable, "idempotency_key_reused", why)
+                .with_fix("use a new key for each action")
         };
         let kept = reader.attachment(record.index, Slot::Reply)?;
         let kept =

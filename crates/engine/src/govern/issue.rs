@@ -1,6 +1,11 @@
 //! Turning a verdict into a signed body and a mandate.
 
 use canon_hash::Value;
+use diagnostic::Error;
+use gate::ApprovalRequest;
+use home::clock;
+use home::keys::{self, Keychain};
+use home::record::Draft;
 use jiff::Timestamp;
 use mandate::{Capability, Claims};
 use receipt::Kind;
@@ -10,10 +15,7 @@ use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
 use super::Evaluation;
 use super::append::Unrecorded;
 use super::observe::Judgment;
-use crate::approvals::{self, ApprovalRequest};
-use crate::keys::{self, Keychain};
-use crate::record::Draft;
-use crate::{Error, clock};
+use crate::approvals;
 
 /// What a Decision does to an approval request.
 enum Effect {

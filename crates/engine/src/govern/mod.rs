@@ -3,7 +3,7 @@
 mod append;
 mod ask_jev;
 mod idempotency;
-mod input;
+
 mod issue;
 mod observe;
 mod policy_file;
@@ -12,15 +12,17 @@ mod rewrite;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{Break, Continue};
 
+use audit::input;
+use diagnostic::Error;
+use home::keys::Keychain;
 use verdict::{Behavior, Decision, Handlers, JevAnswer, Policy, Prepared};
 
 use self::idempotency::Idempotency;
-pub(crate) use self::input::{KeptInput, sha256};
+
 use self::observe::Conclusion;
 pub use self::policy_file::LoadedPolicy;
-pub(crate) use self::rewrite::handlers_from;
-use crate::keys::Keychain;
-use crate::{Engine, Error};
+pub use self::rewrite::Rewriter;
+use crate::Engine;
 
 /// What a front end may change about one call of [`Engine::govern_with`].
 #[derive(Debug, Clone, Copy, Default)]
@@ -77,7 +79,8 @@ impl Engine {
         {
             return Ok(first);
         }
-        let surroundings = policy.surroundings(self.env());
+        let surroundings =
+            policy.surroundings_in(Some(self.home()), self.config.user_home.as_deref());
         let handlers = options.handlers.unwrap_or(&self.handlers);
         let prepared = verdict::prepare(policy, behavior, &surroundings, handlers);
         let evaluation = Evaluation {
@@ -130,13 +133,5 @@ impl Engine {
                 }
             }
         }
-    }
-}
-
-impl From<verdict::BehaviorError> for Error {
-    fn from(error: verdict::BehaviorError) -> Self {
-        Self::invalid(error.code(), &error)
-            .with_fix(error.fix())
-            .with_source(error)
     }
 }

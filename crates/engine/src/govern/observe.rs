@@ -1,13 +1,14 @@
 //! Reading from the ledger what the policy must know.
 
+use diagnostic::Error;
+use gate::ApprovalRequest;
+use home::keys::Keychain;
 use jiff::Timestamp;
 use ledger::Reader;
 use verdict::{JevQuestion, Need, Observations, Step, Verdict};
 
 use super::Evaluation;
-use crate::Error;
-use crate::approvals::{self, ApprovalRequest};
-use crate::keys::Keychain;
+use crate::approvals;
 
 /// A verdict, and what it rests on.
 pub(super) struct Judgment {
@@ -86,7 +87,7 @@ impl Evaluation<'_> {
                         observations.approval = Some(
                             request
                                 .as_ref()
-                                .map(ApprovalRequest::observed)
+                                .map(approvals::observed)
                                 .unwrap_or_default(),
                         );
                         approval = Some((fingerprint, request));

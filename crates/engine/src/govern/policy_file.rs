@@ -1,10 +1,11 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use verdict::{Policy, PolicyError, Surroundings};
+use diagnostic::Error;
+use home::{Env, Home, text};
+use verdict::{Policy, Surroundings};
 
-use super::rewrite::{MODEL_VARIABLE, URL_VARIABLE};
-use crate::{Env, Error, Home, text};
+use super::rewrite::{MODEL_VARIABLE, Rewriter, URL_VARIABLE};
 
 /// A policy, and the file that it came from, which a rule may protect.
 #[derive(Debug, Clone)]
@@ -27,7 +28,32 @@ impl LoadedPolicy {
         {
             return Self::read(&path);
         }
-        let path = Home::locate(env)?.policy();
+        Self::of_home(&Home::locate(env)?)
+    }
+
+    /// As [`LoadedPolicy::find`], for a front end that is of no use without a policy.
+    ///
+    /// # Errors
+    /// There is none, or it is invalid.
+    pub fn require(env: &Env) -> Result<Self, Error> {
+        let policy = Self::find(env, None)?;
+        if policy.path.is_none() {
+            let message = format!(
+                "there is no policy at {}",
+                Home::locate(env)?.policy().display()
+            );
+            return Err(Error::invalid("no_policy_compiled", message)
+                .with_fix("run `crux-jev policy init`, or pass --policy"));
+        }
+        Ok(policy)
+    }
+
+    /// The home's `policy.toml`, or without that file a policy that blocks everything.
+    ///
+    /// # Errors
+    /// The policy is invalid.
+    pub fn of_home(home: &Home) -> Result<Self, Error> {
+        let path = home.policy();
         if path.symlink_metadata().is_ok() {
             Self::read(&path)
         } else {
@@ -53,14 +79,16 @@ impl LoadedPolicy {
         self.path.as_deref()
     }
 
-    /// Checks that `env` names a model for this policy's `RewriteResponse` rules, if it has any.
+    /// Checks that there is a model for this policy's `RewriteResponse` rules, if it has any.
     ///
     /// # Errors
-    /// It does not. The policy still works, so front ends show this as a warning.
-    pub fn check_rewriter(&self, env: &Env) -> Result<(), Error> {
-        let mut needed = [URL_VARIABLE, MODEL_VARIABLE].into_iter();
-        let unset = needed.find(|name| self.rewrites_responses() && env.text(name).is_none());
-        unset.map_or(Ok(()), |name| {
+    /// There is none. The policy still works, so front ends show this as a warning.
+    pub fn check_rewriter(&self, rewriter: Option<&Rewriter>) -> Result<(), Error> {
+        let unset = match rewriter {
+            None => Some(URL_VARIABLE),
+            Some(rewriter) => rewriter.model.is_none().then_some(MODEL_VARIABLE),
+        };
+        unset.filter(|_| self.rewrites_responses()).map_or(Ok(()), |name| {
             let message = format!(
                 "{name} is not set, so RewriteResponse rules let responses through uncorrected"
             );
@@ -72,10 +100,18 @@ impl LoadedPolicy {
 
     /// The places that this policy's path rules may stand for.
     pub fn surroundings(&self, env: &Env) -> Surroundings {
+        self.surroundings_in(Home::locate(env).ok().as_ref(), env.user_home())
+    }
+
+    pub(super) fn surroundings_in(
+        &self,
+        home: Option<&Home>,
+        user_home: Option<&Path>,
+    ) -> Surroundings {
         let text = |path: &Path| path.display().to_string();
         Surroundings {
-            user_home: env.user_home().map(text),
-            home: Home::locate(env).ok().map(|home| text(home.path())),
+            user_home: user_home.map(text),
+            home: home.map(|home| text(home.path())),
             policy_path: self.path().map(text),
         }
     }
@@ -92,13 +128,5 @@ impl Deref for LoadedPolicy {
 
     fn deref(&self) -> &Policy {
         &self.policy
-    }
-}
-
-impl From<PolicyError> for Error {
-    fn from(error: PolicyError) -> Self {
-        Self::invalid(error.code(), &error)
-            .with_fix(error.fix())
-            .with_source(error)
     }
 }

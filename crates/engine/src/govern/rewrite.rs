@@ -9,39 +9,51 @@ use std::time::Duration;
 
 use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
 use secrecy::{ExposeSecret, SecretString};
-use verdict::{Behavior, Handler, HandlerError, Handlers, Obligation, ObligationType};
+use verdict::{Behavior, Handler, HandlerError, Obligation};
 
-use crate::decide::settings::timeout;
-use crate::{Env, proxy};
+use gate::proxy;
+use home::Env;
 
 pub(super) const URL_VARIABLE: &str = "CRUX_JEV_REWRITE_URL";
 pub(super) const MODEL_VARIABLE: &str = "CRUX_JEV_REWRITE_MODEL";
 const MAX_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The built-in handlers, and the rewriter if `CRUX_JEV_REWRITE_URL` names one.
-pub(crate) fn handlers_from(env: &Env) -> Handlers {
-    let mut handlers = Handlers::builtin();
-    if let Some(base) = env.text(URL_VARIABLE) {
-        let rewriter = Rewriter {
-            url: format!("{}/chat/completions", base.trim().trim_end_matches('/')),
-            model: env.text(MODEL_VARIABLE),
-            key: env
-                .text("CRUX_JEV_REWRITE_API_KEY")
-                .map(|key| key.trim().into()),
-            timeout: timeout(env).unwrap_or(MAX_TIMEOUT).min(MAX_TIMEOUT),
-            agent: OnceLock::new(),
-        };
-        handlers.register(ObligationType::RewriteResponse, rewriter);
-    }
-    handlers
-}
-
-struct Rewriter {
+/// The model that corrects responses.
+#[derive(Clone)]
+pub struct Rewriter {
     url: String,
-    model: Option<String>,
+    pub(super) model: Option<String>,
     key: Option<SecretString>,
     timeout: Duration,
     agent: OnceLock<ureq::Agent>,
+}
+
+impl Rewriter {
+    /// `base_url` is the part of the address before `/chat/completions`. Nothing is sent yet.
+    pub fn new(
+        base_url: &str,
+        model: Option<String>,
+        key: Option<&str>,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            url: format!("{}/chat/completions", base_url.trim().trim_end_matches('/')),
+            model,
+            key: key.map(|key| key.trim().into()),
+            timeout: timeout.min(MAX_TIMEOUT),
+            agent: OnceLock::new(),
+        }
+    }
+
+    /// The model at `CRUX_JEV_REWRITE_URL`, if that is set.
+    pub fn from_env(env: &Env) -> Option<Self> {
+        Some(Self::new(
+            &env.text(URL_VARIABLE)?,
+            env.text(MODEL_VARIABLE),
+            env.text("CRUX_JEV_REWRITE_API_KEY").as_deref(),
+            env.timeout().unwrap_or(MAX_TIMEOUT),
+        ))
+    }
 }
 
 impl Handler for Rewriter {

@@ -2,14 +2,14 @@
 //! it was given for, to the server and later to an auditor.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use diagnostic::Error;
+use gate::ApprovalRequest;
+use home::keys::random;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Owner;
-use crate::Error;
-use crate::approvals::ApprovalRequest;
-use crate::keys::random;
 
 const KIND: &str = "challenge/1";
 const LIFETIME: SignedDuration = SignedDuration::from_mins(5);

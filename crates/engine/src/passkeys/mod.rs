@@ -1,22 +1,22 @@
 //! Operators' passkeys, and the proofs that they give.
 //!
 //! An operator's first passkey is enrolled on their word. After that, only a passkey can add or
-//! remove one, so a stolen token gains no passkey. [`Engine::reset_passkeys`] is the way out.
+//! remove one, so a stolen token gains no passkey. [`reset`] is the way out.
 
 mod challenge;
 mod webauthn;
 
 use canon_hash::{Value, json};
+use diagnostic::Error;
+use gate::ApprovalRequest;
+use home::OpenHome;
+use home::keys::Keychain;
 use jiff::Timestamp;
 use ledger::{Reader, Writer};
 use serde::{Deserialize, Serialize};
 
 pub use challenge::{Challenge, Purpose};
 pub use webauthn::{Created, RelyingParty, Signed};
-
-use crate::approvals::ApprovalRequest;
-use crate::keys::Keychain;
-use crate::{Engine, Error};
 
 const KIND: &str = "passkeys";
 const VERSION: u64 = 1;
@@ -48,7 +48,7 @@ pub struct Passkey {
 
 /// A passkey's verified signature over one approval request, by one operator.
 ///
-/// [`Engine::verify_assertion`] is its only source:
+/// [`verify_assertion`] is its only source:
 ///
 /// ```compile_fail,E0451
 /// fn redirect(assertion: engine::passkeys::Assertion) -> engine::passkeys::Assertion {
@@ -75,192 +75,196 @@ impl Assertion {
     }
 }
 
-impl Engine {
-    /// One operator's passkeys, or everyone's.
-    ///
-    /// # Errors
-    /// The ledger cannot be read.
-    pub fn passkeys(&self, operator: Option<&str>) -> Result<Vec<Passkey>, Error> {
-        self.read(|reader, keychain| {
-            if let Some(operator) = operator {
-                return load(reader, keychain, operator, self.now());
-            }
-            let mut all = Vec::new();
-            for (_, json) in reader.credentials(KIND, self.now())? {
-                all.extend(parse(&json)?);
-            }
-            Ok(all)
-        })
-    }
-
-    /// A challenge for one of `operator`'s passkeys to sign. It lasts five minutes, can be answered
-    /// once, and replaces any earlier one for the same purpose.
-    ///
-    /// # Errors
-    /// The operator has no passkey (`no_passkey`), or the ledger cannot be written.
-    pub fn challenge(&self, operator: &str, purpose: Purpose<'_>) -> Result<Challenge, Error> {
-        self.with_passkeys(operator, |owner| {
-            if owner.passkeys.is_empty() {
-                return Err(Error::invalid("no_passkey", "you have no passkey")
-                    .with_fix("enrol one on the dashboard's Passkeys page"));
-            }
-            owner.issue(&purpose.statement(), None)
-        })
-    }
-
-    /// Checks the answer to a challenge for [`Purpose::Approve`].
-    ///
-    /// # Errors
-    /// The challenge is used or too old, or the answer is not a verified user's signature over it.
-    pub fn verify_assertion(
-        &self,
-        party: &RelyingParty,
-        operator: &str,
-        request: &ApprovalRequest,
-        signed: &Signed,
-    ) -> Result<Assertion, Error> {
-        let evidence = self.with_passkeys(operator, |owner| {
-            let (passkey, nonce) = owner.verify(party, Purpose::Approve(request), signed)?;
-            Ok(json!({
-                "version": 1,
-                "nonce": nonce,
-                "rp_id": &party.id,
-                "origin": &party.origin,
-                "credential_id": passkey.id,
-                "algorithm": passkey.algorithm,
-                "public_key": passkey.public_key,
-                "client_data": &signed.client_data,
-                "authenticator_data": &signed.authenticator_data,
-                "signature": &signed.signature,
-            }))
-        })?;
-        Ok(Assertion {
-            request_id: request.approval.request_id.clone(),
-            operator: operator.into(),
-            evidence,
-        })
-    }
-
-    /// The challenge for making a new passkey. An operator who has one must give its answer to a
-    /// challenge for [`Purpose::Add`].
-    ///
-    /// # Errors
-    /// That answer is missing (`passkey_required`) or wrong, or the operator has ten passkeys.
-    pub fn begin_enrolment(
-        &self,
-        party: &RelyingParty,
-        operator: &str,
-        consent: Option<&Signed>,
-    ) -> Result<Challenge, Error> {
-        self.with_passkeys(operator, |owner| {
-            let sponsor = match consent {
-                Some(signed) => Some(owner.verify(party, Purpose::Add, signed)?.0.id),
-                None => None,
-            };
-            owner.may_add(sponsor.as_deref())?;
-            owner.issue(challenge::ENROL, sponsor)
-        })
-    }
-
-    /// Keeps the passkey that was made for [`Engine::begin_enrolment`]'s challenge.
-    ///
-    /// # Errors
-    /// The name is blank or long, the answer is wrong, or the operator's passkeys changed meanwhile.
-    pub fn enrol(
-        &self,
-        party: &RelyingParty,
-        operator: &str,
-        name: &str,
-        created: &Created,
-    ) -> Result<(), Error> {
-        let name = name.trim();
-        if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
-            let why = "a passkey's name must have 1 to 64 characters";
-            return Err(Error::invalid("invalid_passkey_name", why));
+/// One operator's passkeys, or everyone's.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn list(home: &OpenHome, operator: Option<&str>) -> Result<Vec<Passkey>, Error> {
+    home.read(|reader, keychain| {
+        if let Some(operator) = operator {
+            return load(reader, keychain, operator, home.now());
         }
-        self.with_passkeys(operator, |owner| {
-            let issued = owner.take(challenge::ENROL)?;
-            owner.may_add(issued.sponsor.as_deref())?;
-            let credential = created.verify(party, &issued.challenge(challenge::ENROL))?;
-            if owner.has(&credential.id) {
-                let why = "this passkey is already enrolled";
-                return Err(Error::invalid("passkey_exists", why));
-            }
-            owner.passkeys.push(Passkey {
-                id: credential.id,
-                operator: operator.into(),
-                name: name.into(),
-                rp_id: party.id.clone(),
-                algorithm: credential.algorithm.into(),
-                public_key: created.public_key.clone(),
-                sign_count: credential.sign_count,
-                created_at: owner.now,
-                used_at: None,
-            });
-            Ok(())
-        })
-    }
+        let mut all = Vec::new();
+        for (_, json) in reader.credentials(KIND, home.now())? {
+            all.extend(parse(&json)?);
+        }
+        Ok(all)
+    })
+}
 
-    /// Removes a passkey, given the answer to a challenge for [`Purpose::Remove`].
-    ///
-    /// # Errors
-    /// The answer is wrong, or it is the last passkey, without which a token alone could enrol one.
-    pub fn remove_passkey(
-        &self,
-        party: &RelyingParty,
-        operator: &str,
-        id: &str,
-        consent: &Signed,
-    ) -> Result<(), Error> {
-        self.with_passkeys(operator, |owner| {
-            owner.verify(party, Purpose::Remove(id), consent)?;
-            if !owner.has(id) {
-                return Err(unknown_passkey());
-            }
-            if owner.passkeys.len() == 1 {
-                return Err(Error::invalid("last_passkey", "this is your only passkey")
-                    .with_fix("add its replacement first"));
-            }
-            owner.passkeys.retain(|passkey| passkey.id != id);
-            Ok(())
-        })
-    }
+/// A challenge for one of `operator`'s passkeys to sign. It lasts five minutes, can be answered
+/// once, and replaces any earlier one for the same purpose.
+///
+/// # Errors
+/// The operator has no passkey (`no_passkey`), or the ledger cannot be written.
+pub fn challenge(
+    home: &OpenHome,
+    operator: &str,
+    purpose: Purpose<'_>,
+) -> Result<Challenge, Error> {
+    with_passkeys(home, operator, |owner| {
+        if owner.passkeys.is_empty() {
+            return Err(Error::invalid("no_passkey", "you have no passkey")
+                .with_fix("enrol one on the dashboard's Passkeys page"));
+        }
+        owner.issue(&purpose.statement(), None)
+    })
+}
 
-    /// Removes all of an operator's passkeys, and says how many there were. It asks for no proof,
-    /// so only the home's owner may reach it.
-    ///
-    /// # Errors
-    /// The operator has none (`no_passkey`), or the ledger cannot be written.
-    pub fn reset_passkeys(&self, operator: &str) -> Result<usize, Error> {
-        self.with_passkeys(operator, |owner| match owner.passkeys.drain(..).count() {
+/// Checks the answer to a challenge for [`Purpose::Approve`].
+///
+/// # Errors
+/// The challenge is used or too old, or the answer is not a verified user's signature over it.
+pub fn verify_assertion(
+    home: &OpenHome,
+    party: &RelyingParty,
+    operator: &str,
+    request: &ApprovalRequest,
+    signed: &Signed,
+) -> Result<Assertion, Error> {
+    let evidence = with_passkeys(home, operator, |owner| {
+        let (passkey, nonce) = owner.verify(party, Purpose::Approve(request), signed)?;
+        Ok(json!({
+            "version": 1,
+            "nonce": nonce,
+            "rp_id": &party.id,
+            "origin": &party.origin,
+            "credential_id": passkey.id,
+            "algorithm": passkey.algorithm,
+            "public_key": passkey.public_key,
+            "client_data": &signed.client_data,
+            "authenticator_data": &signed.authenticator_data,
+            "signature": &signed.signature,
+        }))
+    })?;
+    Ok(Assertion {
+        request_id: request.approval.request_id.clone(),
+        operator: operator.into(),
+        evidence,
+    })
+}
+
+/// The challenge for making a new passkey. An operator who has one must give its answer to a
+/// challenge for [`Purpose::Add`].
+///
+/// # Errors
+/// That answer is missing (`passkey_required`) or wrong, or the operator has ten passkeys.
+pub fn begin_enrolment(
+    home: &OpenHome,
+    party: &RelyingParty,
+    operator: &str,
+    consent: Option<&Signed>,
+) -> Result<Challenge, Error> {
+    with_passkeys(home, operator, |owner| {
+        let sponsor = match consent {
+            Some(signed) => Some(owner.verify(party, Purpose::Add, signed)?.0.id),
+            None => None,
+        };
+        owner.may_add(sponsor.as_deref())?;
+        owner.issue(challenge::ENROL, sponsor)
+    })
+}
+
+/// Keeps the passkey that was made for [`begin_enrolment`]'s challenge.
+///
+/// # Errors
+/// The name is blank or long, the answer is wrong, or the operator's passkeys changed meanwhile.
+pub fn enrol(
+    home: &OpenHome,
+    party: &RelyingParty,
+    operator: &str,
+    name: &str,
+    created: &Created,
+) -> Result<(), Error> {
+    let name = name.trim();
+    if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
+        let why = "a passkey's name must have 1 to 64 characters";
+        return Err(Error::invalid("invalid_passkey_name", why));
+    }
+    with_passkeys(home, operator, |owner| {
+        let issued = owner.take(challenge::ENROL)?;
+        owner.may_add(issued.sponsor.as_deref())?;
+        let credential = created.verify(party, &issued.challenge(challenge::ENROL))?;
+        if owner.has(&credential.id) {
+            let why = "this passkey is already enrolled";
+            return Err(Error::invalid("passkey_exists", why));
+        }
+        owner.passkeys.push(Passkey {
+            id: credential.id,
+            operator: operator.into(),
+            name: name.into(),
+            rp_id: party.id.clone(),
+            algorithm: credential.algorithm.into(),
+            public_key: created.public_key.clone(),
+            sign_count: credential.sign_count,
+            created_at: owner.now,
+            used_at: None,
+        });
+        Ok(())
+    })
+}
+
+/// Removes a passkey, given the answer to a challenge for [`Purpose::Remove`].
+///
+/// # Errors
+/// The answer is wrong, or it is the last passkey, without which a token alone could enrol one.
+pub fn remove(
+    home: &OpenHome,
+    party: &RelyingParty,
+    operator: &str,
+    id: &str,
+    consent: &Signed,
+) -> Result<(), Error> {
+    with_passkeys(home, operator, |owner| {
+        owner.verify(party, Purpose::Remove(id), consent)?;
+        if !owner.has(id) {
+            return Err(unknown_passkey());
+        }
+        if owner.passkeys.len() == 1 {
+            return Err(Error::invalid("last_passkey", "this is your only passkey")
+                .with_fix("add its replacement first"));
+        }
+        owner.passkeys.retain(|passkey| passkey.id != id);
+        Ok(())
+    })
+}
+
+/// Removes all of an operator's passkeys, and says how many there were. It asks for no proof,
+/// so only the home's owner may reach it.
+///
+/// # Errors
+/// The operator has none (`no_passkey`), or the ledger cannot be written.
+pub fn reset(home: &OpenHome, operator: &str) -> Result<usize, Error> {
+    with_passkeys(home, operator, |owner| {
+        match owner.passkeys.drain(..).count() {
             0 => Err(Error::invalid("no_passkey", "this operator has no passkey")
                 .with_fix("see `crux-jev passkey list`")),
             removed => Ok(removed),
-        })
-    }
+        }
+    })
+}
 
-    /// Runs `work` in one transaction, which commits even on a refusal: a wrong answer must use up
-    /// its challenge too.
-    fn with_passkeys<T>(
-        &self,
-        operator: &str,
-        work: impl FnOnce(&mut Owner<'_, '_>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.write(|writer, keychain| {
-            let now = self.now();
-            let mut owner = Owner {
-                passkeys: load(writer, keychain, operator, now)?,
-                handle: handle(keychain, operator),
-                writer,
-                now,
-            };
-            let result = work(&mut owner);
-            let stored = json!({"v": VERSION, "passkeys": canon_hash::to_value(&owner.passkeys)?});
-            let (id, json) = (owner.handle, canon_hash::to_vec(&stored)?);
-            writer.put_credential(KIND, &id, &json, Timestamp::MAX, now)?;
-            Ok(result)
-        })?
-    }
+/// Runs `work` in one transaction, which commits even on a refusal: a wrong answer must use up
+/// its challenge too.
+fn with_passkeys<T>(
+    home: &OpenHome,
+    operator: &str,
+    work: impl FnOnce(&mut Owner<'_, '_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    home.write(|writer, keychain| {
+        let now = home.now();
+        let mut owner = Owner {
+            passkeys: load(writer, keychain, operator, now)?,
+            handle: handle(keychain, operator),
+            writer,
+            now,
+        };
+        let result = work(&mut owner);
+        let stored = json!({"v": VERSION, "passkeys": canon_hash::to_value(&owner.passkeys)?});
+        let (id, json) = (owner.handle, canon_hash::to_vec(&stored)?);
+        writer.put_credential(KIND, &id, &json, Timestamp::MAX, now)?;
+        Ok(result)
+    })?
 }
 
 /// One operator's passkeys, within a transaction.
@@ -296,7 +300,7 @@ impl Owner<'_, '_> {
     fn may_add(&self, sponsor: Option<&str>) -> Result<(), Error> {
         if !sponsor.map_or(self.passkeys.is_empty(), |id| self.has(id)) {
             let why = "adding a passkey needs one that you already have";
-            return Err(Error::invalid("passkey_required", why).with_fix(LOST));
+            return Err(Error::forbidden("passkey_required", why).with_fix(LOST));
         }
         if self.passkeys.len() >= MAX_PASSKEYS {
             let why = "an operator can have at most 10 passkeys";

@@ -4,13 +4,13 @@
 //! Keys are parsed and signatures checked by `webpki`.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use diagnostic::Error;
 use rustls_pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use webpki::RawPublicKeyEntity;
 
 use super::Passkey;
-use crate::Error;
 
 /// An answer goes into the log, so it must be small. Real ones are well under 1 KiB.
 const MAX_FIELD_CHARS: usize = 4096;

@@ -1,6 +1,6 @@
+use audit::Filter;
 use canon_hash::json;
-use engine::approvals::{RequestState, Ruling};
-use engine::audit::Filter;
+use gate::{RequestState, Ruling};
 use verdict::Behavior;
 
 use crate::rig::{Rig, call, call_by, policy};
@@ -26,18 +26,14 @@ fn ask(rig: &Rig, behavior: &Behavior) -> String {
 }
 
 fn rule(rig: &Rig, id: &str, ruling: Ruling) -> Result<RequestState, &'static str> {
-    rig.engine
-        .rule_on(id, ruling, "reviewer")
+    engine::approvals::rule_on(&rig.engine, id, ruling, "reviewer")
         .map(|(request, _)| request.state)
         .map_err(|error| error.code())
 }
 
 fn approved(rig: &Rig, behavior: &Behavior) -> String {
     let id = ask(rig, behavior);
-    assert_eq!(
-        rule(rig, &id, Ruling::Approve(None)),
-        Ok(RequestState::Approved)
-    );
+    assert_eq!(rule(rig, &id, Ruling::Approve), Ok(RequestState::Approved));
     id
 }
 
@@ -46,7 +42,12 @@ fn repeats_join_one_request_and_its_grant_is_spent_once() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
     assert_eq!(approved(&rig, &refund(20)), id);
-    assert_eq!(rig.engine.approvals(false, None, 9).unwrap().len(), 1);
+    assert_eq!(
+        engine::approvals::list(&rig.engine, false, None, 9)
+            .unwrap()
+            .len(),
+        1
+    );
 
     let resumed = rig.govern(&call_by(
         "bot",
@@ -59,7 +60,10 @@ fn repeats_join_one_request_and_its_grant_is_spent_once() {
         resumed.approval().unwrap().decided_by.as_deref(),
         Some("reviewer")
     );
-    assert_eq!(rig.engine.approval(&id).unwrap().state, RequestState::Spent);
+    assert_eq!(
+        engine::approvals::find(&rig.engine, &id).unwrap().state,
+        RequestState::Spent
+    );
     assert_ne!(ask(&rig, &refund(20)), id);
 }
 
@@ -120,10 +124,7 @@ fn a_denial_blocks_until_the_request_expires() {
     let id = ask(&rig, &refund(20));
     assert_eq!(rule(&rig, &id, Ruling::Deny), Ok(RequestState::Denied));
     assert_eq!(rig.govern(&refund(20)).reason(), "approval_denied");
-    assert_eq!(
-        rule(&rig, &id, Ruling::Approve(None)),
-        Err("approval_settled")
-    );
+    assert_eq!(rule(&rig, &id, Ruling::Approve), Err("approval_settled"));
     rig.wait(600);
     assert_ne!(ask(&rig, &refund(20)), id);
 }
@@ -134,10 +135,14 @@ fn an_expired_grant_stays_expired_when_the_clock_steps_back() {
     let (granted, pending) = (approved(&rig, &refund(20)), ask(&rig, &refund(30)));
     rig.wait(600);
     assert_eq!(
-        rule(&rig, &pending, Ruling::Approve(None)),
+        rule(&rig, &pending, Ruling::Approve),
         Err("approval_settled")
     );
-    assert!(rig.engine.approvals(true, None, 9).unwrap().is_empty());
+    assert!(
+        engine::approvals::list(&rig.engine, true, None, 9)
+            .unwrap()
+            .is_empty()
+    );
     rig.govern(&call("t", json!({})));
     rig.wait(-500);
     rig.govern(&call("t", json!({})));
@@ -157,8 +162,7 @@ fn an_agent_cannot_approve_itself() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
     assert_eq!(
-        rig.engine
-            .rule_on(&id, Ruling::Approve(None), "bot")
+        engine::approvals::rule_on(&rig.engine, &id, Ruling::Approve, "bot")
             .unwrap_err()
             .code(),
         "self_approval"
@@ -172,16 +176,22 @@ fn the_reviewer_sees_what_would_run_even_where_inputs_are_not_kept() {
     ));
     let id = ask(&rig, &call("refund", json!({"note": "SSN 219-09-9999"})));
     assert_eq!(
-        rig.engine.approval(&id).unwrap().action.unwrap()["payload"]["args"]["note"],
+        engine::approvals::find(&rig.engine, &id)
+            .unwrap()
+            .action
+            .unwrap()["payload"]["args"]["note"],
         "SSN <SSN>"
     );
-    rule(&rig, &id, Ruling::Approve(None)).unwrap();
-    assert_eq!(rig.engine.approval(&id).unwrap().action, None);
+    rule(&rig, &id, Ruling::Approve).unwrap();
+    assert_eq!(
+        engine::approvals::find(&rig.engine, &id).unwrap().action,
+        None
+    );
 }
 
 /// How many records `audit erase` still finds something of.
 fn erase_all(rig: &Rig) -> u64 {
-    let erased = rig.engine.erase(&Filter::default(), "admin", &|_, _| {});
+    let erased = audit::erase(&rig.engine, &Filter::default(), "admin", &|_, _| {});
     erased.unwrap().erased
 }
 
@@ -189,8 +199,22 @@ fn erase_all(rig: &Rig) -> u64 {
 fn an_expired_action_is_destroyed_where_inputs_are_not_kept() {
     let visits: [fn(&Rig, &str, &str); 4] = [
         |rig, _, _| drop(ask(rig, &refund(50))),
-        |rig, _, _| assert_eq!(rig.engine.approvals(true, None, 9).unwrap().len(), 2),
-        |rig, expired, _| assert_eq!(rig.engine.approval(expired).unwrap().action, None),
+        |rig, _, _| {
+            assert_eq!(
+                engine::approvals::list(&rig.engine, true, None, 9)
+                    .unwrap()
+                    .len(),
+                2
+            )
+        },
+        |rig, expired, _| {
+            assert_eq!(
+                engine::approvals::find(&rig.engine, expired)
+                    .unwrap()
+                    .action,
+                None
+            )
+        },
         |rig, _, pending| assert!(rule(rig, pending, Ruling::Deny).is_ok()),
     ];
     for (visit, left) in visits.into_iter().zip([3, 2, 2, 1]) {
@@ -209,7 +233,12 @@ fn an_expired_action_stays_beside_its_kept_input_and_counts_once() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
     rig.wait(600);
-    assert!(rig.engine.approval(&id).unwrap().action.is_some());
+    assert!(
+        engine::approvals::find(&rig.engine, &id)
+            .unwrap()
+            .action
+            .is_some()
+    );
     assert_eq!([erase_all(&rig), erase_all(&rig)], [1, 0]);
 }
 
@@ -217,10 +246,8 @@ fn an_expired_action_stays_beside_its_kept_input_and_counts_once() {
 fn nobody_approves_an_erased_action() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
-    rig.engine
-        .erase(&Filter::default(), "admin", &|_, _| {})
-        .unwrap();
-    assert_eq!(rule(&rig, &id, Ruling::Approve(None)), Err("action_erased"));
+    audit::erase(&rig.engine, &Filter::default(), "admin", &|_, _| {}).unwrap();
+    assert_eq!(rule(&rig, &id, Ruling::Approve), Err("action_erased"));
     assert_ne!(ask(&rig, &refund(20)), id);
 }
 
@@ -228,7 +255,14 @@ fn nobody_approves_an_erased_action() {
 fn a_listing_leaves_out_a_large_action_that_its_own_page_shows() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &call("refund", json!({"memo": " ".repeat(70_000)})));
-    let listed = rig.engine.approvals(true, None, 9).unwrap().remove(0);
+    let listed = engine::approvals::list(&rig.engine, true, None, 9)
+        .unwrap()
+        .remove(0);
     assert!(listed.action.is_none() && listed.action_bytes > Some(70_000));
-    assert!(rig.engine.approval(&id).unwrap().action.is_some());
+    assert!(
+        engine::approvals::find(&rig.engine, &id)
+            .unwrap()
+            .action
+            .is_some()
+    );
 }

@@ -1,6 +1,7 @@
 //! Choosing the store. `cargo xtask interop postgres` covers what needs a server.
 
-use engine::{Engine, Env};
+use engine::Engine;
+use home::Env;
 
 const URL: &str = "CRUX_JEV_DATABASE_URL";
 const URL_FILE: &str = "CRUX_JEV_DATABASE_URL_FILE";
@@ -26,7 +27,7 @@ fn a_database_that_cannot_be_used_never_means_the_file() {
             "bad_database_url",
         ),
     ] {
-        let error = Engine::open(&env).err().unwrap();
+        let error = Engine::from_env(&env).err().unwrap();
         assert_eq!(error.code(), code);
         assert!(!format!("{error:?}").contains("hunter2"));
         assert!(!home.exists());

@@ -1,7 +1,8 @@
+use audit::{Auditor, Filter};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use canon_hash::{Value, json};
-use engine::audit::{Auditor, Filter};
-use engine::{Engine, Env, GovernOptions};
+use engine::{Engine, GovernOptions};
+use home::Env;
 use mandate::{Capability, Expected};
 use testkit::{Response, Server, jev};
 use verdict::{Behavior, Decision, Handler, HandlerError, Obligation, ObligationType};
@@ -27,10 +28,7 @@ fn result(response: &str) -> Behavior {
 }
 
 fn reproduces(rig: &Rig) -> bool {
-    let report = rig
-        .engine
-        .reproduce(&Filter::default(), &|_, _| {})
-        .unwrap();
+    let report = audit::reproduce(&rig.engine, &Filter::default(), &|_, _| {}).unwrap();
     report.matched > 0 && report.mismatched + report.indeterminate == 0
 }
 
@@ -66,7 +64,7 @@ fn caller_and_auditor_see_the_same_evidence() {
     let decision = rig.govern(&with_ssn());
     let (told, recorded) = (
         canon_hash::to_value(&decision).unwrap(),
-        rig.engine.entry(decision.receipt_id()).unwrap(),
+        audit::entry(&rig.engine, decision.receipt_id()).unwrap(),
     );
     assert_eq!(decision.reason(), "pii_in_input");
     for field in [
@@ -97,7 +95,7 @@ fn pii_in_an_id_stays_out_of_the_log_and_can_still_be_searched_for() {
         actor: Some("ann@example.com".into()),
         ..Filter::default()
     };
-    assert_eq!(rig.engine.entries(&filter, 9).unwrap().len(), 2);
+    assert_eq!(audit::entries(&rig.engine, &filter, 9).unwrap().len(), 2);
 }
 
 #[test]
@@ -209,7 +207,7 @@ fn jev_sees_only_redacted_input_and_its_receipt_is_linked() {
         let decision = rig.govern(&with_ssn());
         assert_eq!(decision.outcome().as_str(), outcome);
 
-        let asked = &rig.engine.entries(&Filter::default(), 9).unwrap()[1];
+        let asked = &audit::entries(&rig.engine, &Filter::default(), 9).unwrap()[1];
         assert_eq!(asked.text("kind"), "model_invocation");
         assert!(
             decision.details().jev[0]
@@ -311,7 +309,7 @@ fn audit_signing_puts_a_proof_in_the_decision() {
     let rig = Rig::new("[[rule]]\nid = 'signed'\nkind = 'RequireAuditSigning'\ntools = ['send']");
     assert_eq!(rig.govern(&call("other", json!({}))).proof(), None);
     let decision = rig.govern(&with_ssn());
-    let auditor = Auditor::new(rig.engine.env(), None).unwrap();
+    let auditor = Auditor::new(&Env::default(), Some(&rig.engine.home().keyring())).unwrap();
     let entry = auditor.verify_proof(decision.proof().unwrap()).unwrap();
     assert_eq!(
         (entry.index, entry.text("receipt_id")),
@@ -323,14 +321,13 @@ fn audit_signing_puts_a_proof_in_the_decision() {
 fn a_running_engine_follows_a_rotation_made_elsewhere() {
     let rig = Rig::new(MASK);
     let before = rig.govern(&with_ssn());
-    let other = Engine::open(rig.engine.env()).unwrap();
+    let other = Engine::open(rig.engine.config().clone()).unwrap();
     other.rotate_keys("admin").unwrap();
     other.govern(&rig.policy, &with_ssn()).unwrap();
 
     let after = rig.govern(&with_ssn());
     let key_of = |decision: &Decision| {
-        rig.engine
-            .entry(decision.receipt_id())
+        audit::entry(&rig.engine, decision.receipt_id())
             .unwrap()
             .text("key_id")
             .to_owned()
@@ -338,8 +335,7 @@ fn a_running_engine_follows_a_rotation_made_elsewhere() {
     assert_eq!(key_of(&after), other.public_key().unwrap().key_id());
     assert_ne!(key_of(&after), key_of(&before));
     assert_eq!(
-        rig.engine
-            .verify_log(None, true, &|_, _| {})
+        audit::verify_log(&rig.engine, None, true, &|_, _| {})
             .unwrap()
             .records,
         4
@@ -350,7 +346,7 @@ fn a_running_engine_follows_a_rotation_made_elsewhere() {
 #[test]
 fn the_first_mandate_after_a_rotation_needs_only_the_new_key() {
     let rig = Rig::new(MASK);
-    let other = Engine::open(rig.engine.env()).unwrap();
+    let other = Engine::open(rig.engine.config().clone()).unwrap();
     rig.govern(&with_ssn());
     other.rotate_keys("admin").unwrap();
     let decision = rig.govern(&with_ssn());
@@ -378,7 +374,7 @@ fn a_jev_receipt_does_not_confirm_a_guess_at_the_action() {
     let jev = jev::answering(0.0);
     let rig = Rig::with_env(ASK, Env::default().with("TYPESAFE_BASE_URL", jev.url()));
     assert_eq!([(); 2].map(|()| rig.outcome(&with_ssn())), ["allow"; 2]);
-    let entries = rig.engine.entries(&Filter::default(), 9).unwrap();
+    let entries = audit::entries(&rig.engine, &Filter::default(), 9).unwrap();
     assert_ne!(
         entries[1].text("prompt_hash"),
         entries[3].text("prompt_hash")

@@ -3,7 +3,7 @@
 
 mod approvals;
 mod database;
-mod decide;
+
 mod govern;
 mod passkeys;
 mod races;

@@ -1,7 +1,7 @@
 use canon_hash::{Value, json};
-use engine::Error;
-use engine::approvals::{ApprovalRequest, RequestState, Ruling};
+use diagnostic::Error;
 use engine::passkeys::{Assertion, Challenge, Purpose, RelyingParty};
+use gate::{ApprovalRequest, RequestState, Ruling};
 use testkit::Authenticator;
 
 use crate::rig::{Rig, call};
@@ -44,34 +44,47 @@ fn with(mut answer: Value, member: &str, value: &str) -> Value {
 impl Rig {
     fn request(&self, amount: i64) -> ApprovalRequest {
         let decision = self.govern(&call("wire", json!({"amount": amount})));
-        self.engine
-            .approval(&decision.approval().unwrap().request_id)
-            .unwrap()
+        engine::approvals::find(&self.engine, &decision.approval().unwrap().request_id).unwrap()
     }
 
     fn answer(&self, key: &Authenticator, purpose: Purpose<'_>) -> Value {
-        key.sign(&self.engine.challenge(OPERATOR, purpose).unwrap().challenge)
+        key.sign(
+            &engine::passkeys::challenge(&self.engine, OPERATOR, purpose)
+                .unwrap()
+                .challenge,
+        )
     }
 
     fn verify(&self, request: &ApprovalRequest, answer: Value) -> Outcome<Assertion> {
         let signed = canon_hash::from_value(answer).unwrap();
-        code(
-            self.engine
-                .verify_assertion(&party(), OPERATOR, request, &signed),
-        )
+        code(engine::passkeys::verify_assertion(
+            &self.engine,
+            &party(),
+            OPERATOR,
+            request,
+            &signed,
+        ))
     }
 
     fn begin(&self, consent: Option<Value>) -> Outcome<Challenge> {
         let consent = consent.map(|answer| canon_hash::from_value(answer).unwrap());
-        code(
-            self.engine
-                .begin_enrolment(&party(), OPERATOR, consent.as_ref()),
-        )
+        code(engine::passkeys::begin_enrolment(
+            &self.engine,
+            &party(),
+            OPERATOR,
+            consent.as_ref(),
+        ))
     }
 
     fn finish(&self, answer: Value) -> Outcome {
         let created = canon_hash::from_value(answer).unwrap();
-        code(self.engine.enrol(&party(), OPERATOR, "laptop", &created))
+        code(engine::passkeys::enrol(
+            &self.engine,
+            &party(),
+            OPERATOR,
+            "laptop",
+            &created,
+        ))
     }
 
     fn add(&self, key: &Authenticator, sponsor: Option<&Authenticator>) -> Outcome {
@@ -81,11 +94,17 @@ impl Rig {
 
     fn remove(&self, id: &str, answer: Value) -> Outcome {
         let signed = canon_hash::from_value(answer).unwrap();
-        code(self.engine.remove_passkey(&party(), OPERATOR, id, &signed))
+        code(engine::passkeys::remove(
+            &self.engine,
+            &party(),
+            OPERATOR,
+            id,
+            &signed,
+        ))
     }
 
     fn ids(&self) -> Vec<String> {
-        let passkeys = self.engine.passkeys(Some(OPERATOR)).unwrap();
+        let passkeys = engine::passkeys::list(&self.engine, Some(OPERATOR)).unwrap();
         passkeys.into_iter().map(|passkey| passkey.id).collect()
     }
 }
@@ -97,8 +116,11 @@ fn the_signed_tier_needs_an_assertion_for_that_request_and_keeps_it() {
     let answer = rig.answer(&key, Purpose::Approve(&request));
     let assertion = rig.verify(&request, answer.clone()).unwrap();
     let approve = |request: &ApprovalRequest, assertion: Option<&Assertion>, by| {
-        let ruling = Ruling::Approve(assertion.cloned());
-        code(rig.engine.rule_on(&request.approval.request_id, ruling, by))
+        let (home, id) = (&rig.engine, &request.approval.request_id);
+        code(match assertion {
+            Some(assertion) => engine::approvals::approve_signed(home, id, assertion.clone(), by),
+            None => engine::approvals::rule_on(home, id, Ruling::Approve, by),
+        })
     };
     for refused in [
         approve(&request, None, OPERATOR),
@@ -110,7 +132,7 @@ fn the_signed_tier_needs_an_assertion_for_that_request_and_keeps_it() {
 
     let (granted, receipt_id) = approve(&request, Some(&assertion), OPERATOR).unwrap();
     assert_eq!(granted.state, RequestState::Approved);
-    let grant = rig.engine.entry(&receipt_id).unwrap();
+    let grant = audit::entry(&rig.engine, &receipt_id).unwrap();
     for member in ["client_data", "authenticator_data", "signature"] {
         assert_eq!(grant.fields["assertion"][member], answer[member]);
     }
@@ -244,10 +266,10 @@ fn only_a_passkey_adds_or_removes_one_until_a_reset() {
     assert_eq!(rig.ids(), ids[1..]);
 
     assert_eq!(
-        code(rig.engine.reset_passkeys("colleague")),
+        code(engine::passkeys::reset(&rig.engine, "colleague")),
         Err("no_passkey")
     );
-    assert_eq!(code(rig.engine.reset_passkeys(OPERATOR)), Ok(1));
+    assert_eq!(code(engine::passkeys::reset(&rig.engine, OPERATOR)), Ok(1));
     assert_eq!(rig.add(&first, None), Ok(()));
 }
 
@@ -255,7 +277,7 @@ fn only_a_passkey_adds_or_removes_one_until_a_reset() {
 fn a_removed_passkeys_consent_enrols_nothing() {
     let (rig, first) = enrolled();
     let begun = rig.begin(Some(rig.answer(&first, Purpose::Add))).unwrap();
-    rig.engine.reset_passkeys(OPERATOR).unwrap();
+    engine::passkeys::reset(&rig.engine, OPERATOR).unwrap();
     assert_eq!(
         rig.finish(new_key().create(&begun.challenge)),
         Err("passkey_required")

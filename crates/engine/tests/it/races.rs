@@ -2,10 +2,10 @@
 
 use std::sync::{Barrier, Once};
 
+use audit::Filter;
 use canon_hash::json;
-use engine::approvals::Ruling;
-use engine::audit::Filter;
 use engine::{Engine, GovernOptions};
+use gate::Ruling;
 
 use crate::rig::{Rig, call};
 
@@ -45,10 +45,10 @@ fn race<const N: usize>(rig: &Rig, calls: [(&str, Option<&str>); N]) -> [&'stati
 
 /// How many records there are, once every signature is checked and every Decision reproduced.
 fn sound_records(rig: &Rig) -> u64 {
-    let report = rig.engine.reproduce(&Filter::default(), &|_, _| {});
+    let report = audit::reproduce(&rig.engine, &Filter::default(), &|_, _| {});
     let report = report.unwrap();
     assert_eq!(report.mismatched + report.indeterminate, 0);
-    let verified = rig.engine.verify_log(None, true, &|_, _| {});
+    let verified = audit::verify_log(&rig.engine, None, true, &|_, _| {});
     verified.unwrap().records
 }
 
@@ -57,9 +57,7 @@ fn a_grant_and_the_last_use_of_a_limit_are_each_taken_once() {
     let rig = Rig::new(POLICY);
     let request = rig.govern(&call("refund", json!({})));
     let request = &request.approval().unwrap().request_id;
-    rig.engine
-        .rule_on(request, Ruling::Approve(None), "reviewer")
-        .unwrap();
+    engine::approvals::rule_on(&rig.engine, request, Ruling::Approve, "reviewer").unwrap();
 
     let tools = ["limited", "refund", "free", "limited", "refund", "limited"];
     assert_eq!(
@@ -81,7 +79,10 @@ fn a_reused_idempotency_key_costs_the_others_nothing() {
 #[test]
 fn a_decision_that_was_signed_as_the_keys_rotated_still_verifies() {
     let rig = Rig::new(POLICY);
-    let (other, once) = (Engine::open(rig.engine.env()).unwrap(), Once::new());
+    let (other, once) = (
+        Engine::open(rig.engine.config().clone()).unwrap(),
+        Once::new(),
+    );
     // The clock is read after the keys, and before the write lock is taken.
     let rig = rig.change(|engine| {
         engine.with_clock(move || {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use canon_hash::{Value, json};
-use engine::{Engine, Env, LoadedPolicy};
+use engine::{Engine, LoadedPolicy};
+use home::Env;
 use jiff::Timestamp;
 use tempfile::TempDir;
 use verdict::{Behavior, Decision, Policy};
@@ -41,7 +42,7 @@ impl Rig {
         let home = tempfile::tempdir().unwrap();
         let seconds = Arc::new(AtomicI64::new(1_800_000_000));
         let clock = Arc::clone(&seconds);
-        let engine = Engine::open(&env.with("CRUX_JEV_HOME", home.path()))
+        let engine = Engine::from_env(&env.with("CRUX_JEV_HOME", home.path()))
             .unwrap()
             .with_clock(move || Timestamp::from_second(clock.load(Ordering::SeqCst)).unwrap());
         Self {

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
+use audit::{Change, Filter, WhatIf};
 use canon_hash::json;
-use engine::approvals::Ruling;
-use engine::audit::{Change, Filter, WhatIf};
+use gate::Ruling;
 use verdict::{Behavior, Decision};
 
 use crate::rig::{Rig, call, call_by, policy};
@@ -53,9 +53,7 @@ fn run(text: &str, count: usize) -> (Rig, Vec<Decision>) {
 }
 
 fn what_if(rig: &Rig, text: &str, filter: &Filter) -> WhatIf {
-    rig.engine
-        .what_if(&policy(text), filter, &|_, _| {})
-        .unwrap()
+    audit::what_if(&rig.engine, &policy(text), filter, &|_, _| {}).unwrap()
 }
 
 #[test]
@@ -64,10 +62,7 @@ fn a_thousand_decisions_reproduce_and_what_if_matches_a_fresh_run() {
         let fresh = scope.spawn(|| run(STRICT, 1000));
         (run(LENIENT, 1000), fresh.join().unwrap())
     });
-    let reproduced = rig
-        .engine
-        .reproduce(&Filter::default(), &|_, _| {})
-        .unwrap();
+    let reproduced = audit::reproduce(&rig.engine, &Filter::default(), &|_, _| {}).unwrap();
     assert_eq!(
         (
             reproduced.matched,
@@ -181,8 +176,7 @@ fn an_erased_input_leaves_open_only_the_limits_that_it_could_tip() {
         ..Filter::default()
     };
     assert_eq!(
-        rig.engine
-            .erase(&erased, "admin", &|_, _| {})
+        audit::erase(&rig.engine, &erased, "admin", &|_, _| {})
             .unwrap()
             .erased,
         1
@@ -202,9 +196,7 @@ fn an_erased_input_leaves_open_only_the_limits_that_it_could_tip() {
 fn a_past_grant_counts_only_up_to_its_tier() {
     let (rig, refund) = (Rig::new(LENIENT), call("refund", json!({"amount": 900})));
     let request = rig.govern(&refund).approval().unwrap().request_id.clone();
-    rig.engine
-        .rule_on(&request, Ruling::Approve(None), "reviewer")
-        .unwrap();
+    engine::approvals::rule_on(&rig.engine, &request, Ruling::Approve, "reviewer").unwrap();
     assert_eq!(rig.outcome(&refund), "allow");
     assert_eq!(what_if(&rig, STRICT, &Filter::default()).same, 2);
     let signed = what_if(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use canon_hash::{Value, json};
-use engine::Error;
+use diagnostic::Error;
 use jsonc_parser::cst::CstInputValue;
 
 use super::host::Protocol;

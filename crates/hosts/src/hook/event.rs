@@ -1,8 +1,8 @@
 //! From what a host writes on stdin to a Behavior.
 
 use canon_hash::{Map, Value, json};
-use engine::Error;
-use engine::gate::Rewrite;
+use diagnostic::Error;
+use gate::Rewrite;
 use verdict::Behavior;
 
 use super::{Host, Machine, Moment};

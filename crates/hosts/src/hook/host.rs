@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use canon_hash::Value;
-use engine::Error;
+use diagnostic::Error;
 use jsonc_parser::cst::CstInputValue;
 
 use super::{Event, HOSTS, Installation, Reply};

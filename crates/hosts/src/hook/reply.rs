@@ -1,8 +1,8 @@
 //! From a Decision to the answer that a host gets. Each host's own file spells that answer.
 
 use canon_hash::{Value, json};
-use engine::Error;
-use engine::gate::Rewrite;
+use diagnostic::Error;
+use gate::Rewrite;
 use verdict::{Decision, Obligation, Outcome, Tier};
 
 use super::{Event, Host, Machine, Moment};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use canon_hash::Value;
-use engine::Error;
+use diagnostic::Error;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 

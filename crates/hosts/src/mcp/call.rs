@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use canon_hash::{Map, Value, json};
-use engine::Error;
+use diagnostic::Error;
 use verdict::{Behavior, Decision};
 
 use super::message::{self, Fault};

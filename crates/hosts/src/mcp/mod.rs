@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use canon_hash::Value;
-use engine::Error;
-use engine::gate::{Gate, Rewrite};
+use diagnostic::Error;
+use gate::{Gate, Rewrite};
 use verdict::{Behavior, Decision};
 
 use self::call::Call;
@@ -131,7 +131,7 @@ impl<J: Judge> Session<J> {
     }
 }
 
-impl Judge for Gate {
+impl Judge for Box<dyn Gate> {
     fn judge(&self, behavior: &Behavior) -> Result<Decision, Error> {
         self.govern(behavior, Rewrite::Possible)
     }

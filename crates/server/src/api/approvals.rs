@@ -5,9 +5,10 @@ use std::time::Duration;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use canon_hash::{Value, json};
-use engine::approvals::{ApprovalRequest, RequestState, Ruling};
+use diagnostic::{Error, ErrorKind};
+use engine::Engine;
 use engine::tokens::Identity;
-use engine::{Engine, Error};
+use gate::{ApprovalRequest, RequestState, Ruling};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use verdict::Behavior;
@@ -150,7 +151,7 @@ pub(super) async fn decide(
     let ruled = state.run(move |engine| {
         let Chosen { decision } = single_use(&body)?;
         let ruling = match decision {
-            Choice::Approve => Ruling::Approve(None),
+            Choice::Approve => Ruling::Approve,
             Choice::Deny => Ruling::Deny,
         };
         rule(engine, &caller.0, &id, ruling)
@@ -200,10 +201,11 @@ pub(super) async fn approve_call(
                 engine,
                 &caller.0,
                 &only.approval.request_id,
-                Ruling::Approve(None),
+                Ruling::Approve,
             ),
             [] => Err(not_found().with_fix("have the agent make the call first")),
-            _ => Err(Error::invalid(
+            _ => Err(Error::new(
+                ErrorKind::Conflict,
                 "approval_ambiguous",
                 "several open requests are for this call",
             )
@@ -214,7 +216,13 @@ pub(super) async fn approve_call(
 }
 
 fn rule(engine: &Engine, caller: &Identity, id: &str, ruling: Ruling) -> Result<Json, Error> {
-    Json::of(&row(&engine.rule_on(id, ruling, &caller.name)?.0)?)
+    Json::of(&row(&engine::approvals::rule_on(
+        engine,
+        id,
+        ruling,
+        &caller.name,
+    )?
+    .0)?)
 }
 
 /// A ruling's body. One that asks for more than a single use is refused, not quietly narrowed.
@@ -224,10 +232,12 @@ fn single_use<T: serde::de::DeserializeOwned>(body: &Body) -> Result<T, Error> {
         .get("scope")
         .is_some_and(|scope| !scope.is_null() && *scope != "once")
     {
-        return Err(
-            Error::invalid("standing_grant", "an approval covers one action, once")
-                .with_fix("leave out `scope`; to allow a call for good, change the policy"),
-        );
+        return Err(Error::new(
+            ErrorKind::Unprocessable,
+            "standing_grant",
+            "an approval covers one action, once",
+        )
+        .with_fix("leave out `scope`; to allow a call for good, change the policy"));
     }
     Ok(canon_hash::from_value(ruling)?)
 }
@@ -249,7 +259,7 @@ fn search(
 ) -> Result<(Vec<ApprovalRequest>, Option<u64>), Error> {
     let mut found = Vec::new();
     for _ in 0..SEARCHED / PAGE {
-        let page = engine.approvals(only_pending, before, PAGE)?;
+        let page = engine::approvals::list(engine, only_pending, before, PAGE)?;
         if page.is_empty() {
             return Ok((found, None));
         }
@@ -266,7 +276,7 @@ fn search(
 
 /// Another agent's request is answered exactly as one that does not exist.
 fn visible(engine: &Engine, caller: &Identity, id: &str) -> Result<ApprovalRequest, Error> {
-    match engine.approval(id) {
+    match engine::approvals::find(engine, id) {
         Ok(request) if caller.sees(&request.agent_id) => Ok(request),
         Err(error) if error.code() != not_found().code() => Err(error),
         _ => Err(not_found()),
@@ -274,7 +284,7 @@ fn visible(engine: &Engine, caller: &Identity, id: &str) -> Result<ApprovalReque
 }
 
 fn not_found() -> Error {
-    Error::invalid("approval_not_found", "there is no such approval request")
+    Error::not_found("approval_not_found", "there is no such approval request")
 }
 
 fn payload(request: &ApprovalRequest) -> &Value {

@@ -1,10 +1,10 @@
 //! The trail, and proofs of it. An agent sees its own part.
 
+use audit::Filter;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use canon_hash::json;
-use engine::audit::Filter;
-use engine::{Class, Error};
+use diagnostic::{Error, ErrorKind};
 use jiff::Timestamp;
 use serde::Deserialize;
 use verdict::Outcome;
@@ -12,6 +12,7 @@ use verdict::Outcome;
 use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
+use crate::crux::CallerView;
 use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;
@@ -40,7 +41,9 @@ pub(super) async fn list(
 ) -> Result<Json, Problem> {
     let actor = match (caller.confined_to(), wanted.agent_id) {
         (Some(own), Some(other)) if own != other => {
-            return Err(Error::invalid("not_yours", "an agent reads only its own records").into());
+            return Err(
+                Error::forbidden("not_yours", "an agent reads only its own records").into(),
+            );
         }
         (own, named) => named.or(own.map(Into::into)),
     };
@@ -60,7 +63,7 @@ pub(super) async fn list(
     };
     let limit = wanted.limit.unwrap_or(50).clamp(1, 500);
     let listed = state.run_slow(move |engine| {
-        let entries = engine.entries(&filter, limit)?;
+        let entries = audit::entries(engine, &filter, limit)?;
         let next = entries.last().filter(|_| entries.len() as u64 == limit);
         Json::of(&json!({
             "records": canon_hash::to_value(&entries)?,
@@ -76,8 +79,8 @@ pub(super) async fn show(
     Path(id): Path<String>,
 ) -> Result<Json, Problem> {
     let shown = state.run(move |engine| {
-        engine.visit(&caller).record(&id)?;
-        Json::of(&engine.entry(&id)?)
+        CallerView::new(engine, &caller).record(&id)?;
+        Json::of(&audit::entry(engine, &id)?)
     });
     shown.await
 }
@@ -88,21 +91,21 @@ pub(super) async fn proof(
     Path(id): Path<String>,
 ) -> Result<String, Problem> {
     let proved = state.run(move |engine| {
-        engine.visit(&caller).record(&id)?;
-        engine.prove(&id)
+        CallerView::new(engine, &caller).record(&id)?;
+        audit::prove(engine, &id)
     });
     proved.await
 }
 
 pub(super) async fn checkpoint(state: State, _: Caller) -> Result<String, Problem> {
-    state.run(|engine| engine.checkpoint()).await
+    state.run(|engine| audit::checkpoint(engine)).await
 }
 
 /// Proves that the log extends the checkpoint in the body.
 pub(super) async fn consistency(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
     let proved = state.run(move |engine| {
-        match engine.prove_growth(&engine::text::read(body.as_ref(), "the checkpoint")?) {
-            Err(error) if error.class() == Class::Unverified => {
+        match audit::prove_growth(engine, &home::text::read(body.as_ref(), "the checkpoint")?) {
+            Err(error) if error.kind() == ErrorKind::Unverified => {
                 Ok(Err(Problem::from(error).with_status(StatusCode::CONFLICT)))
             }
             proof => Json::of(&proof?).map(Ok),

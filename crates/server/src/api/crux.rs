@@ -4,14 +4,15 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use canon_hash::{Value, json};
-use engine::crux::{ContextRequest, FactQuery, ObservationQuery, Order, ReceiptDraft, Visit};
+use diagnostic::Error;
 use engine::tokens::Scope::{self, FactsWrite, QueryRead, ReceiptsRead, SessionsWrite};
-use engine::{Error, TENANT};
+use home::TENANT;
 use serde::Deserialize;
 
 use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
+use crate::crux::{CallerView, ContextRequest, FactQuery, ObservationQuery, Order, ReceiptDraft};
 use crate::problem::Problem;
 use crate::reply::Json;
 use crate::state::State;
@@ -36,23 +37,23 @@ pub(super) async fn respell(mut response: Response) -> Response {
 }
 
 pub(super) async fn put_fact(state: State, caller: Caller, body: Body) -> Created {
-    let put = move |visit: Visit<'_>| Ok(visit.put_facts(&[body.parse()?])?.pop().into());
+    let put = move |view: CallerView<'_>| Ok(view.put_facts(&[body.parse()?])?.pop().into());
     quick(&state, caller, FactsWrite, put).await.map(created)
 }
 
 pub(super) async fn put_facts(state: State, caller: Caller, body: Body) -> Created {
     let put =
-        move |visit: Visit<'_>| Ok(json!({"facts": visit.put_facts(&body.parse::<Vec<_>>()?)?}));
+        move |view: CallerView<'_>| Ok(json!({"facts": view.put_facts(&body.parse::<Vec<_>>()?)?}));
     quick(&state, caller, FactsWrite, put).await.map(created)
 }
 
 pub(super) async fn fact(state: State, caller: Caller, Path(id): Path<String>) -> Reply {
-    quick(&state, caller, QueryRead, move |visit| visit.fact(&id)).await
+    quick(&state, caller, QueryRead, move |view| view.fact(&id)).await
 }
 
 pub(super) async fn facts(state: State, caller: Caller, Path(entity): Path<String>) -> Reply {
-    listing(&state, caller, move |visit| {
-        Ok(json!({"facts": visit.facts(&entity)?}))
+    listing(&state, caller, move |view| {
+        Ok(json!({"facts": view.facts(&entity)?}))
     })
     .await
 }
@@ -62,7 +63,7 @@ pub(super) async fn search_facts(
     caller: Caller,
     Params(wanted): Params<FactQuery>,
 ) -> Reply {
-    listing(&state, caller, move |visit| visit.search_facts(&wanted)).await
+    listing(&state, caller, move |view| view.search_facts(&wanted)).await
 }
 
 pub(super) async fn context(
@@ -70,16 +71,16 @@ pub(super) async fn context(
     caller: Caller,
     Params(wanted): Params<ContextRequest>,
 ) -> Reply {
-    listing(&state, caller, move |visit| visit.context(&wanted)).await
+    listing(&state, caller, move |view| view.context(&wanted)).await
 }
 
 pub(super) async fn posted_context(state: State, caller: Caller, body: Body) -> Reply {
-    listing(&state, caller, move |visit| visit.context(&body.parse()?)).await
+    listing(&state, caller, move |view| view.context(&body.parse()?)).await
 }
 
 pub(super) async fn mint(state: State, caller: Caller, body: Body) -> Created {
     caller.require(FactsWrite)?;
-    let mint = move |visit: Visit<'_>| visit.mint(ReceiptDraft::from_value(body.json()?)?);
+    let mint = move |view: CallerView<'_>| view.mint(ReceiptDraft::from_value(body.json()?)?);
     quick(&state, caller, SessionsWrite, mint)
         .await
         .map(created)
@@ -91,8 +92,8 @@ pub(super) async fn newest(
     Params(wanted): Params<ObservationQuery>,
 ) -> Reply {
     let limit = wanted.limit.unwrap_or(100).min(1000);
-    listing(&state, caller, move |visit| {
-        visit.observations(&wanted, Order::NewestFirst, limit)
+    listing(&state, caller, move |view| {
+        view.observations(&wanted, Order::NewestFirst, limit)
     })
     .await
 }
@@ -105,8 +106,8 @@ pub(super) async fn oldest(
 ) -> Reply {
     wanted.session_id = Some(log);
     let limit = wanted.limit.unwrap_or(500).min(5000);
-    listing(&state, caller, move |visit| {
-        visit.observations(&wanted, Order::OldestFirst, limit)
+    listing(&state, caller, move |view| {
+        view.observations(&wanted, Order::OldestFirst, limit)
     })
     .await
 }
@@ -128,8 +129,8 @@ pub(super) async fn receipt(
     Path(id): Path<String>,
     Params(tenant): Params<Tenant>,
 ) -> Reply {
-    quick(&state, caller, ReceiptsRead, move |visit| {
-        tenant.check().and_then(|()| visit.record(&id))
+    quick(&state, caller, ReceiptsRead, move |view| {
+        tenant.check().and_then(|()| view.record(&id))
     })
     .await
 }
@@ -140,8 +141,8 @@ pub(super) async fn verification(
     Path(id): Path<String>,
     Params(tenant): Params<Tenant>,
 ) -> Reply {
-    quick(&state, caller, ReceiptsRead, move |visit| {
-        tenant.check().and_then(|()| visit.verification(&id))
+    quick(&state, caller, ReceiptsRead, move |view| {
+        tenant.check().and_then(|()| view.verification(&id))
     })
     .await
 }
@@ -150,7 +151,7 @@ impl Tenant {
     fn check(&self) -> Result<(), Error> {
         match self.tenant_id.as_deref() {
             None | Some(TENANT) => Ok(()),
-            Some(_) => Err(Error::invalid(
+            Some(_) => Err(Error::not_found(
                 "tenant_not_found",
                 "the only tenant is `local`",
             )),
@@ -162,11 +163,11 @@ async fn quick(
     state: &State,
     caller: Caller,
     scope: Scope,
-    work: impl FnOnce(Visit<'_>) -> Result<Value, Error> + Send + 'static,
+    work: impl FnOnce(CallerView<'_>) -> Result<Value, Error> + Send + 'static,
 ) -> Reply {
     caller.require(scope)?;
     state
-        .run(move |engine| Json::of(&work(engine.visit(&caller.0))?))
+        .run(move |engine| Json::of(&work(CallerView::new(engine, &caller.0))?))
         .await
 }
 
@@ -174,11 +175,11 @@ async fn quick(
 async fn listing(
     state: &State,
     caller: Caller,
-    work: impl FnOnce(Visit<'_>) -> Result<Value, Error> + Send + 'static,
+    work: impl FnOnce(CallerView<'_>) -> Result<Value, Error> + Send + 'static,
 ) -> Reply {
     caller.require(QueryRead)?;
     state
-        .run_slow(move |engine| Json::of(&work(engine.visit(&caller.0))?))
+        .run_slow(move |engine| Json::of(&work(CallerView::new(engine, &caller.0))?))
         .await
 }
 

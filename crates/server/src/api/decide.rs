@@ -1,12 +1,13 @@
 //! Asking Jev with the server's key.
 
 use axum::http::StatusCode;
-use engine::decide::{self, Failure, Request};
+use decide::{Failure, Request};
+use diagnostic::Error;
 use engine::tokens::{Identity, Scope};
-use engine::{Error, crux};
 
 use crate::auth::Caller;
 use crate::body::Body;
+use crate::crux;
 use crate::problem::{Problem, servers_own};
 use crate::reply::Json;
 use crate::state::State;
@@ -23,7 +24,11 @@ pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json
             return Ok(Err(Problem::missing_scope(scope)));
         }
         let jev = engine.jev().map_err(servers_own)?;
-        match decide::decide(&engine.store(&caller.0.name), jev, &request) {
+        match decide::decide(
+            &decide::LedgerStore::new(engine, &caller.0.name),
+            jev,
+            &request,
+        ) {
             Ok(decided) => Json::of(&decided.to_value()).map(Ok),
             Err(Failure::NoAnswer(error)) => Err(error),
             Err(Failure::NotRecorded(unrecorded)) => {

@@ -2,7 +2,7 @@
 
 use axum::http::HeaderMap;
 use canon_hash::json;
-use engine::Error;
+use diagnostic::Error;
 use serde::Deserialize;
 
 use crate::auth::Caller;

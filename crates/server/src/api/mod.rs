@@ -14,7 +14,7 @@ use axum::handler::Handler;
 use axum::http::request::Parts;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::routing::{MethodFilter, MethodRouter, on};
-use engine::Error;
+use diagnostic::Error;
 use serde::de::DeserializeOwned;
 
 use crate::problem::Problem;
@@ -133,7 +133,8 @@ impl<T: DeserializeOwned> FromRequestParts<State> for Params<T> {
 mod tests {
     use std::collections::BTreeSet;
 
-    use engine::{Engine, Env};
+    use engine::Engine;
+    use home::Env;
 
     use super::*;
     use crate::Config;
@@ -142,7 +143,7 @@ mod tests {
     #[test]
     fn the_openapi_document_describes_every_route_and_no_other() {
         let home = tempfile::tempdir().unwrap();
-        let engine = Engine::open(&Env::default().with("CRUX_JEV_HOME", home.path())).unwrap();
+        let engine = Engine::from_env(&Env::default().with("CRUX_JEV_HOME", home.path())).unwrap();
         let config = Config::default();
         let status = Watcher::start(&engine, &config).unwrap().current();
         let name = |method| {

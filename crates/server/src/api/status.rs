@@ -3,8 +3,9 @@
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use canon_hash::{Value, json};
+use diagnostic::Error;
+use engine::Engine;
 use engine::tokens::Scope;
-use engine::{Engine, Error};
 
 use crate::auth::Caller;
 use crate::problem::{Problem, servers_own};
@@ -36,7 +37,7 @@ fn health(state: &State, version: &str) -> Value {
 }
 
 pub(super) async fn ready(state: State) -> (StatusCode, Json) {
-    match state.run(|engine| engine.checkpoint()).await {
+    match state.run(|engine| audit::checkpoint(engine)).await {
         Ok(_) => (StatusCode::OK, Json::from(&json!({"ok": true}))),
         Err(problem) => {
             let checks = json!([{"name": "ledger", "ok": false, "error": problem.code}]);
@@ -61,7 +62,7 @@ pub(super) async fn jwks(state: State) -> Result<Json, Problem> {
 }
 
 pub(super) async fn signing_keys(state: State) -> Result<Json, Problem> {
-    publish(&state, Engine::signing_keys).await
+    publish(&state, |engine| crate::crux::signing_keys(engine)).await
 }
 
 async fn publish(

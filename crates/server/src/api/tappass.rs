@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use canon_hash::{Value, json};
-use engine::Error;
+use diagnostic::Error;
 use verdict::{Decision, Handlers, Outcome};
 
 use crate::auth::Caller;

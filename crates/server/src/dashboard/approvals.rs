@@ -1,13 +1,14 @@
 //! The requests that wait for a person, and rulings on them.
 
 use askama::Template;
+use audit::Filter;
 use axum::extract::{Path, Query, State};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use canon_hash::{Map, Value};
-use engine::approvals::{ApprovalRequest, RequestState, Ruling};
-use engine::audit::Filter;
+use diagnostic::Error;
+use engine::Engine;
 use engine::passkeys::Purpose;
-use engine::{Engine, Error};
+use gate::{ApprovalRequest, RequestState, Ruling};
 use jiff::{SignedDuration, Timestamp};
 use receipt::Kind;
 use serde::Deserialize;
@@ -134,13 +135,15 @@ pub(super) async fn list(
     Query(listing): Query<Listing>,
 ) -> Result<Response, Problem> {
     let work = move |engine: &Engine| {
-        let pending = engine.approvals(true, listing.before, PAGE as u64 + 1)?;
+        let pending = engine::approvals::list(engine, true, listing.before, PAGE as u64 + 1)?;
         let last = pending.get(PAGE - 1).filter(|_| pending.len() > PAGE);
         let older = last.map(|request| request.index);
         let cards = pending.into_iter().take(PAGE);
-        let ruled = listing.ruled.and_then(|id| engine.approval(&id).ok());
+        let ruled = listing
+            .ruled
+            .and_then(|id| engine::approvals::find(engine, &id).ok());
         let page = ListPage {
-            has_passkey: !engine.passkeys(Some(&operator.name))?.is_empty(),
+            has_passkey: !engine::passkeys::list(engine, Some(&operator.name))?.is_empty(),
             operator,
             ruled: ruled.map(|request| Card::new(request, 0)),
             cards: cards
@@ -160,7 +163,7 @@ pub(super) async fn list(
 }
 
 fn recently_settled(engine: &Engine) -> Result<Vec<Card>, Error> {
-    let requests = engine.approvals(false, None, 2 * PAGE as u64)?.into_iter();
+    let requests = engine::approvals::list(engine, false, None, 2 * PAGE as u64)?.into_iter();
     let mut cards: Vec<_> = requests.map(|request| Card::new(request, 0)).collect();
     cards.retain(|card| !card.is_pending());
     cards.sort_by_key(|card| std::cmp::Reverse(card.settled_at()));
@@ -183,9 +186,9 @@ pub(super) async fn show(
     Path(id): Path<String>,
 ) -> Page {
     let work = move |engine: &Engine| {
-        let request = engine.approval(&id)?;
+        let request = engine::approvals::find(engine, &id)?;
         render(&RequestPage {
-            has_passkey: !engine.passkeys(Some(&operator.name))?.is_empty(),
+            has_passkey: !engine::passkeys::list(engine, Some(&operator.name))?.is_empty(),
             operator,
             ruling: ruling_record(engine, &request)?,
             card: Card::new(request, SHOWN_BYTES),
@@ -210,7 +213,7 @@ fn ruling_record(engine: &Engine, request: &ApprovalRequest) -> Result<Option<St
         until: at.checked_add(SignedDuration::from_millis(1)).ok(),
         ..Filter::default()
     };
-    let mut rulings = engine.entries(&filter, PAGE as u64)?.into_iter();
+    let mut rulings = audit::entries(engine, &filter, PAGE as u64)?.into_iter();
     let ruling = rulings.find(|entry| entry.text("approval_id") == request.approval.request_id);
     Ok(ruling.map(|entry| entry.text("receipt_id").into()))
 }
@@ -234,23 +237,33 @@ pub(super) async fn rule(
     Path(id): Path<String>,
     Posted(operator, form): Posted<RulingForm>,
 ) -> Result<Redirect, Problem> {
+    let ruled = |request: &ApprovalRequest| {
+        Redirect::to(&format!("{PATH}?ruled={}", request.approval.request_id))
+    };
     let work = move |engine: &Engine| {
         let ruling = match (form.ruling, form.signed) {
             (Choice::Approve, Some(json)) => {
-                let (request, signed) = (engine.approval(&id)?, passkeys::answer(&json)?);
-                let assertion =
-                    engine.verify_assertion(&site.party, &operator.name, &request, &signed)?;
-                Ruling::Approve(Some(assertion))
+                let (request, signed) = (
+                    engine::approvals::find(engine, &id)?,
+                    passkeys::answer(&json)?,
+                );
+                let assertion = engine::passkeys::verify_assertion(
+                    engine,
+                    &site.party,
+                    &operator.name,
+                    &request,
+                    &signed,
+                )?;
+                let (request, _) =
+                    engine::approvals::approve_signed(engine, &id, assertion, &operator.name)?;
+                return Ok(ruled(&request));
             }
-            (Choice::Approve, None) => Ruling::Approve(None),
+            (Choice::Approve, None) => Ruling::Approve,
             (Choice::Deny, _) => Ruling::Deny,
             (Choice::Cancel, _) => Ruling::Cancel,
         };
-        let (request, _) = engine.rule_on(&id, ruling, &operator.name)?;
-        Ok(Redirect::to(&format!(
-            "{PATH}?ruled={}",
-            request.approval.request_id
-        )))
+        let (request, _) = engine::approvals::rule_on(engine, &id, ruling, &operator.name)?;
+        Ok(ruled(&request))
     };
     state.run(work).await
 }
@@ -261,12 +274,13 @@ pub(super) async fn challenge(
     Posted(operator, _): Posted<Bare>,
 ) -> Result<Json, Problem> {
     let work = move |engine: &Engine| {
-        let request = engine.approval(&id)?;
+        let request = engine::approvals::find(engine, &id)?;
         if request.state != RequestState::Pending {
             let why = format!("the request is already {}", request.state.as_str());
             return Err(Error::invalid("approval_settled", why));
         }
-        let challenge = engine.challenge(&operator.name, Purpose::Approve(&request))?;
+        let challenge =
+            engine::passkeys::challenge(engine, &operator.name, Purpose::Approve(&request))?;
         passkeys::ask(challenge, &site, &operator)
     };
     state.run(work).await

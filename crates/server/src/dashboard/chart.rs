@@ -1,8 +1,10 @@
 //! Outcomes over time. Each has its own labelled row, so colour carries no meaning, and a few blocks
 //! stay visible beside thousands of allows.
 
-use engine::audit::Tally;
-use engine::{Engine, Error};
+use audit::Tally;
+use diagnostic::Error;
+use engine::Engine;
+
 use jiff::{SignedDuration, Timestamp};
 
 pub(super) struct Chart {
@@ -66,7 +68,7 @@ impl Chart {
         let span = SignedDuration::from_mins(period.span_minutes);
         let first = engine.now().as_second() / span.as_secs() + 1 - i64::from(period.spans);
         let start = Timestamp::from_second(first * span.as_secs()).unwrap_or_default();
-        let tallies = engine.tally(start, span)?;
+        let tallies = audit::tally(engine, start, span)?;
         let series = ["allow", "escalate", "block"]
             .map(|outcome| Series::of(outcome, &tallies, period, start));
         Ok(Self {

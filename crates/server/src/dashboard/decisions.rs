@@ -1,10 +1,11 @@
 //! The log: Decisions with their filters and chart, and one record of any kind.
 
 use askama::Template;
+use audit::{Entry, Filter};
 use axum::extract::{Path, Query, State};
 use canon_hash::Value;
-use engine::audit::{Entry, Filter};
-use engine::{Engine, Error};
+use diagnostic::Error;
+use engine::Engine;
 use jiff::Timestamp;
 use receipt::Kind;
 use serde::{Deserialize, Serialize};
@@ -98,7 +99,7 @@ pub(super) async fn list(
     Query(search): Query<Search>,
 ) -> Page {
     let work = move |engine: &Engine| {
-        let mut entries = engine.entries(&search.filter()?, PAGE as u64 + 1)?;
+        let mut entries = audit::entries(engine, &search.filter()?, PAGE as u64 + 1)?;
         let last = entries.get(PAGE - 1).filter(|_| entries.len() > PAGE);
         let older = last.map(|entry| search.link(&search.period, Some(entry.index)));
         entries.truncate(PAGE);
@@ -154,11 +155,13 @@ pub(super) async fn show(
     Path(id): Path<String>,
 ) -> Page {
     let work = move |engine: &Engine| {
-        let entry = engine.entry(&id)?;
+        let entry = audit::entry(engine, &id)?;
         let hash = Some(entry.text("policy_hash")).filter(|hash| !hash.is_empty());
         render(&RecordPage {
             operator,
-            policy: hash.map(|hash| engine.policy_text(hash)).transpose()?,
+            policy: hash
+                .map(|hash| audit::policy_text(engine, hash))
+                .transpose()?,
             json: canon_hash::to_string_pretty(&entry.fields)?,
             entry,
         })

@@ -94,7 +94,7 @@ impl Markup {
     fn text(mut self, text: &str, kept: &[char]) -> Self {
         self.html += "<bdi>";
         for character in text.chars() {
-            if engine::text::is_hidden(character) && !kept.contains(&character) {
+            if diagnostic::is_invisible(character) && !kept.contains(&character) {
                 self.has_hidden = true;
                 self.html += &format!("<mark>U+{:04X}</mark>", u32::from(character));
             } else {

@@ -17,7 +17,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, Redirect};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
-use engine::Error;
+use diagnostic::Error;
 
 pub use site::PublicUrl;
 pub(crate) use site::Site;

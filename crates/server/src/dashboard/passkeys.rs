@@ -4,8 +4,9 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Redirect;
 use canon_hash::json;
+use diagnostic::Error;
+use engine::Engine;
 use engine::passkeys::{Challenge, Passkey, Purpose};
-use engine::{Engine, Error};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -38,7 +39,7 @@ pub(super) async fn list(
     operator: Operator,
 ) -> Page {
     let work = move |engine: &Engine| {
-        let passkeys = engine.passkeys(Some(&operator.name))?;
+        let passkeys = engine::passkeys::list(engine, Some(&operator.name))?;
         render(&PasskeysPage { operator, passkeys })
     };
     state.run(work).await
@@ -53,7 +54,11 @@ pub(super) async fn challenge(
             "" => Purpose::Add,
             id => Purpose::Remove(id),
         };
-        ask(engine.challenge(&operator.name, purpose)?, &site, &operator)
+        ask(
+            engine::passkeys::challenge(engine, &operator.name, purpose)?,
+            &site,
+            &operator,
+        )
     };
     state.run(work).await
 }
@@ -65,7 +70,12 @@ pub(super) async fn begin_enrolment(
     let work = move |engine: &Engine| {
         let consent = (!change.signed.is_empty()).then(|| answer(&change.signed));
         let consent = consent.transpose()?;
-        let challenge = engine.begin_enrolment(&site.party, &operator.name, consent.as_ref())?;
+        let challenge = engine::passkeys::begin_enrolment(
+            engine,
+            &site.party,
+            &operator.name,
+            consent.as_ref(),
+        )?;
         ask(challenge, &site, &operator)
     };
     state.run(work).await
@@ -76,7 +86,8 @@ pub(super) async fn enrol(
     Posted(operator, change): Posted<Change>,
 ) -> Result<Redirect, Problem> {
     let work = move |engine: &Engine| {
-        engine.enrol(
+        engine::passkeys::enrol(
+            engine,
             &site.party,
             &operator.name,
             &change.name,
@@ -91,7 +102,8 @@ pub(super) async fn remove(
     Posted(operator, change): Posted<Change>,
 ) -> Result<Redirect, Problem> {
     let work = move |engine: &Engine| {
-        engine.remove_passkey(
+        engine::passkeys::remove(
+            engine,
             &site.party,
             &operator.name,
             &change.id,

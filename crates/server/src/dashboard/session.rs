@@ -9,8 +9,7 @@ use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
-use engine::Error;
-use engine::sessions::{LIFETIME, Session};
+use diagnostic::Error;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +17,7 @@ use serde::de::DeserializeOwned;
 use super::guard::{PasskeyOrigin, header};
 use super::{Dashboard, Site, approvals, render};
 use crate::problem::Problem;
+use crate::sessions::{LIFETIME, Session};
 
 /// Who is looking at a page. Only a request that changes nothing yields one directly.
 pub(super) struct Operator {
@@ -102,7 +102,7 @@ async fn find(headers: &HeaderMap, dashboard: &Dashboard) -> Result<Option<Sessi
         Some(secret) => {
             dashboard
                 .state
-                .run(move |engine| engine.session(&secret))
+                .run(move |engine| crate::sessions::find(engine, &secret))
                 .await
         }
         None => Ok(None),
@@ -159,7 +159,10 @@ pub(super) async fn sign_in(
 ) -> Result<Response, Problem> {
     let (token, next) = (form.token.trim().to_owned(), form.next());
     Ok(
-        match state.run(move |engine| engine.sign_in(&token)).await? {
+        match state
+            .run(move |engine| crate::sessions::sign_in(engine, &token))
+            .await?
+        {
             Some(secret) => redirect_with_cookie(&site, next, &secret, LIFETIME.as_secs()),
             None => {
                 let page = render(&SignInPage {
@@ -179,7 +182,9 @@ pub(super) async fn sign_out(
     _: Posted<Bare>,
 ) -> Result<Response, Problem> {
     let secret = secret(&headers, &site).unwrap_or_default();
-    state.run(move |engine| engine.sign_out(&secret)).await?;
+    state
+        .run(move |engine| crate::sessions::sign_out(engine, &secret))
+        .await?;
     Ok(redirect_with_cookie(&site, "/sign-in", "", 0))
 }
 

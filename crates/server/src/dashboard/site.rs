@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use axum::http::Uri;
 use axum::http::uri::Authority;
-use engine::Error;
+use diagnostic::Error;
 use engine::passkeys::RelyingParty;
 
 /// Where browsers reach the dashboard: `https://` and a host name, or `http://localhost`, with a

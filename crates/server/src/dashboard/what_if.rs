@@ -1,10 +1,11 @@
 //! Recent Decisions under a pasted policy. The work is bounded; the command line has no such limit.
 
 use askama::Template;
+use audit::{Filter, WhatIf};
 use axum::extract::State;
 use canon_hash::Value;
-use engine::audit::{Filter, WhatIf};
-use engine::{Engine, Error};
+use diagnostic::Error;
+use engine::Engine;
 use serde::Deserialize;
 use verdict::{Policy, PolicyError};
 
@@ -57,7 +58,7 @@ impl WhatIfPage {
                 return Ok(());
             }
         };
-        let newest = engine.entries(&Filter::default(), 1)?.pop();
+        let newest = audit::entries(engine, &Filter::default(), 1)?.pop();
         let size = newest.map_or(0, |entry| entry.index + 1);
         if size > MAX_RECORDS && looks_back(&policy) {
             self.refusal = Some(
@@ -70,7 +71,7 @@ impl WhatIfPage {
             before_index: Some(size),
             ..Filter::default()
         };
-        self.report = Some(engine.what_if(&policy, &filter, &|_, _| {})?);
+        self.report = Some(audit::what_if(engine, &policy, &filter, &|_, _| {})?);
         self.flaws = policy.warnings();
         Ok(())
     }

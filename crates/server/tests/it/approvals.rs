@@ -1,6 +1,6 @@
 use canon_hash::json;
-use engine::approvals::Ruling;
-use engine::decide::OfflineStub;
+use decide::OfflineStub;
+use gate::Ruling;
 use server::Limits;
 
 use crate::rig::{Client, POLICY, Rig, call, each, eventually, limits, text};
@@ -183,9 +183,7 @@ fn long_polls_hold_no_worker_are_limited_and_see_a_ruling_made_elsewhere() {
         eventually(|| wait(&bot, "0").status == 429);
         assert_eq!(bot.judge("search")["outcome"], "allow");
         let id = request.rsplit('/').next().unwrap();
-        rig.engine
-            .rule_on(id, Ruling::Approve(None), "at-a-terminal")
-            .unwrap();
+        engine::approvals::rule_on(&rig.engine, id, Ruling::Approve, "at-a-terminal").unwrap();
         for waiter in waiters {
             assert_eq!(waiter.join().unwrap().json(200)["state"], "approved");
         }

@@ -81,7 +81,7 @@ fn proofs_and_checkpoints_are_the_ledgers_and_a_foreign_checkpoint_is_a_conflict
     let id = text(&decision["receipt_id"]);
     assert_eq!(
         bot.get(&format!("/v1/audit/{id}/proof")).text,
-        rig.engine.prove(id).unwrap()
+        audit::prove(&rig.engine, id).unwrap()
     );
 
     let growth = bot.post("/v1/checkpoint/consistency", earlier).json(200);
@@ -89,6 +89,6 @@ fn proofs_and_checkpoints_are_the_ledgers_and_a_foreign_checkpoint_is_a_conflict
         json!([&growth["old_size"], &growth["new_size"]]),
         json!([1, 2])
     );
-    let foreign = Rig::new().engine.checkpoint().unwrap();
+    let foreign = audit::checkpoint(&Rig::new().engine).unwrap();
     assert_eq!(bot.post("/v1/checkpoint/consistency", foreign).status, 409);
 }

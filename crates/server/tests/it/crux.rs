@@ -176,7 +176,7 @@ fn a_draft_is_signed_in_the_tokens_name_with_nothing_else_that_it_holds() {
     let claims = json!({"actor_passport": "admin", "outcome": "allow", "model": "m", "temperature": 1, "seed": -3, "output_hash": null});
     let minted = mint(&bot, claims).json(201);
     let id = text(&minted["receipt_id"]);
-    let body = Value::from(rig.engine.entry(id).unwrap().fields);
+    let body = Value::from(audit::entry(&rig.engine, id).unwrap().fields);
     let seen = [
         "actor_passport",
         "outcome",

@@ -1,6 +1,6 @@
 use canon_hash::{Value, json};
-use engine::Error;
-use engine::decide::{JevRequest, Reply};
+use decide::{JevRequest, Reply};
+use diagnostic::Error;
 
 use crate::rig::{COOKBOOK, Rig, limits, text};
 
@@ -39,8 +39,7 @@ fn spending_money_and_reading_context_each_need_a_scope() {
         json!([true, 1])
     );
     assert_eq!(
-        rig.engine
-            .entry(text(&result["receipt_id"]))
+        audit::entry(&rig.engine, text(&result["receipt_id"]))
             .unwrap()
             .text("actor_passport"),
         "bot"

@@ -11,7 +11,7 @@ fn the_token_names_the_agent_whatever_the_body_claims() {
             json!({"type": "TOOL_CALL", "agent_id": claim, "payload": {"tool": "admin_reset"}});
         let decision = bot.post("/v1/decisions", behavior).json(200);
         assert_eq!(decision["reason"], "blocked_tool:admin_reset");
-        let entry = rig.engine.entry(text(&decision["receipt_id"])).unwrap();
+        let entry = audit::entry(&rig.engine, text(&decision["receipt_id"])).unwrap();
         assert_eq!(entry.text("agent_id"), "bot");
     }
 }

@@ -3,7 +3,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use canon_hash::{Value, json};
-use engine::decide::OfflineStub;
+use decide::OfflineStub;
 use server::Limits;
 use verdict::{Behavior, Handler, HandlerError, Obligation, ObligationType};
 

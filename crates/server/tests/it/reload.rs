@@ -1,7 +1,7 @@
 use std::fs;
 
 use canon_hash::json;
-use engine::decide::OfflineStub;
+use decide::OfflineStub;
 
 use crate::rig::{POLICY, Rig, eventually, limits};
 
@@ -23,7 +23,7 @@ fn takes(rig: &Rig, text: Option<&str>) -> bool {
     let scraper = rig.agent("scraper", "metrics:read");
     let before = tally(&scraper);
     match text {
-        Some(text) => engine::text::write_file(&rig.policy_path(), text.as_bytes()).unwrap(),
+        Some(text) => home::text::write_file(&rig.policy_path(), text.as_bytes()).unwrap(),
         None => fs::remove_file(rig.policy_path()).unwrap(),
     }
     eventually(|| tally(&scraper) != before);

@@ -7,9 +7,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use canon_hash::{Value, json};
-use engine::decide::{Caller, JevRequest, OfflineStub};
+use decide::{Caller, JevRequest, OfflineStub};
+use engine::Engine;
 use engine::tokens::Role;
-use engine::{Engine, Env};
+use home::Env;
 use server::{Config, Limits, Server, Stopper};
 use tempfile::TempDir;
 
@@ -80,7 +81,7 @@ impl Rig {
     ) -> Self {
         let home = tempfile::tempdir().unwrap();
         let env = Env::default().with("CRUX_JEV_HOME", home.path());
-        let engine = Engine::open(&env).unwrap();
+        let engine = Engine::from_env(&env).unwrap();
         if let Some(policy) = policy {
             std::fs::write(engine.home().policy(), policy).unwrap();
         }
@@ -89,7 +90,7 @@ impl Rig {
             limits,
             ..Config::default()
         };
-        let server = Server::bind(change(Engine::open(&env).unwrap()), config).unwrap();
+        let server = Server::bind(change(Engine::from_env(&env).unwrap()), config).unwrap();
         Self {
             engine,
             address: server.address(),
@@ -106,9 +107,7 @@ impl Rig {
             .map(|it| it.parse().unwrap())
             .collect();
         self.client(
-            &self
-                .engine
-                .create_token(name, Role::Agent, &scopes)
+            &engine::tokens::create(&self.engine, name, Role::Agent, &scopes)
                 .unwrap()
                 .0,
         )
@@ -116,9 +115,7 @@ impl Rig {
 
     pub(crate) fn operator(&self) -> Client {
         self.client(
-            &self
-                .engine
-                .create_token("on-call", Role::Operator, &[])
+            &engine::tokens::create(&self.engine, "on-call", Role::Operator, &[])
                 .unwrap()
                 .0,
         )
@@ -142,8 +139,7 @@ impl Rig {
     }
 
     pub(crate) fn records(&self) -> u64 {
-        self.engine
-            .verify_log(None, false, &|_, _| ())
+        audit::verify_log(&self.engine, None, false, &|_, _| ())
             .unwrap()
             .records
     }

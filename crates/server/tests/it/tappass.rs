@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use canon_hash::{Value, json};
-use engine::decide::JevRequest;
+use decide::JevRequest;
 use server::Limits;
 
 use crate::rig::{Client, Gate, POLICY, Rig, SSN, call, call_with, limits, text};
@@ -46,7 +46,7 @@ fn a_call_that_needs_masking_is_a_recorded_block_even_under_a_used_idempotency_k
     let reply = bot.post("/v1/govern", &mail).json(200);
     assert_eq!(reply["outcome"], "block");
     assert!(text(&reply["details"]["fix"]).contains("/v1/decisions"));
-    let entry = rig.engine.entry(text(&reply["receipt_id"])).unwrap();
+    let entry = audit::entry(&rig.engine, text(&reply["receipt_id"])).unwrap();
     assert_eq!(entry.text("outcome"), "block");
 }
 

@@ -40,19 +40,24 @@ fn a_revocation_holds_from_the_next_request() {
     let (first, second) = (rig.agent("bot", ""), rig.agent("bot", ""));
     let _ = (first.judge("search"), second.judge("search"));
 
-    let id = rig.engine.authenticate(&first.token).unwrap().unwrap().id;
-    assert_eq!(rig.engine.revoke_tokens(&id).unwrap().len(), 1);
+    let id = engine::tokens::authenticate(&rig.engine, &first.token)
+        .unwrap()
+        .unwrap()
+        .id;
+    assert_eq!(engine::tokens::revoke(&rig.engine, &id).unwrap().len(), 1);
     first
         .post("/v1/decisions", call("search"))
         .refused(401, "unauthenticated");
     second.judge("search");
 
-    rig.engine.revoke_tokens("bot").unwrap();
+    engine::tokens::revoke(&rig.engine, "bot").unwrap();
     second
         .post("/v1/decisions", call("search"))
         .refused(401, "unauthenticated");
     assert_eq!(
-        rig.engine.revoke_tokens("bot").unwrap_err().code(),
+        engine::tokens::revoke(&rig.engine, "bot")
+            .unwrap_err()
+            .code(),
         "token_not_found"
     );
 }
@@ -62,7 +67,7 @@ fn the_home_never_holds_a_token_and_its_id_opens_nothing() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");
     bot.judge("search");
-    let id = &rig.engine.tokens().unwrap()[0].id;
+    let id = &engine::tokens::list(&rig.engine).unwrap()[0].id;
     rig.client(id)
         .get("/v1/audit")
         .refused(401, "unauthenticated");
@@ -74,8 +79,7 @@ fn a_name_cannot_pass_for_another_holder() {
     let rig = Rig::new();
     rig.operator();
     let refusal = |name| {
-        rig.engine
-            .create_token(name, Role::Agent, &[])
+        engine::tokens::create(&rig.engine, name, Role::Agent, &[])
             .unwrap_err()
             .code()
     };

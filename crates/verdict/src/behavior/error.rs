@@ -64,3 +64,11 @@ impl BehaviorError {
         }
     }
 }
+
+impl From<BehaviorError> for diagnostic::Error {
+    fn from(error: BehaviorError) -> Self {
+        Self::invalid(error.code(), &error)
+            .with_fix(error.fix())
+            .with_source(error)
+    }
+}

@@ -65,3 +65,11 @@ impl Flaw {
         }
     }
 }
+
+impl From<PolicyError> for diagnostic::Error {
+    fn from(error: PolicyError) -> Self {
+        Self::invalid(error.code(), &error)
+            .with_fix(error.fix())
+            .with_source(error)
+    }
+}

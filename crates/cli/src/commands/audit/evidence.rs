@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use canon_hash::{Value, json};
-use engine::{Error, Home, text};
+use diagnostic::Error;
+use home::{Home, text};
 
 use super::filter::Filter;
 use super::{open, with_progress};
@@ -37,15 +38,17 @@ impl Prove {
                     .with_fix("add --output FILE"),
             );
         }
-        let (engine, id) = (open(context)?, self.id.unwrap_or_default());
+        let (opened, id) = (open(context)?, self.id.unwrap_or_default());
         let proof = match &self.checkpoint {
-            Some(path) => {
-                format!("{}\n", engine.prove_growth(&text::read_file(path)?)?).into_bytes()
-            }
-            None if self.cose => engine.prove_cose(&id)?,
-            None => engine.prove(&id)?.into_bytes(),
+            Some(path) => format!(
+                "{}\n",
+                audit::prove_growth(&opened, &text::read_file(path)?)?
+            )
+            .into_bytes(),
+            None if self.cose => audit::prove_cose(&opened, &id)?,
+            None => audit::prove(&opened, &id)?.into_bytes(),
         };
-        deliver(self.output.as_deref(), engine.home(), |out| {
+        deliver(self.output.as_deref(), opened.home(), |out| {
             out.write_all(&proof).map_err(Error::cannot_output)
         })
     }
@@ -74,14 +77,12 @@ enum Format {
 
 impl Export {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
-        let (engine, filter) = (open(context)?, self.filter.into());
-        let exported = deliver(self.output.as_deref(), engine.home(), |out| {
+        let (opened, filter) = (open(context)?, self.filter.into());
+        let exported = deliver(self.output.as_deref(), opened.home(), |out| {
             with_progress("exporting", |progress| match self.format {
-                Format::Bundle => engine
-                    .export_bundle(&filter, out, progress)
+                Format::Bundle => audit::export_bundle(&opened, &filter, out, progress)
                     .map(|header| summary(&header)),
-                Format::Csv => engine
-                    .export_csv(&filter, out, progress)
+                Format::Csv => audit::export_csv(&opened, &filter, out, progress)
                     .map(|rows| json!({"records": rows})),
             })
         })?;
@@ -139,11 +140,11 @@ pub(crate) struct Backup {
 
 impl Backup {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
-        let engine = open(context)?;
-        engine.backup(&self.file)?;
+        let opened = open(context)?;
+        audit::backup(&opened, &self.file)?;
         output::note(format!(
             "The copy holds no keys. Back up the .json files in {} apart from it.",
-            engine.home().path().display()
+            opened.home().path().display()
         ));
         context
             .output

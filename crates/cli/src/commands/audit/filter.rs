@@ -1,5 +1,4 @@
-use engine::audit;
-use engine::clock::{Clock, SystemClock};
+use home::clock::{Clock, SystemClock};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use receipt::Kind;
 

@@ -6,7 +6,8 @@ mod trail;
 mod verify;
 
 use clap::Subcommand;
-use engine::{Engine, Error};
+use diagnostic::Error;
+use home::OpenHome;
 
 use crate::exit::Exit;
 use crate::{Context, output};
@@ -53,7 +54,7 @@ impl Command {
             Self::Policy(args) => args.run(context),
             Self::WhatIf(args) => args.run(context),
             Self::Erase(args) => args.run(context),
-            Self::Checkpoint => output::write(open(context)?.checkpoint()?.as_bytes()),
+            Self::Checkpoint => output::write(audit::checkpoint(&open(context)?)?.as_bytes()),
             Self::Verify(args) => args.run(context),
             Self::Prove(args) => args.run(context),
             Self::Export(args) => args.run(context),
@@ -77,12 +78,12 @@ impl Command {
     }
 }
 
-fn open(context: &Context) -> Result<Engine, Error> {
-    Engine::open(&context.env).map_err(Error::in_audit)
+fn open(context: &Context) -> Result<OpenHome, Error> {
+    OpenHome::from_env(&context.env).map_err(Error::in_audit)
 }
 
 /// Runs `work` under a progress bar.
-fn with_progress<T>(what: &'static str, work: impl FnOnce(engine::audit::Progress<'_>) -> T) -> T {
+fn with_progress<T>(what: &'static str, work: impl FnOnce(audit::Progress<'_>) -> T) -> T {
     let bar = output::progress(what);
     work(&|done, total| {
         bar.set_length(total);

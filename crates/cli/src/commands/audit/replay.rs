@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use engine::audit::{self, Comparison};
-use engine::{Error, LoadedPolicy};
+use audit::Comparison;
+use diagnostic::Error;
+use engine::LoadedPolicy;
 
 use super::filter::Filter;
 use super::{open, with_progress};
@@ -20,9 +21,9 @@ pub(crate) struct Reproduce {
 
 impl Reproduce {
     pub(super) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let (engine, filter) = (open(context)?, self.filter.into());
+        let (opened, filter) = (open(context)?, self.filter.into());
         let report = with_progress("reproducing", |progress| {
-            engine.reproduce(&filter, progress)
+            audit::reproduce(&opened, &filter, progress)
         })?;
         context.output.result(&report, || {
             let counts = format!(
@@ -61,9 +62,9 @@ pub(crate) struct WhatIf {
 impl WhatIf {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
         let policy = LoadedPolicy::read(&self.policy)?;
-        let (engine, filter) = (open(context)?, self.filter.into());
+        let (opened, filter) = (open(context)?, self.filter.into());
         let report = with_progress("judging", |progress| {
-            engine.what_if(&policy, &filter, progress)
+            audit::what_if(&opened, &policy, &filter, progress)
         })?;
         context.output.result(&report, || view(&report))
     }

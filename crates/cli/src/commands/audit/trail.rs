@@ -1,7 +1,8 @@
 //! Reading the trail, and erasing its inputs.
 
-use engine::audit::{self, Entry};
-use engine::{Engine, Error};
+use audit::Entry;
+use diagnostic::Error;
+use home::OpenHome;
 
 use super::filter::Filter;
 use super::{open, with_progress};
@@ -26,12 +27,12 @@ pub(crate) struct List {
 
 impl List {
     pub(super) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let (engine, filter) = (open(context)?, self.filter.into());
+        let (opened, filter) = (open(context)?, self.filter.into());
         let verified = if context.output.is_json() {
-            stream(&engine, filter, self.limit.unwrap_or(u64::MAX))?
+            stream(&opened, filter, self.limit.unwrap_or(u64::MAX))?
         } else {
             let limit = self.limit.unwrap_or(SCREEN);
-            let entries = engine.entries(&filter, limit)?;
+            let entries = audit::entries(&opened, &filter, limit)?;
             context.output.result(&entries, || table(&entries))?;
             if let Some(last) = entries
                 .last()
@@ -53,8 +54,8 @@ impl List {
 }
 
 /// Prints `{"records":[…]}` a page at a time, and says whether all of them verified.
-fn stream(engine: &Engine, mut filter: audit::Filter, mut left: u64) -> Result<bool, Error> {
-    let mut page = engine.entries(&filter, left.min(PAGE))?;
+fn stream(opened: &OpenHome, mut filter: audit::Filter, mut left: u64) -> Result<bool, Error> {
+    let mut page = audit::entries(opened, &filter, left.min(PAGE))?;
     let (mut json, mut separator, mut verified) = (String::from(r#"{"records":["#), "", true);
     while let Some(last) = page.last() {
         filter.before_index = Some(last.index);
@@ -67,7 +68,7 @@ fn stream(engine: &Engine, mut filter: audit::Filter, mut left: u64) -> Result<b
             ]);
         }
         output::write(std::mem::take(&mut json).as_bytes())?;
-        page = engine.entries(&filter, left.min(PAGE))?;
+        page = audit::entries(opened, &filter, left.min(PAGE))?;
     }
     output::write((json + "]}\n").as_bytes())?;
     Ok(verified)
@@ -108,9 +109,10 @@ pub(crate) struct Show {
 
 impl Show {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
-        context
-            .output
-            .fields(&canon_hash::to_value(&open(context)?.entry(&self.id)?)?)
+        context.output.fields(&canon_hash::to_value(&audit::entry(
+            &open(context)?,
+            &self.id,
+        )?)?)
     }
 }
 
@@ -123,7 +125,7 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
-        output::write(open(context)?.policy_text(&self.hash)?.as_bytes())
+        output::write(audit::policy_text(&open(context)?, &self.hash)?.as_bytes())
     }
 }
 
@@ -147,9 +149,14 @@ impl Erase {
             )
             .with_fix("give either a receipt id or filters, such as --until 90d, or --all"));
         }
-        let engine = open(context)?;
+        let opened = open(context)?;
         let erased = with_progress("erasing", |progress| {
-            engine.erase(&filter, &crate::commands::operator(context), progress)
+            audit::erase(
+                &opened,
+                &filter,
+                &crate::commands::operator(context),
+                progress,
+            )
         })?;
         context.output.fields(&canon_hash::to_value(&erased)?)
     }

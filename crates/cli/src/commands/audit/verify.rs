@@ -3,9 +3,11 @@
 use std::io::Read;
 use std::path::PathBuf;
 
+use audit::{Auditor, Verified};
 use canon_hash::MAX_DOCUMENT_BYTES;
-use engine::audit::{Auditor, Verified};
-use engine::{Engine, Error, text};
+use diagnostic::Error;
+use home::OpenHome;
+use home::text;
 
 use super::with_progress;
 use crate::Context;
@@ -62,9 +64,9 @@ impl Verify {
                     )
                 })?
             } else {
-                let engine = Engine::open_existing(&context.env).map_err(Error::in_audit)?;
+                let opened = OpenHome::open_existing(&context.env).map_err(Error::in_audit)?;
                 with_progress("verifying", |progress| {
-                    engine.verify_log(earlier.as_deref(), self.signatures, progress)
+                    audit::verify_log(&opened, earlier.as_deref(), self.signatures, progress)
                 })?
             };
             return context.output.result(&verified, || view(&verified));

@@ -4,14 +4,15 @@
 use std::path::Path;
 
 use clap::Parser;
-use engine::doctor::Check;
-use engine::gate::Gate;
-use engine::{Env, Error};
+use diagnostic::Error;
+use engine::{GateOptions, LoadedPolicy};
+use home::Env;
 use hosts::hook::{HOSTS, Handler, Host, Installation, Moment};
 
 use super::install::gaps::{self, Gap};
 use super::machine::ThisMachine;
 use super::settings_file::SettingsFile;
+use crate::doctor::Check;
 
 #[derive(Parser)]
 struct Installed {
@@ -116,15 +117,15 @@ fn check_gate(
     let options = args.gate.options();
     let env = options.apply(env);
     if env.text("CRUX_JEV_URL").is_none() {
-        let (policy, agent) = (Gate::local_policy(&env)?, args.gate.agent.as_deref());
+        let (policy, agent) = (LoadedPolicy::require(&env)?, args.gate.agent.as_deref());
         return gaps::find(&policy, &env, host, agent, installed);
     }
-    let mut gate = Gate::open(&env, &options)?;
+    let mut gate = options.open(&env, |_| {})?;
     if is_project {
         let env = env
             .with("CRUX_JEV_TOKEN_FILE", "")
             .with("CRUX_JEV_TOKEN", "none");
-        gate = Gate::open(&env, &Default::default())?;
+        gate = GateOptions::default().open(&env, |_| {})?;
     }
     // Listing no tools records nothing. Without the token, a refusal shows that a server is there.
     match gate.visible_tools(host.name, "doctor", &[]) {

@@ -6,18 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use canon_hash::{Value, json};
-use engine::gate::{Gate, GateOptions};
-use engine::{Env, Error, Home, LoadedPolicy, text};
+use diagnostic::Error;
+use engine::{GateOptions, LoadedPolicy};
+use home::{Env, Home, text};
 use hosts::hook::Host;
 use verdict::{Policy, Surroundings, templates};
 
 use self::gaps::Probe;
 use super::journal::{Journal, Original};
 use super::settings_file::SettingsFile;
-use crate::Context;
 use crate::commands::gate::GateArgs;
 use crate::exit::Exit;
-use crate::output;
+use crate::{Context, output};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -92,7 +92,7 @@ impl Target {
             text::write_file(&home.policy(), first_policy(&guarded)?.as_bytes())?;
         }
         // A hook that cannot open its gate would refuse everything, the user's prompts included.
-        if let Err(warning) = Gate::open(env, &pinned)?.check_rewriter() {
+        if let Err(warning) = pinned.open(env, output::report)?.check_rewriter() {
             output::warn(&warning);
         }
         if let Some(path) = &pinned.policy {

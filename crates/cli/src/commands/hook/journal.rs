@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use engine::{Error, Home, text};
+use diagnostic::Error;
+use home::{Home, text};
+
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use engine::{Env, text};
+use home::{Env, text};
+
 use hosts::hook::Machine;
 
 pub(super) struct ThisMachine<'a>(pub(super) &'a Env);

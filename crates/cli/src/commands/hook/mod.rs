@@ -12,15 +12,16 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use engine::gate::Gate;
-use engine::{Engine, Env, Error, approvals::Ruling, text};
+use diagnostic::Error;
+use engine::Engine;
+use gate::Ruling;
+use home::{Env, text};
 use hosts::hook::{Event, HOST_TIMEOUT_SECONDS, HOSTS, Host, Reply};
 
 use self::machine::ThisMachine;
 use super::gate::GateArgs;
-use crate::Context;
 use crate::exit::Exit;
-use crate::output;
+use crate::{Context, output};
 
 /// Exit 2, the one refusal that every host obeys.
 const REFUSED: Exit = Exit::Invalid;
@@ -90,12 +91,13 @@ impl Args {
         let event = Event::parse(host, self.gate.agent.as_deref(), json.as_bytes())?;
 
         let (options, machine) = (self.gate.options(), ThisMachine(env));
-        let gate = Gate::open(env, &options)?.with_notices(output::report);
+        let gate = options.open(env, output::report)?;
         let decision = gate.govern(event.behavior(), event.rewrite(&machine))?;
-        let reply = event.reply(&decision, &self.gate.approver(env, &gate), &machine);
+        let reply = event.reply(&decision, &self.gate.approver(env, &*gate), &machine);
         if let Some(request) = &reply.superseded_request {
             let by = format!("{}'s own prompt", host.name);
-            Engine::open(&options.apply(env))?.rule_on(request, Ruling::Cancel, &by)?;
+            let engine = Engine::from_env(&options.apply(env))?;
+            engine::approvals::rule_on(&engine, request, Ruling::Cancel, &by)?;
         }
         Ok(reply)
     }

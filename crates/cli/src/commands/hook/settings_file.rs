@@ -4,7 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use engine::{Env, Error, text};
+use diagnostic::Error;
+use home::{Env, text};
+
 use hosts::hook::{Host, Settings};
 
 use super::machine::ThisMachine;

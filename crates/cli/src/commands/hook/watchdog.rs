@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use engine::Error;
+use diagnostic::Error;
 
 use super::REFUSED;
 use crate::exit::Exit;

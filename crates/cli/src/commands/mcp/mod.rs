@@ -6,14 +6,13 @@ mod supervisor;
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use engine::Error;
-use engine::gate::{Gate, SECRET_VARIABLES};
+use diagnostic::Error;
+use engine::SECRET_VARIABLES;
 use hosts::mcp::{Caller, Session};
 
 use super::gate::GateArgs;
-use crate::Context;
 use crate::exit::Exit;
-use crate::output;
+use crate::{Context, output};
 
 #[derive(clap::Args)]
 #[command(
@@ -32,13 +31,13 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let gate = Gate::open(&context.env, &self.gate.options())?.with_notices(output::report);
+        let gate = self.gate.options().open(&context.env, output::report)?;
         if let Err(warning) = gate.check_rewriter() {
             output::warn(&warning);
         }
         let cwd = std::env::current_dir().ok();
         let caller = Caller {
-            approver: self.gate.approver(&context.env, &gate),
+            approver: self.gate.approver(&context.env, &*gate),
             agent: self.gate.agent.unwrap_or("mcp".into()),
             session: format!("mcp_{}", uuid::Uuid::new_v4().simple()),
             cwd: cwd.map(|cwd| cwd.display().to_string()),

@@ -5,7 +5,8 @@ use std::process::{ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, SyncSender};
 
-use engine::gate::Gate;
+use gate::Gate;
+
 use hosts::mcp::{Action, MAX_LINE_BYTES, Session};
 
 use crate::output;
@@ -18,7 +19,7 @@ pub(super) type Answer = Option<Vec<u8>>;
 
 /// Runs until the client's end or the server's. Returning closes the server's stdin.
 pub(super) fn to_server(
-    session: &Session<Gate>,
+    session: &Session<Box<dyn Gate>>,
     mut server: ChildStdin,
     answers: &SyncSender<Answer>,
 ) {
@@ -35,7 +36,7 @@ pub(super) fn to_server(
 }
 
 /// Runs until the server's end, or until the client stops reading. `busy` is set while it holds a line.
-pub(super) fn to_client(session: &Session<Gate>, server: ChildStdout, busy: &AtomicBool) {
+pub(super) fn to_client(session: &Session<Box<dyn Gate>>, server: ChildStdout, busy: &AtomicBool) {
     for line in lines(BufReader::with_capacity(1 << 16, server)) {
         busy.store(true, SeqCst);
         let forward = logged(session.server_line(&line)).forward;

@@ -7,8 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use engine::Error;
-use engine::gate::Gate;
+use diagnostic::Error;
+use gate::Gate;
+
 use hosts::mcp::Session;
 
 use super::pumps;
@@ -34,7 +35,7 @@ struct Supervisor {
 }
 
 /// Relays until one side ends, and gives the code to exit with.
-pub(super) fn run(mut server: Child, session: Session<Gate>) -> Result<i32, Error> {
+pub(super) fn run(mut server: Child, session: Session<Box<dyn Gate>>) -> Result<i32, Error> {
     let (Some(stdin), Some(stdout)) = (server.stdin.take(), server.stdout.take()) else {
         return Err(Error::unavailable("server_lost", "the server has no pipes"));
     };
@@ -75,7 +76,7 @@ pub(super) fn run(mut server: Child, session: Session<Gate>) -> Result<i32, Erro
 }
 
 impl Supervisor {
-    fn outlive_server(&mut self, session: &Session<Gate>) -> i32 {
+    fn outlive_server(&mut self, session: &Session<Box<dyn Gate>>) -> i32 {
         self.wait(Duration::MAX, |it| {
             !it.seen.is_empty() || it.status().is_some()
         });

@@ -5,7 +5,7 @@ use crate::sandbox::{Sandbox, repository};
 
 #[test]
 fn a_live_decision_is_recorded_and_verifies() {
-    let env = engine::Env::from_process();
+    let env = home::Env::from_process();
     if env.text("JEV_LIVE").as_deref() != Some("1") {
         return eprintln!("skipped: JEV_LIVE=1 makes one billed call");
     }

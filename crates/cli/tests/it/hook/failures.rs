@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use engine::{Engine, Env, LoadedPolicy};
+use engine::{Engine, LoadedPolicy};
+use home::Env;
 use hosts::Approver;
 use hosts::hook::{Event, Host, Machine};
 use testkit::{Response, Server};
@@ -143,7 +144,7 @@ fn a_prompt_whose_redaction_fails_is_refused() {
     let sandbox = governed("[[rule]]\nid = 'mask'\nkind = 'RedactPII'");
     let env = Env::default().with("CRUX_JEV_HOME", sandbox.home());
     let policy = LoadedPolicy::find(&env, None).unwrap();
-    let engine = Engine::open(&env).unwrap();
+    let engine = Engine::from_env(&env).unwrap();
     let engine = engine.with_handler(ObligationType::Redact, Broken);
     let stdin = prompt("claude", &format!("ssn {SSN}")).to_string();
     let event = Event::parse(Host::named("claude").unwrap(), None, stdin.as_bytes()).unwrap();

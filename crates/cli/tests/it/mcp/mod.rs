@@ -5,8 +5,9 @@ mod framing;
 mod process;
 
 use canon_hash::{Value, json};
-use engine::Env;
-use engine::gate::{Gate, GateOptions};
+use engine::GateOptions;
+use gate::Gate;
+use home::Env;
 use hosts::Approver;
 use hosts::mcp::{Action, Caller, Session};
 
@@ -24,7 +25,7 @@ const POLICY: &str = "rule = [
 
 struct Rig {
     sandbox: Sandbox,
-    session: Session<Gate>,
+    session: Session<Box<dyn Gate>>,
 }
 
 impl Rig {
@@ -37,7 +38,7 @@ impl Rig {
             cwd: None,
             approver: Approver::Terminal { home: None },
         };
-        let session = Session::new(Gate::open(&env, &GateOptions::default()).unwrap(), caller);
+        let session = Session::new(GateOptions::default().open(&env, |_| {}).unwrap(), caller);
         Self { sandbox, session }
     }
 

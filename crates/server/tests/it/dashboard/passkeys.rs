@@ -57,10 +57,7 @@ fn the_signed_tier_is_granted_only_by_this_operators_passkey_for_this_request() 
         (400, "passkey_wrong_challenge")
     );
 
-    let (token, _) = site
-        .engine
-        .create_token("relief", Role::Operator, &[])
-        .unwrap();
+    let (token, _) = engine::tokens::create(&site.engine, "relief", Role::Operator, &[]).unwrap();
     let colleague = site.stranger().signed_in(&token);
     colleague.enrol("phone", "");
     let signed = colleague.sign(&key, &path, &[]);

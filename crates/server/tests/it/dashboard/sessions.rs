@@ -49,10 +49,8 @@ fn a_stranger_reaches_no_page_and_no_form() {
 #[test]
 fn only_an_operators_token_signs_in() {
     let site = Site::start();
-    let (agent, _) = site
-        .engine
-        .create_token("bot", Role::Agent, &[Scope::AdminRead])
-        .unwrap();
+    let (agent, _) =
+        engine::tokens::create(&site.engine, "bot", Role::Agent, &[Scope::AdminRead]).unwrap();
     for token in [&agent, "", "guess"] {
         let reply = site.stranger().post("/sign-in", &[("token", token)]);
         assert_eq!((reply.status, reply.header("set-cookie")), (403, ""));
@@ -89,10 +87,8 @@ fn sign_in_leads_back_only_to_this_site() {
 #[test]
 fn a_session_ends_with_sign_out_its_token_or_its_time() {
     let site = Site::start();
-    let (token, identity) = site
-        .engine
-        .create_token("relief", Role::Operator, &[])
-        .unwrap();
+    let (token, identity) =
+        engine::tokens::create(&site.engine, "relief", Role::Operator, &[]).unwrap();
     let browsers = [
         site.operator(),
         site.stranger().signed_in(&token),
@@ -102,7 +98,7 @@ fn a_session_ends_with_sign_out_its_token_or_its_time() {
     assert_eq!(standing(), [true, true, true]);
     browsers[0].post("/sign-out", &[]);
     assert_eq!(standing(), [false, true, true]);
-    site.engine.revoke_tokens(&identity.id).unwrap();
+    engine::tokens::revoke(&site.engine, &identity.id).unwrap();
     site.wait(12 * 3600 - 1);
     assert_eq!(standing(), [false, false, true]);
     site.wait(1);
@@ -112,7 +108,9 @@ fn a_session_ends_with_sign_out_its_token_or_its_time() {
 #[test]
 fn a_session_begun_elsewhere_on_the_ledger_holds_and_outlasts_a_key_rotation() {
     let site = Site::start();
-    let secret = site.engine.sign_in(&site.token).unwrap().unwrap();
+    let secret = server::sessions::sign_in(&site.engine, &site.token)
+        .unwrap()
+        .unwrap();
     site.engine.rotate_keys("owner").unwrap();
     let mut browser = site.stranger();
     browser.cookie = format!("theme=dark; crux_jev_session={secret}");

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use canon_hash::{Value, json};
 use engine::tokens::Role;
-use engine::{Engine, Env, LoadedPolicy};
+use engine::{Engine, LoadedPolicy};
+use home::Env;
 use jiff::Timestamp;
 use server::{Config, Server, Stopper};
 use tempfile::TempDir;
@@ -68,7 +69,7 @@ impl Site {
             let seconds = Arc::clone(&seconds);
             let clock = move || Timestamp::from_second(seconds.load(Ordering::SeqCst)).unwrap();
             let env = Env::default().with("CRUX_JEV_HOME", home.path());
-            Engine::open(&env).unwrap().with_clock(clock)
+            Engine::from_env(&env).unwrap().with_clock(clock)
         };
         let policy = home.path().join("gate.toml");
         std::fs::write(&policy, POLICY).unwrap();
@@ -80,8 +81,7 @@ impl Site {
         };
         let (engine, server) = (open(), Server::bind(open(), config).unwrap());
         let site = Self {
-            token: engine
-                .create_token("on-call", Role::Operator, &[])
+            token: engine::tokens::create(&engine, "on-call", Role::Operator, &[])
                 .unwrap()
                 .0,
             engine,

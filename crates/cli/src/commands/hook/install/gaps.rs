@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use canon_hash::{Value, json};
-use engine::{Env, Error, Home, LoadedPolicy};
+use diagnostic::Error;
+use engine::LoadedPolicy;
+use home::{Env, Home};
 use hosts::hook::Host;
 use verdict::{Assumptions, Behavior, Outcome, Policy, Surroundings, Verdict};
 

@@ -1,0 +1,84 @@
+//! The input of a Decision, as it is committed to in the record and kept encrypted beside it.
+//!
+//! Three lines of JSON: a header with a random salt, the Behavior, and what the handlers did. The
+//! commitment is their SHA-256. Erasing them destroys the salt, so no guess can be tested afterwards.
+
+use diagnostic::Error;
+use home::keys;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use verdict::{Behavior, Surroundings, Trace};
+
+const VERSION: u64 = 1;
+
+/// All that a replay needs besides the record.
+pub(crate) struct KeptInput {
+    pub(crate) behavior: Behavior,
+    pub(crate) surroundings: Surroundings,
+    pub(crate) trace: Trace,
+}
+
+/// An input, ready to be kept.
+pub struct Committed {
+    /// The three lines.
+    pub bytes: Vec<u8>,
+    /// Their hash, which the record holds.
+    pub commitment: String,
+    /// The random value in the header, in hex.
+    pub salt: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    v: u64,
+    salt: String,
+    surroundings: Surroundings,
+}
+
+/// Encodes an input under a fresh salt.
+///
+/// # Errors
+/// The system gives no random bytes.
+pub fn commit(
+    behavior: &Behavior,
+    surroundings: Surroundings,
+    trace: &Trace,
+) -> Result<Committed, Error> {
+    let header = Header {
+        v: VERSION,
+        salt: const_hex::encode(keys::random::<16>()?),
+        surroundings,
+    };
+    let lines = [
+        canon_hash::to_vec(&header)?,
+        canon_hash::to_vec(&behavior.to_value())?,
+        canon_hash::to_vec(trace)?,
+    ];
+    let bytes = lines.join(&b'\n');
+    Ok(Committed {
+        commitment: sha256(&bytes),
+        salt: header.salt,
+        bytes,
+    })
+}
+
+impl KeptInput {
+    /// `None` unless `bytes` are what `signed_commitment` names, in a form that this release reads.
+    pub(crate) fn open(bytes: &[u8], signed_commitment: &str) -> Option<Self> {
+        let mut lines = Some(bytes)
+            .filter(|bytes| sha256(bytes) == signed_commitment)?
+            .split(|byte| *byte == b'\n');
+        let header = canon_hash::from_slice::<Header>(lines.next()?)
+            .ok()
+            .filter(|header| header.v == VERSION)?;
+        Some(Self {
+            surroundings: header.surroundings,
+            behavior: Behavior::parse_kept(lines.next()?).ok()?,
+            trace: canon_hash::from_slice(lines.next()?).ok()?,
+        })
+    }
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    format!("sha256:{}", const_hex::encode(Sha256::digest(bytes)))
+}

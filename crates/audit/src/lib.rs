@@ -1,0 +1,93 @@
+//! A home's log: listing, proving, replaying and exporting its records, and erasing their inputs.
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # let env = home::Env::default().with("CRUX_JEV_HOME", folder.path());
+//! let home = home::OpenHome::from_env(&env)?;
+//! home.rotate_keys("operator")?;
+//!
+//! let verified = audit::verify_log(&home, None, true, &|_done, _total| {})?;
+//! assert_eq!(verified.records, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! An [`Auditor`] checks exported evidence with public keys alone. A log that verifies is what its
+//! keys signed. Only an earlier checkpoint, kept elsewhere, shows that it was not signed anew.
+
+mod bundle;
+mod erase;
+mod export;
+mod history;
+pub mod input;
+mod offline;
+mod prove;
+mod replay;
+mod trail;
+mod what_if;
+
+pub use erase::{Erased, erase};
+pub use export::{export_bundle, export_csv};
+pub use ledger::{Filter, Tally};
+pub use offline::Auditor;
+pub use prove::{Verified, backup, checkpoint, prove, prove_cose, prove_growth, verify_log};
+pub use replay::{Reproduction, reproduce};
+pub use trail::{Entry, entries, entry, policy_text, tally};
+pub use what_if::{Change, Comparison, WhatIf, what_if};
+
+use diagnostic::Error;
+use home::keys::Keychain;
+use ledger::{Order, Reader, Record};
+
+/// Told how much of a long run is done, and of what total.
+pub type Progress<'a> = &'a dyn Fn(u64, u64);
+
+const PAGE: u64 = 256;
+
+/// Visits the matching records oldest first, a page at a time, in constant memory.
+fn walk(
+    reader: &mut Reader<'_>,
+    filter: &Filter,
+    progress: Progress<'_>,
+    mut visit: impl FnMut(&mut Reader<'_>, Record) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (mut done, total) = (0, reader.count(filter)?);
+    let mut rest = filter.clone();
+    loop {
+        let page = reader.records(&rest, Order::OldestFirst, PAGE)?;
+        let Some(last) = page.last() else {
+            return Ok(());
+        };
+        rest.from_index = Some(last.index + 1);
+        done += page.len() as u64;
+        page.into_iter()
+            .try_for_each(|record| visit(reader, record))?;
+        progress(done, total);
+    }
+}
+
+/// The filter with its ids spelt as the log spells them. An id that names no record is an error,
+/// since a run over nothing would look like a success.
+fn resolve(reader: &mut Reader<'_>, keychain: &Keychain, filter: &Filter) -> Result<Filter, Error> {
+    if let Some(id) = &filter.receipt_id {
+        find(reader, id)?;
+    }
+    let mut filter = filter.clone();
+    let ids = [
+        &mut filter.actor,
+        &mut filter.session_id,
+        &mut filter.tool,
+        &mut filter.behavior_id,
+        &mut filter.pipeline_id,
+    ];
+    for id in ids.into_iter().flatten() {
+        *id = keychain.label(id);
+    }
+    Ok(filter)
+}
+
+fn find(reader: &mut Reader<'_>, receipt_id: &str) -> Result<Record, Error> {
+    reader.record(receipt_id)?.ok_or_else(|| {
+        Error::not_found("record_not_found", "the ledger has no record with this id")
+            .with_fix("see `crux-jev audit list`")
+    })
+}

@@ -1,0 +1,144 @@
+//! Queries. Everything that they show is read from a record whose signatures were just checked.
+
+use canon_hash::{Map, Value};
+use diagnostic::Error;
+use home::OpenHome;
+use home::keys::Keychain;
+use jiff::{SignedDuration, Timestamp};
+use ledger::{Filter, Order, Record, Tally};
+use rayon::prelude::*;
+use receipt::{Kind, Receipt};
+use serde::Serialize;
+
+use super::{find, resolve};
+
+/// One record, for reading.
+#[derive(Debug, Clone, Serialize)]
+pub struct Entry {
+    /// Its position in the log.
+    pub index: u64,
+    /// Whether both of its signatures hold. If not, `fields` has only `error`.
+    pub verified: bool,
+    /// The signed body. A Decision also has `agent_id` and `decided_at`, as its caller saw them.
+    #[serde(flatten)]
+    pub fields: Map,
+}
+
+impl Entry {
+    fn of(record: &Record, keychain: &Keychain) -> Self {
+        match keychain.verify(record) {
+            Ok(receipt) => Self::from_receipt(record.index, &receipt),
+            Err(error) => Self {
+                index: record.index,
+                verified: false,
+                fields: Map::from([("error", error.to_string().into())]),
+            },
+        }
+    }
+
+    pub(super) fn from_receipt(index: u64, receipt: &Receipt) -> Self {
+        let mut fields = receipt.body().clone();
+        if receipt.kind() == Kind::GovernDecision {
+            fields.insert("agent_id".into(), receipt.text("actor_passport").into());
+            fields.insert(
+                "decided_at".into(),
+                receipt
+                    .text("created_at")
+                    .and_then(|time| time.parse::<Timestamp>().ok())
+                    .map(|time| time.to_string())
+                    .into(),
+            );
+        }
+        fields.insert("key_id".into(), receipt.key_id().into());
+        Self {
+            index,
+            verified: true,
+            fields,
+        }
+    }
+
+    /// One of its text fields, or nothing.
+    pub fn text(&self, field: &str) -> &str {
+        self.fields
+            .get(field)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    }
+}
+
+/// Up to `limit` matching records, newest first. For the next page, set the filter's
+/// `before_index` to the last one's index.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn entries(home: &OpenHome, filter: &Filter, limit: u64) -> Result<Vec<Entry>, Error> {
+    home.read(|reader, keychain| {
+        let filter = resolve(reader, keychain, filter)?;
+        let records = reader.records(&filter, Order::NewestFirst, limit)?;
+        Ok(records
+            .par_iter()
+            .map(|record| Entry::of(record, keychain))
+            .collect())
+    })
+}
+
+/// One record, after checking its signatures and its place in the log.
+///
+/// # Errors
+/// There is none with this id (`record_not_found`), or it does not verify.
+pub fn entry(home: &OpenHome, receipt_id: &str) -> Result<Entry, Error> {
+    let entry = home.read(|reader, keychain| {
+        let record = find(reader, receipt_id)?;
+        let receipt = keychain.verify(&record)?;
+        if receipt.receipt_id() != receipt_id {
+            return Err(ledger::Error::from(ledger::Fault::ColumnAltered {
+                index: record.index,
+                column: "id",
+            })
+            .into());
+        }
+        let head = reader.checkpoint()?;
+        reader.prove(&record, &head)?;
+        Ok(Entry::from_receipt(record.index, &receipt))
+    });
+    entry.map_err(Error::in_audit)
+}
+
+/// The Decisions made since `since`, counted by outcome in spans of `span`.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn tally(home: &OpenHome, since: Timestamp, span: SignedDuration) -> Result<Vec<Tally>, Error> {
+    home.read(|reader, _| Ok(reader.tally(since, span)?))
+}
+
+/// The text of a policy that has been used, without its comments and tests.
+///
+/// # Errors
+/// No Decision used a policy with this hash, or the kept text was altered.
+pub fn policy_text(home: &OpenHome, hash: &str) -> Result<String, Error> {
+    home.read(|reader, _| {
+        kept_policy(reader, hash)?.ok_or_else(|| {
+            Error::not_found(
+                "policy_not_found",
+                "no Decision used a policy with this hash",
+            )
+            .with_fix("copy `policy_hash` from `crux-jev audit show`")
+        })
+    })
+}
+
+/// A kept policy's text, checked against its hash.
+pub(super) fn kept_policy(
+    reader: &mut ledger::Reader<'_>,
+    hash: &str,
+) -> Result<Option<String>, Error> {
+    match reader.policy(hash)? {
+        Some(text) if crate::input::sha256(text.as_bytes()) != hash => Err(Error::unverified(
+            "policy_edited",
+            "a kept policy was edited: it does not match its hash",
+        )
+        .with_fix("restore the ledger from a backup")),
+        text => Ok(text),
+    }
+}

@@ -1,0 +1,138 @@
+//! Checks that need no network.
+
+use std::path::Path;
+
+use decide::Store;
+use decide::settings::JevSettings;
+use diagnostic::Error;
+use engine::{LoadedPolicy, Rewriter};
+use home::{Env, Home, OpenHome, database};
+
+use super::Check;
+
+pub(super) fn home(env: &Env, uses_daemon: bool) -> Check {
+    let home = Home::locate(env);
+    let used = home.as_ref().is_ok_and(Home::is_used);
+    if uses_daemon && !used {
+        return Check::skip("home", "not in use: decisions go to the daemon");
+    }
+    let examine = |home: Home| {
+        if used {
+            let engine = OpenHome::from_env(env)?;
+            decide::LedgerStore::new(&engine, "doctor").check_writable()?;
+            return Ok(format!(
+                "the ledger in {} opens",
+                engine.ledger().location()
+            ));
+        }
+        database::check_unused(env, &home)?;
+        let folder = home
+            .path()
+            .ancestors()
+            .find(|folder| folder.exists())
+            .unwrap_or(home.path());
+        tempfile::tempfile_in(folder).map_err(|error| Error::cannot_write(folder, error))?;
+        Ok(format!(
+            "{} will be made on first use",
+            home.path().display()
+        ))
+    };
+    Check::of("home", home.and_then(examine))
+}
+
+pub(super) fn key_permissions(env: &Env) -> Check {
+    const NAME: &str = "key_permissions";
+    let describe = |path: &Path| {
+        (
+            format!("other users can read {}", path.display()),
+            format!("chmod 600 {}", path.display()),
+        )
+    };
+    if let Some(keys) = Home::locate(env)
+        .ok()
+        .map(|home| home.keys())
+        .filter(|keys| is_exposed(keys))
+    {
+        let (detail, fix) = describe(&keys);
+        return Check::of(
+            NAME,
+            Err(Error::invalid("keys_exposed", detail).with_fix(fix)),
+        );
+    }
+    let usual_key = env
+        .user_home()
+        .map(|home| home.join(".config/typesafe/api_key"));
+    let secrets = [
+        env.path("JEV_CREDENTIAL_FILE").or(usual_key),
+        env.path("CRUX_TOKEN_FILE"),
+    ];
+    match secrets
+        .iter()
+        .flatten()
+        .find(|path| is_exposed(path))
+        .map(|path| describe(path))
+    {
+        Some((detail, fix)) => Check::warn(NAME, detail, fix),
+        None if cfg!(unix) => Check::of(NAME, Ok("no key file is open to other users".into())),
+        None => Check::skip(NAME, "this platform has no file modes"),
+    }
+}
+
+#[cfg(unix)]
+fn is_exposed(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata()
+        .is_ok_and(|file| file.permissions().mode() & 0o077 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_exposed(_: &Path) -> bool {
+    false
+}
+
+/// The check, and whether the policy asks Jev.
+pub(super) fn policy(env: &Env, named: Option<&Path>) -> (Check, bool) {
+    let policy = match LoadedPolicy::find(env, named) {
+        Ok(policy) => policy,
+        Err(error) => return (Check::of("policy", Err(error)), false),
+    };
+    let check = match (policy.path(), policy.warnings().first()) {
+        (None, _) => Check::skip(
+            "policy",
+            "none is set, so `govern` blocks everything unless given --policy",
+        ),
+        (Some(path), Some(warning)) => Check::warn(
+            "policy",
+            format!("{}: {warning}", path.display()),
+            warning.fix(),
+        ),
+        (Some(path), None) => match policy.check_rewriter(Rewriter::from_env(env).as_ref()) {
+            Ok(()) => Check::of("policy", Ok(format!("{} loads", path.display()))),
+            Err(warning) => Check::warn("policy", &warning, warning.fix().unwrap_or_default()),
+        },
+    };
+    (check, policy.asks_jev())
+}
+
+pub(super) fn jev(env: &Env, needed: bool) -> Check {
+    let settings = JevSettings::find(env);
+    let unused = |settings: &JevSettings| {
+        settings.key.is_none() && settings.base_url == decide::settings::DEFAULT_BASE_URL
+    };
+    if !needed && settings.as_ref().is_ok_and(unused) {
+        return Check::skip(
+            "jev",
+            "no key: `decide` needs TYPESAFE_API_KEY or --offline-stub; `govern` does not",
+        );
+    }
+    let describe = |settings: JevSettings| {
+        let key = settings.key.as_ref().map_or("no key".into(), |key| {
+            format!("the key from {}", key.source)
+        });
+        Ok(format!(
+            "{}, with {key}; not called",
+            settings.client()?.url()
+        ))
+    };
+    Check::of("jev", settings.and_then(describe))
+}

@@ -1,0 +1,53 @@
+use std::sync::Arc;
+
+use diagnostic::Error;
+use gate::{Gate, Rewrite};
+use verdict::{Behavior, Decision, Handlers};
+
+use crate::{Engine, GovernOptions, LoadedPolicy};
+
+/// An engine and a policy, as a [`Gate`].
+pub struct LocalGate {
+    engine: Arc<Engine>,
+    policy: Arc<LoadedPolicy>,
+}
+
+impl LocalGate {
+    /// Several gates may share one engine.
+    pub fn new(engine: impl Into<Arc<Engine>>, policy: impl Into<Arc<LoadedPolicy>>) -> Self {
+        Self {
+            engine: engine.into(),
+            policy: policy.into(),
+        }
+    }
+}
+
+impl Gate for LocalGate {
+    fn govern(&self, behavior: &Behavior, rewrite: Rewrite) -> Result<Decision, Error> {
+        let none = (rewrite == Rewrite::Impossible).then(Handlers::empty);
+        let options = GovernOptions {
+            handlers: none.as_ref(),
+            ..GovernOptions::default()
+        };
+        self.engine.govern_with(&self.policy, behavior, options)
+    }
+
+    fn visible_tools(
+        &self,
+        agent: &str,
+        session: &str,
+        tools: &[&str],
+    ) -> Result<Vec<String>, Error> {
+        let is_shown = |tool: &&&str| self.policy.shows_tool(agent, Some(session), tool);
+        Ok(tools
+            .iter()
+            .filter(is_shown)
+            .map(|&tool| tool.into())
+            .collect())
+    }
+
+    fn check_rewriter(&self) -> Result<(), Error> {
+        self.policy
+            .check_rewriter(self.engine.config.rewriter.as_ref())
+    }
+}

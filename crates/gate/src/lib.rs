@@ -1,0 +1,71 @@
+//! The one way to a Decision: from a ledger on this machine, or from `crux-jev serve`.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use gate::{Gate, RemoteGate, Rewrite};
+//! use verdict::{Behavior, Outcome};
+//!
+//! let token = std::env::var("CRUX_JEV_TOKEN")?;
+//! let gate = RemoteGate::new("https://gate.example.com", &token, Duration::from_secs(10))?;
+//! let behavior = Behavior::parse(br#"{"type": "TOOL_CALL", "agent_id": "support-bot",
+//!     "payload": {"tool": "search", "args": {"query": "refunds"}}}"#)?;
+//!
+//! let decision = gate.govern(&behavior, Rewrite::Possible)?;
+//! assert_eq!(decision.outcome(), Outcome::Allow);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! `cruxjev-engine` has the local gate. A Decision shows what was decided, not that its caller obeyed.
+
+mod approvals;
+pub mod proxy;
+mod remote;
+
+pub use approvals::{ApprovalRequest, RequestState, Ruling};
+use diagnostic::Error;
+pub use remote::RemoteGate;
+use verdict::{Behavior, Decision};
+
+/// One source of Decisions. It never falls back to another. Share it between threads.
+pub trait Gate: Send + Sync {
+    /// Judges an action, and returns the Decision once it is on record.
+    ///
+    /// # Errors
+    /// There is no recorded Decision. The action must then not run.
+    fn govern(&self, behavior: &Behavior, rewrite: Rewrite) -> Result<Decision, Error>;
+
+    /// Those of `tools` that the agent may see. A server takes the agent from the token.
+    ///
+    /// # Errors
+    /// The server gave no usable answer. No tool may then be shown.
+    fn visible_tools(
+        &self,
+        agent: &str,
+        session: &str,
+        tools: &[&str],
+    ) -> Result<Vec<String>, Error>;
+
+    /// Checks that the policy's `RewriteResponse` rules have a model. A server checks its own.
+    ///
+    /// # Errors
+    /// They have none. The gate still works, so front ends show this as a warning.
+    fn check_rewriter(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The server's address, unless Decisions are made here.
+    fn url(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// Whether the caller can use a payload other than the one that it sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rewrite {
+    /// It runs the Decision's payload.
+    Possible,
+    /// It would run the original, so the local ledger records a redaction as a block. A server
+    /// still answers with the changed payload, which the caller must then refuse.
+    Impossible,
+}

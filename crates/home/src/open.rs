@@ -1,0 +1,162 @@
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use jiff::Timestamp;
+use ledger::{Ledger, Location, Reader, Writer};
+
+use diagnostic::Error;
+
+use crate::clock::{Clock, SystemClock};
+use crate::keys::{self, Keychain};
+use crate::{Env, Home, database};
+
+/// One home, opened: its keys and its ledger. Share it between threads.
+pub struct OpenHome {
+    home: Home,
+    ledger: Ledger,
+    keychain: RwLock<Arc<Keychain>>,
+    clock: Box<dyn Clock>,
+
+    notices: Box<dyn Fn(&Error) + Send + Sync>,
+}
+
+impl OpenHome {
+    /// Opens `home` with its ledger at `location`, making both on first use.
+    ///
+    /// # Errors
+    /// The home cannot be made, its keys are missing or open to others, or its ledger is unusable.
+    pub fn open(home: Home, location: Location) -> Result<Self, Error> {
+        if !home.is_set_up() {
+            keys::set_up(&home, &location)?;
+        }
+        let keychain = Keychain::load(&home)?;
+        Ok(Self {
+            ledger: database::open(&home, &location, &keychain)?,
+            keychain: RwLock::new(keychain.into()),
+
+            home,
+            clock: Box::new(SystemClock),
+
+            notices: Box::new(|error| tracing::warn!(code = error.code(), "{error}")),
+        })
+    }
+
+    /// Opens the home that `env` names. Its ledger is the PostgreSQL database in
+    /// `CRUX_JEV_DATABASE_URL`, else a file in the home.
+    ///
+    /// # Errors
+    /// A variable is malformed, or as [`OpenHome::open`].
+    pub fn from_env(env: &Env) -> Result<Self, Error> {
+        let home = Home::locate(env)?;
+        let location = database::locate(env, &home)?;
+        Self::open(home, location)
+    }
+
+    /// Reads the time from `clock` instead of the machine.
+    #[must_use]
+    pub fn with_clock(self, clock: impl Clock + 'static) -> Self {
+        Self {
+            clock: Box::new(clock),
+            ..self
+        }
+    }
+
+    /// Tells `listener` of trouble that is not an operation's result, such as why an `AskJev` rule
+    /// got no answer. By default it is a `tracing` warning.
+    #[must_use]
+    pub fn with_notices(self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self {
+            notices: Box::new(listener),
+            ..self
+        }
+    }
+
+    /// The ledger, for what needs no keys.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Where its keys are.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// The time by its clock.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Reports trouble to the listener of [`OpenHome::with_notices`].
+    pub fn notify(&self, trouble: &Error) {
+        (self.notices)(trouble);
+    }
+
+    /// The current keys. Every call checks their files, so it sees another process's rotation.
+    ///
+    /// # Errors
+    /// The keys changed and cannot be read.
+    pub fn keychain(&self) -> Result<Arc<Keychain>, Error> {
+        let held = Arc::clone(&self.keychain.read().unwrap_or_else(PoisonError::into_inner));
+        if !held.is_stale(&self.home) {
+            return Ok(held);
+        }
+        let loaded = Arc::new(Keychain::load(&self.home)?);
+        let held = self.keychain.write();
+        *held.unwrap_or_else(PoisonError::into_inner) = Arc::clone(&loaded);
+        Ok(loaded)
+    }
+
+    /// Runs `work` on one snapshot of the ledger.
+    ///
+    /// # Errors
+    /// The ledger cannot be read, or `work` fails.
+    pub fn read<T>(
+        &self,
+        work: impl FnOnce(&mut Reader<'_>, &Keychain) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let keychain = self.keychain()?;
+        self.ledger
+            .read(&keychain.ledger, |reader| work(reader, &keychain))
+    }
+
+    /// Runs `work` in one transaction, and returns once that is durable.
+    ///
+    /// # Errors
+    /// The ledger cannot be written, or `work` fails.
+    pub fn write<T>(
+        &self,
+        work: impl FnOnce(&mut Writer<'_>, &Keychain) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut work = Some(work);
+        let mut attempt = |keychain: &Keychain| {
+            let result = self.ledger.write(&keychain.ledger, |writer| {
+                work.take().ok_or(ledger::Error::Undone)?(writer, keychain)
+            });
+            if self.ledger.take_torn_write() {
+                self.notify(&Error::unavailable("torn_write", "the ledger ended in half of a write; it was never acknowledged, and is discarded"));
+            }
+            (result, work.is_some())
+        };
+        match attempt(&*self.keychain()?) {
+            // The keys were rotated while this writer waited, so it did not know the head's signer.
+            (Err(error), true) if error.code() == tlog::Error::KeyNotPinned.code() => {
+                attempt(&*self.keychain()?).0
+            }
+            (result, _) => result,
+        }
+    }
+}
+
+/// What is in `slot`, after filling it with `open` if it is empty.
+///
+/// # Errors
+/// Those of `open`. A failure is not kept, so the next call tries again.
+pub fn get_or_open<T>(
+    slot: &OnceLock<T>,
+    open: impl FnOnce() -> Result<T, Error>,
+) -> Result<&T, Error> {
+    if let Some(opened) = slot.get() {
+        return Ok(opened);
+    }
+    let opened = open()?;
+    Ok(slot.get_or_init(|| opened))
+}
