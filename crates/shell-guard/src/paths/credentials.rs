@@ -23,8 +23,7 @@ const FAMILIES: &str = ".ssh/* .gnupg/* .aws/credentials* .aws/sso/* .aws/cli/ca
     .local/share/keyrings/* library/keychains/* .netrc.* _netrc .git-credentials.* .docker/config.json.*";
 
 /// What lies among credentials and is none.
-const HARMLESS: &str =
-    "*.pub known_hosts* authorized_keys* allowed_signers pubring.* trustdb.gpg *.sock";
+const HARMLESS: &str = "*.pub *.pub.bak *.pub.old known_hosts* authorized_keys* allowed_signers pubring.* trustdb.gpg *.sock";
 const SETTINGS: &str = ".ssh/config* .ssh/conf.d* .gnupg/*.conf .gnupg/sshcontrol";
 
 const SYSTEM_FILES: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/ssh/ssh_host_rsa_key

@@ -17,7 +17,8 @@ const OUTPUT: &str = "target build _build build-* cmake-build-* dist dist-newsty
 
 /// Files that tools leave behind.
 const LITTER: &str = "*.o *.obj *.class *.log *.tmp *.bak *.orig *.rej *.swp *.swo *~ *.aux *.gcda *.gcno
-    *.profraw *.tsbuildinfo .ds_store thumbs.db .eslintcache cmakecache.txt package-lock.json yarn.lock pnpm-lock.yaml";
+    *.profraw *.tsbuildinfo .ds_store thumbs.db .eslintcache cmakecache.txt package-lock.json yarn.lock pnpm-lock.yaml
+    bun.lock bun.lockb";
 
 pub(crate) const SOURCE_FILES: &str = "*.rs *.py *.js *.jsx *.ts *.tsx *.go *.c *.h *.cc *.cpp *.java *.kt *.rb *.php *.cs *.swift *.sh *.md";
 

@@ -35,7 +35,7 @@ pub(super) const RULES: Table = &[
          aws .. delete-*|terminate-*|batch-delete-*|purge-*|deregister-*|schedule-key-deletion|close-account|admin-delete-*|remove-targets|release-address
          aws-nuke|cloud-nuke
          gcloud|az|azd|doctl|oci|hcloud|scw|linode-cli|vultr-cli|civo|openstack|ibmcloud|yc|exo|databricks .. delete|destroy|purge|terminate|delete-batch|bulk-delete|rm
-         azd down
+         azd|railway down
          cf|kn|tkn|knife|modal|kamal|circleci|apigeecli|ldcli|flipt|algolia|newrelic|pd|deck|splunk .. delete|delete-*|destroy|remove|reset|clean
          gcloud storage rsync --delete-unmatched-destination-objects
          gsutil|bq|cbt|s3cmd|s4cmd|s5cmd|azcopy|b2 rm|rb|del|remove|delete-*
@@ -78,7 +78,9 @@ pub(super) const RULES: Table = &[
          kubectl|oc|k replace|apply --force|--prune
          helm|helmfile uninstall|delete|del|un|destroy
          argocd app|proj|cluster|appset delete|rm
-         flux|istioctl|linkerd uninstall|delete
+         flux|istioctl|linkerd|cilium uninstall|delete
+         istioctl x|experimental uninstall
+         nomad stop -purge
          kubeadm|talosctl reset
          kind|minikube|colima delete
          k3d cluster delete
@@ -136,6 +138,10 @@ pub(super) const RULES: Table = &[
         "kubectl|oc|k cordon|taint
          kubectl|oc|k rollout undo
          helm rollback
+         argocd app sync --prune|--force
+         etcdctl member remove
+         vault operator seal
+         vault operator raft remove-peer
          helm upgrade --force|--reset-values
          terraform|tofu|terragrunt taint
          terraform|tofu|terragrunt state mv|replace-provider
@@ -169,6 +175,10 @@ pub(super) const PRINT_CREDENTIALS: &str = "gh|glab auth token
     az account get-access-token
     aws configure export-credentials
     aws configure get *secret_access_key|*session_token
+    aws secretsmanager get-secret-value
+    aws ssm get-parameter* --with-decryption
+    gcloud secrets versions access
+    az keyvault secret show
     kubectl|oc|k config view --raw|--flatten
     heroku auth:token
     security find-*-password -w|-g

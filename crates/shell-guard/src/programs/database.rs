@@ -9,8 +9,10 @@ use crate::text::{entry, listed};
 
 pub(super) const RULES: Table = &[(
     DATABASE,
-    "dropdb|pg_dropcluster|pg_resetwal
-     pg_restore --clean|-c
+    "dropdb|pg_dropcluster
+     pg_resetwal|pg_resetxlog !-n
+     pgbench -i|--initialize
+     pg_restore --clean|-c !-f|--file|-l|--list
      mysqladmin|mariadb-admin drop
      mongorestore|mongoimport --drop
      redis-cli|valkey-cli|keydb-cli flushall|flushdb|shutdown

@@ -11,11 +11,12 @@ pub(super) const RULES: Table = &[(
      drizzle-kit push|push:* --force
      drizzle-kit drop
      manage.py|django-admin|django flush|reset_db|reset_schema
-     manage.py|django-admin|django migrate * zero
+     manage.py|django-admin|django migrate .. zero !--plan
      knex migrate:rollback --all
      mikro-orm migration:down --to=0
-     alembic downgrade base
-     flask db downgrade base
+     alembic downgrade base !--sql
+     sqitch revert !--to|--to-change
+     flask db downgrade base !--sql
      aerich downgrade -d|--delete
      mix ecto.rollback --all
      diesel|sqlx database|db reset|drop

@@ -195,7 +195,7 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         }
         "stash" if first == "drop" => (GIT_DELETE_REF, "git stash drop"),
         "stash" if first == "clear" => (GIT_DELETE_REF, "git stash clear"),
-        "update-ref" if has("-d") => (GIT_DELETE_REF, "git update-ref -d"),
+        "update-ref" if has("-d --delete") => (GIT_DELETE_REF, "git update-ref -d"),
         "reflog" if matches!(first, "expire" | "delete" | "drop") && !previews => {
             (GIT_HISTORY, "git reflog expire")
         }

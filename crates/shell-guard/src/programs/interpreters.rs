@@ -148,12 +148,18 @@ fn interpret(
         .args
         .iter()
         .take_while(|arg| arg.starts_with('-'))
-        .position(|arg| arg == "-m" && name.starts_with("py"));
-    let (options, operands) = match module {
-        Some(at) => (
-            Options::default(),
-            call.args.get(at + 1..).unwrap_or_default(),
-        ),
+        .position(|arg| arg.starts_with("-m") && name.starts_with("py"));
+    let module = module.and_then(|at| call.args.get(at..)?.split_first());
+    let module: Option<Vec<String>> = module.map(|(option, rest)| {
+        let attached = option.strip_prefix("-m").filter(|name| !name.is_empty());
+        attached
+            .map(str::to_owned)
+            .into_iter()
+            .chain(rest.iter().cloned())
+            .collect()
+    });
+    let (options, operands) = match &module {
+        Some(operands) => (Options::default(), &**operands),
         None => Options::leading(call.args, &format!("{code_options} {valued}")),
     };
     let inline: Vec<&str> = options.values(code_options).collect();

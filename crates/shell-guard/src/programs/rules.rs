@@ -26,7 +26,7 @@ const TABLES: [Table; 6] = [
 ];
 
 /// Flags whose value is never a subcommand, whatever it says.
-pub(super) const FREE_TEXT: &str = "--name --*-name --query --filter --filter-pattern --label --title --description --message --body --text --prompt --grep --search --tag --tags";
+pub(super) const FREE_TEXT: &str = "--name --*-name --exclude --query --filter --filter-pattern --label --title --description --message --body --text --prompt --grep --search --tag --tags";
 
 /// Each program's rules, without the term that names the programs.
 static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
@@ -49,9 +49,16 @@ pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
     }
 }
 
-/// Whether a call has been reported by [`judge`].
-pub(super) fn matches(shell: &mut Shell, call: &Call<'_>) -> bool {
-    first_match(shell, call.program, call.args).is_some()
+/// Whether a rule covers this subcommand, either to report it or to let it pass for a flag.
+pub(super) fn covers(call: &Call<'_>) -> bool {
+    let arguments = Arguments::new(call.args);
+    let mut rules = INDEX.get(call.program).into_iter().flatten();
+    rules.any(|(_, terms)| {
+        let terms = terms.split_ascii_whitespace();
+        arguments
+            .satisfy(terms.filter(|term| !term.starts_with('!')))
+            .is_some()
+    })
 }
 
 /// Judges a word among an unknown program's arguments as a tool that it launches, and says whether
@@ -127,9 +134,13 @@ impl<'a> Arguments<'a> {
         };
         let mut previous = "";
         for arg in args {
+            // In `--description --dry-run`, the second word is only the description.
+            let is_text = listed(FREE_TEXT, previous);
             if arg.starts_with('-') {
-                arguments.flags.push(arg);
-            } else if !listed(FREE_TEXT, previous) {
+                arguments
+                    .flags
+                    .extend((!is_text || !arg.contains("dry")).then_some(&**arg));
+            } else if !is_text {
                 let after_flag = previous.starts_with('-') && !previous.contains('=');
                 arguments.words.push((
                     arg.to_lowercase(),
@@ -142,11 +153,12 @@ impl<'a> Arguments<'a> {
     }
 
     fn only_previews(&self, program: &str) -> bool {
-        let previews = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dry-run=true|--dryrun|--preview-only|--pretend|--generate-cli-skeleton|-WhatIf";
+        let previews = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dry-run=true|--dryrun|--dryRun|-dry-run|--dump-sql|--preview-only|--pretend|--generate-cli-skeleton|-WhatIf";
+        let undoes = "--no-dry-run --dry-run=none --dry-run=false --dry-run=0 -dry-run=false";
         let undone = self
             .flags
             .iter()
-            .any(|flag| matches!(*flag, "--no-dry-run" | "--dry-run=none" | "--dry-run=false"));
+            .any(|flag| listed(undoes, &flag.to_lowercase()));
         let asks_help = matches!(&*self.words, [_, _, (last, false)] if last == "help")
             || matches!(self.words.first(), Some((first, false)) if first == "help")
             // In other programs `-h` may name a host, or halt the machine.

@@ -21,7 +21,7 @@ pub(super) const RULES: Table = &[
          hdparm --security-erase*|--trim-sector-ranges|--write-sector
          nvme format|sanitize|delete-ns
          cryptsetup luksformat|erase|lukserase|lukskillslot|luksremovekey
-         lvremove|vgremove|pvremove|lvreduce|pvcreate
+         lvremove|vgremove|pvremove|lvreduce|pvcreate !-t|--test
          dmsetup remove|remove_all|wipe_table
          mdadm --zero-superblock|--create|--stop|--remove|--fail
          zfs|zpool destroy|rollback|labelclear !-n
@@ -61,7 +61,7 @@ pub(super) const RULES: Table = &[
          ufw disable|reset
          setenforce 0|permissive
          csrutil disable
-         spctl --master-disable
+         spctl --master-disable|--global-disable
          journalctl --vacuum-*
          wevtutil cl
          bcdedit|reg /delete|delete

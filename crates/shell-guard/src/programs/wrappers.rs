@@ -46,7 +46,7 @@ const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
         Arguments(0),
     ),
     (
-        "caffeinate torsocks proxychains proxychains4 valgrind firejail numactl arch corepack winpty rlwrap",
+        "caffeinate torsocks proxychains proxychains4 valgrind firejail setpriv numactl arch corepack winpty rlwrap",
         "",
         "",
         Arguments(0),

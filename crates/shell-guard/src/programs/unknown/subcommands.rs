@@ -20,7 +20,7 @@ const TAKES_DATA: &str = "mkdir touch cd pytest py.test unittest jest vitest moc
 const DATA_FOLLOWS: &str =
     "test tests t spec search grep find query help explain install i add create new init generate g
     make:* get list ls show view describe info build commit checkout can-i set echo print say ask
-    *:make *:generate *:create makemigrations start* deploy serve invoke diff tail";
+    *:make *:generate *:create makemigrations start* deploy serve invoke diff tail read";
 
 /// Development tools, and their subcommands under which nothing of worth is deleted.
 const LOCAL_TOOLS: &str = "npm pnpm yarn uv poetry pdm composer docker podman docker-compose pm2";
@@ -86,7 +86,7 @@ pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
             break;
         }
     }
-    if let Some(verb) = verb.filter(|_| !rules::matches(shell, call)) {
+    if let Some(verb) = verb.filter(|_| !rules::covers(call)) {
         shell.report(danger::DESTRUCTIVE_VERB, &format!("the subcommand {verb}"));
     }
 }
