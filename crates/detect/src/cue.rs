@@ -41,6 +41,21 @@ pub(crate) struct Cues {
     after: Option<Cue>,
 }
 
+/// Whether `label` says that a number under it is personal data.
+pub(crate) fn names_a_number(label: &str) -> bool {
+    let mut cues = Cues::default();
+    cues.read(label.as_bytes());
+    [
+        Cue::Ssn,
+        Cue::Card,
+        Cue::PaymentCard,
+        Cue::Phone,
+        Cue::Contact,
+    ]
+    .into_iter()
+    .any(|cue| cues.mention(cue))
+}
+
 impl Cues {
     /// Reads the name of the field, then the words on both sides of `number`.
     pub(crate) fn around(text: Text<'_>, key: &str, number: Range<usize>) -> Self {

@@ -1,14 +1,16 @@
 //! Binary data written as base64. A megabyte of it spells an IBAN or a key's prefix by chance, and
 //! a mask there would corrupt the file.
 //!
-//! The data is known by the bytes around a finding, never by a label such as `base64,`. Hex needs
-//! no rule of its own: no detector accepts a value that has hex digits glued to it.
+//! The data is known by the bytes around a finding, never by a label such as `base64,`. Unbroken hex
+//! needs no rule of its own: no detector accepts a value that has hex digits glued to it.
 
 use std::ops::Range;
 
-use crate::fold::ESCAPED_BREAK;
-use crate::text::{Text, is_alnum, is_base64_url, is_blank};
-use crate::{Kind, Span};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::text::{Text, is_alnum, is_base64_url, is_blank, is_break};
+use crate::{Kind, Span, number};
 
 /// How many bytes are read on each side of a finding.
 const REACH: usize = 100;
@@ -25,12 +27,61 @@ pub(crate) fn drop_chance_findings(text: Text<'_>, spans: &mut Vec<Span>) {
     spans.retain(|span| {
         let is_chance = [is_standard, is_base64_url]
             .iter()
-            .any(|&alphabet| is_inside(text, *span, floor, alphabet));
+            .any(|&alphabet| is_inside(text, *span, floor, alphabet))
+            || is_in_hex_dump(text, *span);
         if !is_chance {
             floor = floor.max(span.end);
         }
         !is_chance
     });
+}
+
+/// Where a text holds base64 or hex of at least 100 bytes, wrapped over lines or not.
+pub(crate) fn stretches(text: Text<'_>) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let mut from = 0;
+    while let Some(start) = text.next(from, is_alnum) {
+        let run_end = |at: usize| text.skip(at, is_standard).max(text.skip(at, is_base64_url));
+        let mut line = start..run_end(start);
+        // The first line may be shorter, because it shares its width with a label.
+        let mut width = None;
+        while width.is_none_or(|width| width == line.len()) && is_break(text.at(line.end)) {
+            let next = text.skip_up_to(text.skip_up_to(line.end, 2, is_break), 32, is_blank);
+            let next = next..run_end(next);
+            let is_full = WIDTHS.contains(&next.len()) && width.is_none_or(|it| it == next.len());
+            let is_last = width.is_some_and(|width| next.len() < width)
+                && (text.at(next.end) == b'=' || is_data(text.slice(next.clone())));
+            if line.len() < MIN_SAMPLE || !(is_full || is_last) {
+                break;
+            }
+            width = width.or(Some(next.len()));
+            line = next;
+        }
+        from = line.end;
+        let all = text.slice(start..from);
+        let is_hex = || {
+            all.iter()
+                .all(|&byte| byte.is_ascii_hexdigit() || byte <= b' ')
+        };
+        if all.len() >= REACH && (is_data(all) || is_hex()) {
+            found.push(start..text.skip_up_to(from, 2, |byte| byte == b'='));
+        }
+    }
+    found
+}
+
+/// The text that `value` is the base64 of, if it is.
+pub(crate) fn decoded_text(value: &[u8]) -> Option<String> {
+    let text = String::from_utf8(STANDARD.decode(value).ok()?).ok()?;
+    (!text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace())).then_some(text)
+}
+
+/// Whether all of `value` is base64, and not merely a word whose letters could be.
+pub(crate) fn is_encoded(value: &[u8]) -> bool {
+    let is_mixed = value.iter().skip(1).any(u8::is_ascii_uppercase) || value.ends_with(b"=");
+    is_mixed
+        && (decoded_text(value).is_some()
+            || ((is_data(value) || value.ends_with(b"=")) && STANDARD.decode(value).is_ok()))
 }
 
 fn is_standard(byte: u8) -> bool {
@@ -65,8 +116,30 @@ fn is_inside(text: Text<'_>, span: Span, floor: usize, alphabet: fn(u8) -> bool)
             || (before.len() >= 8 && after.len() >= 2 * MIN_SAMPLE && is_data(after)))
 }
 
-fn is_break(byte: u8) -> bool {
-    matches!(byte, b'\n' | b'\r' | ESCAPED_BREAK)
+/// Whether `span` lies among groups of hex digits of one width, as `xxd` and `hexdump` print them.
+fn is_in_hex_dump(text: Text<'_>, span: Span) -> bool {
+    let is_hex = |byte: u8| byte.is_ascii_hexdigit();
+    let width = text.skip_up_to(span.start, 9, is_hex) - span.start;
+    if !number::KINDS.contains(span.kind)
+        || !matches!(width, 2 | 4 | 8)
+        || text.at(span.start + width) != b' '
+    {
+        return false;
+    }
+    let is_part = |byte| is_hex(byte) || byte == b' ';
+    let groups = |range| {
+        text.slice(range)
+            .split(|&byte| byte == b' ')
+            .filter(|group| !group.is_empty())
+    };
+    let before = groups(text.skip_back(span.start, 48, is_part)..span.start).rev();
+    let after = groups(span.start..text.skip_up_to(span.start, 50, is_part));
+    let is_group = |group: &&[u8]| group.len() == width;
+    let mut digits = before
+        .take_while(is_group)
+        .chain(after.take_while(is_group))
+        .flatten();
+    digits.clone().count() >= 32 && digits.any(u8::is_ascii_alphabetic)
 }
 
 /// Where the line before ends, if only indentation stands between it and `at`.

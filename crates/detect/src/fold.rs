@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::Span;
 use crate::text::{Text, is_digit};
 
 /// Stands for an escaped line break. It parts words, but unlike a real one it does not end a
@@ -53,23 +52,22 @@ impl<'a> Folded<'a> {
 
     /// Moves sorted, disjoint spans to their places in the original. None splits an escape, and
     /// each takes in dropped characters only where they lie inside it.
-    pub(crate) fn unfold(&self, spans: &mut [Span]) {
+    pub(crate) fn unfold<'s>(&self, spans: impl Iterator<Item = (&'s mut usize, &'s mut usize)>) {
         if matches!(self.text, Cow::Borrowed(_)) {
             return;
         }
         // Found again, because keeping them could take twelve times the text.
         let mut edits = edits(self.original).peekable();
         let mut removed = 0;
-        for span in spans {
-            let Span { start, end, .. } = *span;
-            while let Some(edit) = edits.next_if(|edit| edit.end <= start) {
+        for (start, end) in spans {
+            while let Some(edit) = edits.next_if(|edit| edit.end <= *start) {
                 removed = edit.original.end - edit.end;
             }
-            span.start += removed;
-            while let Some(edit) = edits.next_if(|edit| edit.start < end) {
+            *start += removed;
+            while let Some(edit) = edits.next_if(|edit| edit.start < *end) {
                 removed = edit.original.end - edit.end;
             }
-            span.end += removed;
+            *end += removed;
         }
     }
 }

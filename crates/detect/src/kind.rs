@@ -20,11 +20,17 @@ pub enum Kind {
     Ip,
     /// A key, token or password.
     Secret,
+    /// A person's name, under a label.
+    Name,
+    /// A postal address, under a label.
+    Address,
+    /// A date of birth, under a label.
+    Dob,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 10] = [
         Self::Ssn,
         Self::Email,
         Self::Card,
@@ -32,6 +38,9 @@ impl Kind {
         Self::Phone,
         Self::Ip,
         Self::Secret,
+        Self::Name,
+        Self::Address,
+        Self::Dob,
     ];
 
     /// The lower-case name, which [`FromStr`] reads back.
@@ -44,6 +53,9 @@ impl Kind {
             Self::Phone => "phone",
             Self::Ip => "ip",
             Self::Secret => "secret",
+            Self::Name => "name",
+            Self::Address => "address",
+            Self::Dob => "dob",
         }
     }
 
@@ -57,6 +69,9 @@ impl Kind {
             Self::Phone => "<PHONE>",
             Self::Ip => "<IP>",
             Self::Secret => "<SECRET>",
+            Self::Name => "<NAME>",
+            Self::Address => "<ADDRESS>",
+            Self::Dob => "<DOB>",
         }
     }
 }
@@ -80,12 +95,12 @@ impl FromStr for Kind {
 
 /// A set of [`Kind`]s. The default is empty.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Kinds(u8);
+pub struct Kinds(u16);
 
 impl Kinds {
     /// Nothing.
     pub const NONE: Self = Self(0);
-    /// All personal data but IP addresses, which fill ordinary logs and commands.
+    /// Personal data, except IP addresses, which fill ordinary logs, and [`Self::BY_FIELD`].
     pub const PII: Self = Self::of(Kind::Ssn)
         .union(Self::of(Kind::Email))
         .union(Self::of(Kind::Card))
@@ -93,8 +108,13 @@ impl Kinds {
         .union(Self::of(Kind::Phone));
     /// Keys, tokens and passwords.
     pub const SECRETS: Self = Self::of(Kind::Secret);
-    /// Every kind.
+    /// Every kind that can be found in any text, which leaves out [`Self::BY_FIELD`].
     pub const ALL: Self = Self::PII.union(Self::SECRETS).union(Self::of(Kind::Ip));
+    /// Names, addresses and dates of birth, which only their field or column reveals. No other set
+    /// includes them, because tools, files and products have a `name` too.
+    pub const BY_FIELD: Self = Self::of(Kind::Name)
+        .union(Self::of(Kind::Address))
+        .union(Self::of(Kind::Dob));
 
     /// The set of one kind.
     pub const fn of(kind: Kind) -> Self {
@@ -110,6 +130,10 @@ impl Kinds {
     /// Whether `kind` is in the set.
     pub const fn contains(self, kind: Kind) -> bool {
         self.0 & Self::of(kind).0 != 0
+    }
+
+    pub(crate) const fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
     }
 
     /// Whether the set holds nothing.
@@ -151,7 +175,9 @@ impl fmt::Debug for Kinds {
 #[non_exhaustive]
 pub enum Error {
     /// No kind has this name.
-    #[error("unknown type: expected ssn, email, card, iban, phone, ip or secret")]
+    #[error(
+        "unknown type: expected ssn, email, card, iban, phone, ip, secret, name, address or dob"
+    )]
     UnknownKind,
 }
 

@@ -15,7 +15,7 @@
 //! value, and a redacted text holds no further finding.
 //!
 //! Finding nothing does not prove that a text is harmless. The detectors know shapes, checksums
-//! and nearby words: they do not find names or addresses, a password that nothing labels, or a
+//! and nearby words: they do not find a name, an address or a password that nothing labels, or a
 //! value that was encoded or spelled out to get past them.
 
 mod cue;
@@ -24,7 +24,9 @@ mod encoded;
 mod fold;
 mod ip;
 mod kind;
+mod layout;
 mod number;
+mod person;
 mod scan;
 mod secret;
 mod span;
@@ -32,6 +34,7 @@ mod stream;
 mod text;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 pub use kind::{Error, Kind, Kinds};
 pub use span::{Span, mask};
@@ -54,7 +57,7 @@ pub fn find(text: &str, kinds: Kinds) -> Vec<Span> {
 /// assert_eq!(find_in_field("customerSsn", "219099999", Kinds::ALL)[0].kind, Kind::Ssn);
 /// ```
 pub fn find_in_field(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
-    scan::settle(key, text, kinds)
+    scan::settle(text, |text| scan::everywhere(key, text, kinds))
 }
 
 /// Like [`find_in_field`], for a JSON number as written. A finding covers the whole number.
@@ -74,6 +77,20 @@ pub fn find_in_number(key: &str, digits: &str, kinds: Kinds) -> Vec<Span> {
         .map(whole)
         .into_iter()
         .collect()
+}
+
+/// The byte ranges of encoded binary data: base64 or hex of at least 100 bytes, wrapped or not.
+///
+/// The detectors leave such data alone. Use this to make a pattern of your own do the same.
+pub fn encoded_ranges(text: &str) -> Vec<Range<usize>> {
+    let folded = fold::Folded::new(text);
+    let mut ranges = encoded::stretches(folded.text());
+    folded.unfold(
+        ranges
+            .iter_mut()
+            .map(|range| (&mut range.start, &mut range.end)),
+    );
+    ranges
 }
 
 /// Masks the values of the given kinds. Text that holds none is borrowed.

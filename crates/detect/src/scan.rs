@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::fold::Folded;
 use crate::span::{merge, replace};
 use crate::text::Text;
-use crate::{Kind, Kinds, Span, email, encoded, ip, number, secret};
+use crate::{Kind, Kinds, Span, email, encoded, ip, layout, number, person, secret};
 
 /// How often a masked text is searched again. Only input built as a chain, in which each mask
 /// uncovers the next value, needs more than two rounds.
@@ -34,13 +34,13 @@ impl Scan<'_> {
 
 /// Finds spans whose masking leaves nothing to find. A mask changes its neighbours' boundaries,
 /// so a value that was glued to another can appear only once that one is gone.
-pub(crate) fn settle(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
-    let mut spans = scan(key, text, kinds);
+pub(crate) fn settle(text: &str, scan: impl Fn(&str) -> Vec<Span>) -> Vec<Span> {
+    let mut spans = scan(text);
     if spans.is_empty() {
         return spans;
     }
     for _ in 0..MAX_ROUNDS {
-        let uncovered = scan(key, &replace(text, &spans), kinds);
+        let uncovered = scan(&replace(text, &spans));
         if uncovered.is_empty() {
             return spans;
         }
@@ -60,7 +60,20 @@ pub(crate) fn settle(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
     )
 }
 
-fn scan(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
+/// One pass of all the detectors.
+pub(crate) fn everywhere(key: &str, text: &str, kinds: Kinds) -> Vec<Span> {
+    let mut spans = nearby(key, text, kinds);
+    let count = spans.len();
+    layout::find(text, kinds, &mut spans);
+    if spans.len() == count {
+        spans
+    } else {
+        merge(spans)
+    }
+}
+
+/// One pass of the detectors that need only a value and the words near it.
+pub(crate) fn nearby(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
     let folded = Folded::new(original);
     let mut scan = Scan {
         text: folded.text(),
@@ -68,10 +81,7 @@ fn scan(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
         kinds,
         spans: Vec::new(),
     };
-    if kinds
-        .iter()
-        .any(|kind| !matches!(kind, Kind::Email | Kind::Secret))
-    {
+    if kinds.intersects(number::KINDS) {
         number::find(&mut scan);
     }
     if kinds.contains(Kind::Email) {
@@ -83,9 +93,16 @@ fn scan(key: &str, original: &str, kinds: Kinds) -> Vec<Span> {
     if kinds.contains(Kind::Secret) {
         secret::find(&mut scan);
     }
+    if kinds.intersects(Kinds::BY_FIELD) {
+        person::find(&mut scan);
+    }
     encoded::drop_chance_findings(scan.text, &mut scan.spans);
     let mut spans = merge(scan.spans);
-    folded.unfold(&mut spans);
+    folded.unfold(
+        spans
+            .iter_mut()
+            .map(|span| (&mut span.start, &mut span.end)),
+    );
     spans
 }
 

@@ -1,17 +1,22 @@
 //! Redaction of text that arrives in pieces.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::cue::REACH_AFTER;
 use crate::fold::Folded;
-use crate::secret::{self, MAX_PHRASE, private_key};
+use crate::layout::Layout;
+use crate::secret::{self, MAX_COOKIES, MAX_PHRASE, private_key};
+use crate::span::merge;
 use crate::text::{is_base64, is_digit, is_quote};
-use crate::{Kinds, Span, find, mask};
+use crate::{Kinds, Span, mask, scan};
 
 /// Released text that is kept because it can announce a value: more than any detector looks back.
 const CONTEXT: usize = 256;
 /// The most text that waits for a safe place to cut.
 const MAX_PENDING: usize = 64 * 1024;
+/// How much of one line is read as a row of a table.
+const MAX_LINE: usize = 4 * MAX_PENDING;
 /// What still waits after a forced cut: more than any detector looks ahead.
 const HELD_BACK: usize = 8 * 1024;
 
@@ -37,6 +42,12 @@ pub struct StreamRedactor {
     /// Where the word that is still arriving starts.
     word: usize,
     holds: Holds,
+    layout: Layout,
+    /// The line that is still arriving, up to [`MAX_LINE`] bytes of it, and its whole length.
+    line: String,
+    line_length: usize,
+    /// What the layout revealed in the text that waits.
+    laid_out: Vec<Span>,
 }
 
 /// For how many more bytes each thing seen so far can affect what follows.
@@ -46,6 +57,7 @@ struct Holds {
     /// A word such as "password". It holds nothing back until a quote or an operator follows.
     name: usize,
     value: usize,
+    cookies: usize,
     private_key: usize,
 }
 
@@ -58,6 +70,10 @@ impl StreamRedactor {
             released: 0,
             word: 0,
             holds: Holds::default(),
+            layout: Layout::default(),
+            line: String::new(),
+            line_length: 0,
+            laid_out: Vec::new(),
         }
     }
 
@@ -67,6 +83,13 @@ impl StreamRedactor {
         let mut output = String::new();
         for character in piece.chars() {
             self.buffer.push(character);
+            if self.line.len() == self.line_length && self.line_length < MAX_LINE {
+                self.line.push(character);
+            }
+            self.line_length += character.len_utf8();
+            if character == '\n' {
+                self.end_line();
+            }
             if matches!(character, ' ' | '\n' | '。') {
                 self.end_word(&mut output);
             }
@@ -81,18 +104,49 @@ impl StreamRedactor {
     #[must_use = "the end of the text is still held"]
     pub fn finish(mut self) -> String {
         let mut output = String::new();
-        self.release(
-            self.buffer.len(),
-            &find(&self.buffer, self.kinds),
-            &mut output,
-        );
+        self.end_line();
+        self.release(self.buffer.len(), &self.findings(), &mut output);
         output
     }
 
+    fn findings(&self) -> Vec<Span> {
+        let mut spans = scan::settle(&self.buffer, |text| scan::nearby("", text, self.kinds));
+        // The start of the context lacks context of its own, so a finding there can be a false one.
+        spans.retain(|span| span.start + CONTEXT / 2 >= self.released);
+        spans.extend(&self.laid_out);
+        merge(spans)
+    }
+
+    fn end_line(&mut self) {
+        let mut spans = Vec::new();
+        self.layout.read(&self.line, 0, self.kinds, &mut spans);
+        self.place(spans);
+        self.line.clear();
+        self.line_length = 0;
+    }
+
+    /// Keeps findings of the current line, at their places in the buffer.
+    fn place(&mut self, spans: Vec<Span>) {
+        let in_buffer = |at: usize| (self.buffer.len() + at).saturating_sub(self.line_length);
+        self.laid_out.extend(spans.iter().map(|span| Span {
+            kind: span.kind,
+            start: in_buffer(span.start),
+            end: in_buffer(span.end),
+        }));
+    }
+
     fn end_word(&mut self, output: &mut String) {
-        self.holds.read(&self.buffer[self.word..]);
+        self.holds.read(&self.buffer[self.word..], self.kinds);
         self.word = self.buffer.len();
-        if self.holds.number + self.holds.value + self.holds.private_key > 0 {
+        let Holds {
+            number,
+            value,
+            cookies,
+            private_key,
+            ..
+        } = self.holds;
+        let is_in_row = self.layout.is_open() && self.line_length > 0;
+        if is_in_row || number + value + cookies + private_key > 0 {
             return;
         }
         let pending = &self.buffer[self.released..];
@@ -100,17 +154,22 @@ impl StreamRedactor {
             && pending
                 .bytes()
                 .all(|byte| byte.is_ascii_alphabetic() || b" \n,.".contains(&byte));
-        let spans = if is_plain_word && self.holds.name == 0 {
+        let spans = if is_plain_word && self.holds.name == 0 && self.laid_out.is_empty() {
             Vec::new()
         } else {
-            find(&self.buffer, self.kinds)
+            self.findings()
         };
         self.release(self.buffer.len(), &spans, output);
     }
 
     /// Cuts text that offers no safe place: far from its end, and never inside a value.
     fn make_room(&mut self, output: &mut String) {
-        let spans = find(&self.buffer, self.kinds);
+        let mut spans = Vec::new();
+        self.layout
+            .clone()
+            .read(&self.line, 0, self.kinds, &mut spans);
+        self.place(spans);
+        let spans = self.findings();
         let cut = self
             .buffer
             .floor_char_boundary(self.buffer.len() - HELD_BACK);
@@ -132,14 +191,24 @@ impl StreamRedactor {
                         .find(is_plain)
                         .unwrap_or_else(|| self.buffer.floor_char_boundary(at))
                 };
-                let middle = plain_from(span.start + 2 * HELD_BACK)..plain_from(cut - HELD_BACK);
-                self.word = self
-                    .word
-                    .saturating_sub(middle.len())
-                    .max(self.word.min(middle.start));
-                self.buffer.replace_range(middle, "");
+                self.remove(plain_from(span.start + 2 * HELD_BACK)..plain_from(cut - HELD_BACK));
             }
         }
+    }
+
+    /// Takes `middle` out of the buffer, and out of all that refers to it.
+    fn remove(&mut self, middle: Range<usize>) {
+        let moved = |at: usize| at.saturating_sub(middle.len()).max(at.min(middle.start));
+        self.word = moved(self.word);
+        for span in &mut self.laid_out {
+            (span.start, span.end) = (moved(span.start), moved(span.end));
+        }
+        let in_line = |at: usize| (at + self.line_length).saturating_sub(self.buffer.len());
+        let (start, end) = (in_line(middle.start), in_line(middle.end));
+        self.line
+            .replace_range(start.min(self.line.len())..end.min(self.line.len()), "");
+        self.line_length -= end - start;
+        self.buffer.replace_range(middle, "");
     }
 
     /// Writes out what waits before `end`, and forgets what is no longer needed as context.
@@ -156,13 +225,17 @@ impl StreamRedactor {
         output.push_str(&mask(&self.buffer[self.released..end], &spans));
         let forgotten = self.buffer.floor_char_boundary(end.saturating_sub(CONTEXT));
         self.buffer.drain(..forgotten);
+        self.laid_out.retain(|span| span.end > end);
+        for span in &mut self.laid_out {
+            (span.start, span.end) = (span.start.max(end) - forgotten, span.end - forgotten);
+        }
         self.released = end - forgotten;
         self.word = self.word.max(end) - forgotten;
     }
 }
 
 impl Holds {
-    fn read(&mut self, word: &str) {
+    fn read(&mut self, word: &str, kinds: Kinds) {
         let folded = Folded::new(word);
         let text = folded.text();
         let has = |wanted: fn(u8) -> bool| text.bytes().iter().any(|&byte| wanted(byte));
@@ -174,8 +247,11 @@ impl Holds {
             };
         };
         let is_named = secret::next_stem(text, 0).is_some();
-        let may_be_value = (is_named || self.name > 0)
-            && has(|byte| is_quote(byte) || matches!(byte, b':' | b'=' | b'>'));
+        let has_link = has(|byte| matches!(byte, b':' | b'=' | b'>'));
+        let may_be_value = ((is_named || self.name > 0) && (has_link || has(is_quote)))
+            || (has_link && (kinds.intersects(Kinds::BY_FIELD) || text.has(0, "value=")));
+        let may_list_cookies = (is_named && (0..text.0.len()).any(|at| text.has(at, "cookie")))
+            || (self.name > 0 && word == "-b ");
         let is_key_material = self.private_key > 0
             && text.bytes().split(|&byte| !is_base64(byte)).any(|line| {
                 line.len() >= 8 && !line.iter().skip(1).all(u8::is_ascii_lowercase)
@@ -188,6 +264,7 @@ impl Holds {
         );
         renew(&mut self.name, is_named, CONTEXT);
         renew(&mut self.value, may_be_value, MAX_PHRASE);
+        renew(&mut self.cookies, may_list_cookies, MAX_COOKIES);
         renew(
             &mut self.private_key,
             is_key_material || text.0.contains(private_key::BEGIN),
@@ -195,7 +272,7 @@ impl Holds {
         );
         if word.ends_with('\n') {
             // Only private keys run over a line's end.
-            (self.number, self.value) = (0, 0);
+            (self.number, self.value, self.cookies) = (0, 0, 0);
         }
     }
 }

@@ -73,8 +73,7 @@ impl<'a> Text<'a> {
     /// compiler turns into vector instructions as long as `wanted` is plain arithmetic.
     pub(crate) fn next(self, at: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
         let (blocks, _) = self.tail(at).as_chunks::<16>();
-        let is_dull =
-            |block: &&[u8; 16]| !block.iter().fold(false, |any, &byte| any | wanted(byte));
+        let is_dull = |block: &&[u8; 16]| block.map(|byte| u8::from(wanted(byte))) == [0; 16];
         let from = at + 16 * blocks.iter().take_while(is_dull).count();
         self.tail(from)
             .iter()
@@ -97,6 +96,10 @@ pub(crate) fn is_alnum(byte: u8) -> bool {
 
 pub(crate) fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t')
+}
+
+pub(crate) fn is_break(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r' | crate::fold::ESCAPED_BREAK)
 }
 
 /// White space, a control character, or the edge of the text.
@@ -131,7 +134,7 @@ pub(crate) fn is_one_of(word: &[u8], list: &str) -> bool {
 }
 
 /// The words and numbers of prose or of an identifier: `myAPIKey_2` has `my`, `API`, `Key`, `2`.
-pub(crate) fn words(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn words(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let is_small = |byte: u8| byte.is_ascii_lowercase() || !byte.is_ascii();
     let run = |bytes: &[u8], inside: fn(u8) -> bool| {
         bytes.iter().take_while(|&&byte| inside(byte)).count()

@@ -5,13 +5,20 @@ mod iban;
 mod phone;
 mod ssn;
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::ops::Range;
 
 use crate::cue::Cues;
 use crate::scan::Scan;
-use crate::text::{Text, is_alnum, is_digit, is_letter};
-use crate::{Kind, ip};
+use crate::text::{Text, is_alnum, is_digit, is_letter, is_one_of, words};
+use crate::{Kind, Kinds, ip};
+
+/// The kinds that are written in digits.
+pub(crate) const KINDS: Kinds = Kinds::of(Kind::Ssn)
+    .union(Kinds::of(Kind::Card))
+    .union(Kinds::of(Kind::Iban))
+    .union(Kinds::of(Kind::Phone))
+    .union(Kinds::of(Kind::Ip));
 
 /// Consecutive groups of one run, such as `(415) 555-2671`: a candidate for one value.
 struct Number<'a> {
@@ -92,6 +99,7 @@ fn judge(scan: &mut Scan<'_>, run: &Number<'_>) {
         (Kind::Ip, ipv4_starting_at),
         (Kind::Phone, phone::starting_at),
     ];
+    let is_other = LazyCell::new(|| run.is_phone_or_account());
     // What follows a value is judged as a run of its own, so that lists of values are found.
     let mut rest = run.rest(0);
     let mut first = 0;
@@ -99,9 +107,10 @@ fn judge(scan: &mut Scan<'_>, run: &Number<'_>) {
         let mut wanted = DETECTORS
             .iter()
             .filter(|(kind, _)| scan.kinds.contains(*kind));
-        if let Some((kind, range)) =
-            wanted.find_map(|(kind, detect)| Some((*kind, detect(&rest, first)?)))
-        {
+        if let Some((kind, range)) = wanted.find_map(|&(kind, detect)| {
+            let range = detect(&rest, first)?;
+            (!matches!(kind, Kind::Card | Kind::Ssn) || !*is_other).then_some((kind, range))
+        }) {
             rest = rest.rest(rest.groups.partition_point(|group| group.start < range.end));
             first = 0;
             scan.report(kind, range);
@@ -292,6 +301,25 @@ impl<'a> Number<'a> {
             }
             _ => false,
         }
+    }
+
+    /// Whether the whole run is known to be a phone or account number, so that no part of it is a
+    /// card or an SSN: it has a country code, or it is all of a field with such a name.
+    fn is_phone_or_account(&self) -> bool {
+        let (text, Range { start, end }) = (self.text, self.range());
+        // A line that a diff adds also starts with a plus.
+        let is_international = text.back(start, 1) == b'+'
+            && (10..=14).contains(&self.digit_count())
+            && self.window(0, 3).is_none_or(|head| head.shape() != 324);
+        let is_field =
+            || {
+                let mut label =
+                    words(self.key.as_bytes()).filter(|word| !is_one_of(word, "number no num nr"));
+                label.clone().last().is_some_and(|word| {
+                    is_one_of(word, "account acct iban phone mobile tel telephone")
+                }) && !label.any(|word| is_one_of(word, "card credit primary ssn social"))
+            };
+        is_international || (start <= 1 && end == text.0.len() && self.shape() != 324 && is_field())
     }
 
     fn cues(&self) -> &Cues {

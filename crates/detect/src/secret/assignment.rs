@@ -2,38 +2,24 @@
 
 use std::ops::Range;
 
+use super::link::{self, Link};
+use super::message::is_message;
 use super::name::{self, Sort};
 use super::value::{self, MAX_PHRASE, Value};
+use crate::encoded;
 use crate::fold::ESCAPED_BREAK;
 use crate::text::{
-    Text, is_alnum, is_base64, is_base64_url, is_blank, is_gap, is_letter, is_one_of, is_quote,
-    words,
+    Text, is_base64, is_base64_url, is_blank, is_letter, is_one_of, is_quote, words,
 };
 
-/// What stands between a name and its value.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Link {
-    /// `NAME=value`, `--name value`, `<name>value`: a bare word here is a literal.
-    Literal,
-    /// `name: value`, where it may be a type.
-    Colon,
-    /// `name = value`, where it is usually a variable.
-    Operator,
-    /// `name is value`, `name value`, where it is usually the next word of a sentence.
-    Prose,
-}
-
-/// The secret in the whole value of a JSON member named `key`.
-pub(super) fn in_field(key: &str, text: Text<'_>) -> Option<Range<usize>> {
-    // Most fields have no such name, and this is the quick way to tell.
-    super::next_stem(Text(key), 0)?;
-    let key = Text(key).behind(key.len(), 128);
-    let sample = text.slice(0..MAX_PHRASE);
-    let is_secret = match name::sort_of(key)? {
+/// The secret in the whole value of a field whose name is of this sort.
+pub(super) fn in_field(sort: Sort, text: Text<'_>) -> Option<Range<usize>> {
+    let sample = text.slice(0..text.0.floor_char_boundary(MAX_PHRASE));
+    let is_secret = match sort {
         Sort::Authorization => return authorization(text, 0),
         // Here nothing is code, so a credential need not look like one.
         Sort::Password | Sort::Credential => {
-            !value::is_placeholder(sample) && !value::is_location(sample)
+            !value::is_placeholder(sample) && !value::is_location(sample) && !is_message(sample)
         }
         sort => fits(sort, sample),
     };
@@ -46,133 +32,91 @@ pub(super) fn after(text: Text<'_>, name: Range<usize>) -> Option<Range<usize>> 
     if written.eq_ignore_ascii_case(b"bearer") && is_blank(text.at(name.end)) {
         return credential(text, text.skip_up_to(name.end, 4, is_blank), false);
     }
-    let (link, at) = link(text, name.clone())?;
-    let sort = name::sort_of(written)?;
+    if written.eq_ignore_ascii_case(b"basic") && text.at(name.end) == b' ' {
+        let pair = name.end + 1..text.skip_up_to(name.end + 1, 1024, is_base64);
+        let decoded = encoded::decoded_text(text.slice(pair.clone()))?;
+        return (pair.len() >= 12 && decoded.contains(':')).then_some(pair);
+    }
+    let (link, at) = link::after(text, name.clone())?;
+    // Most names are words of a sentence, and this is the quick way to tell.
+    let word = text.slice(at..text.skip_up_to(at, MAX_PHRASE, |byte| byte > b' '));
+    if link == Link::Prose
+        && !word
+            .iter()
+            .any(|&byte| byte.is_ascii_digit() || is_quote(byte))
+    {
+        return None;
+    }
+    let is_parameter = matches!(link, Link::Literal | Link::Operator);
+    let sort = match name::sort_of(text.slice(name::with_qualifier(text, name)))? {
+        Sort::Key if is_parameter => Sort::NamedKey,
+        // In a sentence, "pass" is often a verb and "private key" a subject.
+        Sort::Abbreviation if link == Link::Prose => Sort::Token,
+        Sort::Credential
+            if link == Link::Prose && name::sort_of(written) != Some(Sort::Credential) =>
+        {
+            Sort::Token
+        }
+        sort => sort,
+    };
     if sort == Sort::Authorization {
         return authorization(
             text,
             text.skip_up_to(at, 8, |byte| is_quote(byte) || byte == b'\\'),
         )
-        .filter(|_| link != Link::Prose);
+        .filter(|_| link != Link::Prose || is_quote(text.at(at)));
     }
-    let value = Value::at(text, at);
+    let mut value = Value::at(text, at);
+    if link == Link::Pair && !value.is_quoted {
+        value.range.end = value.range.end.max(phrase_end(text, value.range.start));
+    }
     let written = text.slice(value.range.clone());
     let is_secret = fits(sort, written)
         && match link {
             Link::Prose => {
-                sort != Sort::Key
+                (sort != Sort::Key || written.len() >= 32)
                     && written.iter().any(u8::is_ascii_digit)
                     && !value::is_expression(written)
                     && !value::is_numeral(written)
                     && is_striking(written)
             }
-            _ if value.is_quoted => !is_between_strings(written),
+            _ if value.is_quoted => !is_between_strings(written) || value::is_noise(written),
+            Link::Pair => !written.starts_with(b"!") || value::is_scrambled(written),
             _ => is_literal(text, link, sort, value.range.clone()),
         };
     is_secret.then(|| Value::extend(text, value.range))
 }
 
-/// The link after a name, and where the value starts.
-fn link(text: Text<'_>, name: Range<usize>) -> Option<(Link, usize)> {
-    let name_end = text.skip_up_to(name.end, 10, |byte| {
-        is_quote(byte) || matches!(byte, b'\\' | b']' | b'*')
+/// The end of a plain YAML scalar, which may have spaces in it.
+fn phrase_end(text: Text<'_>, start: usize) -> usize {
+    let end = text.skip_up_to(start, MAX_PHRASE, |byte| {
+        byte >= b' ' && !is_quote(byte) && !matches!(byte, b'#' | b'\\')
     });
-    let is_quoted = name_end > name.end;
-    let opens_quoted = is_quote(text.back(name.start, 1));
-    let at = text.skip_up_to(name_end, 32, is_blank);
-    let past = |length| text.skip_up_to(at + length, 32, is_blank);
-    let quoted_at = |at: usize| is_quote(text.at(text.skip_up_to(at, 8, |byte| byte == b'\\')));
-    let is_option = text.has(name.start, "--");
-    Some(match text.tail(at) {
-        [b':', b':', ..] => return None,
-        [b'=', b'=', b'=', ..] => (Link::Operator, past(3)),
-        [b':' | b'=' | b'?', b'=', ..] | [b'=', b'>', ..] => (Link::Operator, past(2)),
-        // In `"password=" + x` the quote closes the name's string instead of opening a value.
-        [b':' | b'=', ..]
-            if opens_quoted && !is_quoted && text.at(past(1)) == text.back(name.start, 1) =>
-        {
-            return None;
-        }
-        [b'=', ..] if at == name_end && past(1) == at + 1 => (Link::Literal, at + 1),
-        [b'=', ..] => (Link::Operator, past(1)),
-        // The branches of `x ? "password" : "text"`.
-        [b':', ..] if is_quoted && at > name_end && text.behind(name.start, 4).contains(&b'?') => {
-            return None;
-        }
-        [b':', b'*', b'*', ..] => (Link::Colon, past(3)),
-        [b':', ..] => {
-            let next_line = text.skip_up_to(past(1), 32, is_gap);
-            if let Some(value) = after_type(text, past(1)) {
-                (Link::Operator, value)
-            } else if is_quoted && opens_quoted && text.at(next_line) == b'"' {
-                (Link::Colon, next_line)
-            } else {
-                (Link::Colon, past(1))
-            }
-        }
-        [b'>', ..]
-            if at == name.end && text.back(name.start, 1) == b'<' && is_element(text, at + 1) =>
-        {
-            (Link::Literal, at + 1)
-        }
-        [b',', ..]
-            if is_quoted && is_option && quoted_at(past(1)) && !text.has(past(1) + 1, "-") =>
-        {
-            (Link::Prose, past(1))
-        }
-        [b'(', ..] if at == name.end && quoted_at(at + 1) => (Link::Prose, at + 1),
-        _ if is_quoted && text.has(at, "value=") => (Link::Literal, at + 6),
-        _ if at == name.end || is_quoted || text.at(at) == b'-' => return None,
-        _ if is_option && !is_prose(text, at) => (Link::Literal, at),
-        _ => (
-            Link::Prose,
-            ["is: ", "is ", "was ", "to "]
-                .iter()
-                .find(|verb| text.has(at, verb))
-                .map_or(at, |verb| past(verb.len())),
-        ),
-    })
-}
-
-/// Where the value starts in `name: &str = value`.
-fn after_type(text: Text<'_>, at: usize) -> Option<usize> {
-    let end = text.skip_up_to(at, 32, |byte| {
-        is_alnum(byte) || b"&'[]<>|?._ ".contains(&byte)
-    });
-    (end > at && text.has(end - 1, " = ")).then_some(end + 2)
-}
-
-/// Whether a closing tag follows the word at `at`, which tells XML from `<password>` in a manual.
-fn is_element(text: Text<'_>, at: usize) -> bool {
-    text.has(
-        text.skip_up_to(at, 1024, |byte| !is_gap(byte) && byte != b'<'),
-        "</",
-    )
-}
-
-/// Whether the word after an option is a manual's rather than a command's.
-fn is_prose(text: Text<'_>, at: usize) -> bool {
-    let word = text.slice(at..text.skip_up_to(at, 16, is_alnum));
-    is_blank(text.back(at, 2))
-        || is_one_of(
-            word,
-            "option options flag argument is to and or for if in with when can must will was requires",
-        )
-        || (!word.is_empty() && word.iter().all(u8::is_ascii_uppercase))
+    let end = text.0.floor_char_boundary(end).max(start);
+    text.skip_back(end, end - start, |byte| matches!(byte, b' ' | b','))
 }
 
 /// Whether a value could be what a name of this sort announces.
-fn fits(sort: Sort, value: &[u8]) -> bool {
+pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
+    if sort != Sort::Cookie && value::is_noise(value) {
+        return true;
+    }
     let is_one_word = || value.iter().all(u8::is_ascii_graphic);
     let is_key_like = || {
-        value
+        let is_encoded = value
             .iter()
-            .all(|&byte| is_base64(byte) || b"-_.~%:|".contains(&byte))
-            && value::is_random(value)
+            .all(|&byte| is_base64(byte) || b"-_.~%:|".contains(&byte));
+        let has_symbols = || {
+            value
+                .iter()
+                .all(|&byte| is_base64_url(byte) || b"!@#$%^&*+/=?".contains(&byte))
+                && value::is_scrambled(value)
+        };
+        (is_encoded || has_symbols()) && value::is_random(value)
     };
     let has_shape = match sort {
         Sort::Password => value.len() >= 3 && !is_sentence(value),
-        Sort::Authorization | Sort::Credential => {
+        Sort::Authorization | Sort::Credential | Sort::Abbreviation => {
             value.len() >= 6 && is_one_word() && (value::is_random(value) || is_striking(value))
         }
         Sort::Token => {
@@ -182,6 +126,24 @@ fn fits(sort: Sort, value: &[u8]) -> bool {
                     .iter()
                     .all(|&byte| byte.is_ascii_lowercase() || byte == b'_')
         }
+        // A list of cookies is masked value by value.
+        Sort::Cookie => {
+            let unpadded = value.iter().rposition(|&byte| byte != b'=').unwrap_or(0);
+            value.len() >= 16
+                && !value.iter().take(unpadded).any(|&byte| byte == b'=')
+                && is_key_like()
+        }
+        Sort::NamedKey => {
+            let is_plain = || {
+                value
+                    .iter()
+                    .all(|&byte| is_base64_url(byte) || matches!(byte, b'=' | b'.'))
+            };
+            value.len() >= 16
+                && value.iter().any(u8::is_ascii_digit)
+                && (value::is_scrambled(value) || (is_plain() && value::is_dense(value)))
+                && is_key_like()
+        }
         // Most values fail the first test before they are split into words.
         Sort::Key => value.len() >= 24 && value::is_scrambled(value) && is_key_like(),
     };
@@ -190,17 +152,18 @@ fn fits(sort: Sort, value: &[u8]) -> bool {
 
 /// Whether it is a message about a password. A passphrase has spaces too, but does not say so.
 fn is_sentence(value: &[u8]) -> bool {
-    (value.contains(&b' ')
-        || value.contains(&b'_')
-        || value.contains(&b'-')
-        || value.contains(&b'.'))
-        && !value.iter().any(u8::is_ascii_digit)
-        && words(value).any(|word| {
+    let is_about_passwords = || {
+        words(value).any(|word| {
             is_one_of(
                 word,
-                "password passwords passphrase passwd must please required invalid passe",
+                "password passwords passphrase passwd passe required invalid",
             )
         })
+    };
+    is_message(value)
+        || (value.iter().any(|byte| b" _-.".contains(byte))
+            && !value.iter().any(u8::is_ascii_digit)
+            && is_about_passwords())
 }
 
 /// Whether it could not be a word or a term of a sentence: it mixes letters with digits.
@@ -268,7 +231,7 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
     let has_symbol =
         value.iter().any(|byte| b"!@#$%^*".contains(byte)) && value.iter().copied().any(is_letter);
     match link {
-        Link::Literal => true,
+        Link::Literal | Link::Pair => true,
         Link::Colon => {
             has_symbol
                 || (ends_line
@@ -283,7 +246,7 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
 
 /// The credential in the value of an `Authorization` header.
 fn authorization(text: Text<'_>, at: usize) -> Option<Range<usize>> {
-    let scheme_end = text.skip_up_to(at, 16, |byte| is_letter(byte) || byte == b'-');
+    let scheme_end = text.skip_up_to(at, 24, |byte| is_letter(byte) || byte == b'-');
     if is_blank(text.at(scheme_end))
         && is_one_of(
             text.slice(at..scheme_end),
@@ -291,6 +254,9 @@ fn authorization(text: Text<'_>, at: usize) -> Option<Range<usize>> {
         )
     {
         credential(text, text.skip_up_to(scheme_end, 4, is_blank), true)
+    } else if scheme_end > at && text.at(scheme_end) == b' ' {
+        // A provider's own scheme.
+        credential(text, scheme_end + 1, false).filter(|token| token.len() >= 16)
     } else {
         credential(text, at, false)
     }

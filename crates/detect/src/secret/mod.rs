@@ -3,12 +3,17 @@
 mod anchor;
 mod assignment;
 mod command;
+mod cookie;
+mod link;
+mod message;
 mod name;
+mod position;
 pub(crate) mod private_key;
 mod provider;
 mod url;
 mod value;
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -17,67 +22,123 @@ use crate::Kind;
 use crate::scan::Scan;
 use crate::text::{Text, is_alnum, is_base64_url};
 use anchor::Anchors;
+use name::Sort;
 
-pub(crate) use value::MAX_PHRASE;
+pub(crate) use cookie::MAX_COOKIES;
+pub(crate) use position::in_pgpass;
+pub(crate) use value::{MAX_PHRASE, Value};
 
 /// The beginnings of the words after which a secret may follow.
-const STEMS: [&str; 16] = [
-    "pass",
-    "pwd",
-    "_pw",
-    "secret",
-    "token",
-    "key",
-    "auth",
-    "credential",
-    "bearer",
-    "contrase",
-    "senha",
-    "curl",
-    "mysql",
-    "mariadb",
-    "login",
-    "redis-cli",
+#[rustfmt::skip]
+const STEMS: &[&str] = &[
+    "pass", "pwd", "psw", "_pw", "pw:", "pw=", "pw ", "pw\"", "pw'", "pw>", "pw*", "pw\\",
+    "contrase", "senha", "kennwort", "пароль", "Пароль", "密码", "パスワード", "비밀번호",
+    "secret", "token", "key", "auth", "cred", "bearer", "basic ", "cookie", "sessid", "sessionid",
+    "_pat", "_api", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
+    "curl", "mysql", "mariadb", "mongo", "sqlcmd", "ldap", "login", "redis-cli", "securestring",
 ];
 
-static STEM_ANCHORS: Anchors = Anchors::of(&STEMS);
+static STEM_ANCHORS: Anchors = Anchors::of(STEMS);
+
+/// For each byte, in either case, a bit for every stem that starts with it.
+#[expect(clippy::indexing_slicing, reason = "runs at compile time")]
+static STEMS_BY_BYTE: [u64; 256] = {
+    let mut stems = [0; 256];
+    let mut index = 0;
+    while index < STEMS.len() {
+        let first = STEMS[index].as_bytes()[0];
+        stems[first as usize] |= 1 << index;
+        stems[first.to_ascii_uppercase() as usize] |= 1 << index;
+        index += 1;
+    }
+    stems
+};
 
 pub(crate) fn find(scan: &mut Scan<'_>) {
     provider::find(scan);
     private_key::find(scan);
     url::find(scan);
     find_jwts(scan);
-    scan.report(
-        Kind::Secret,
-        assignment::in_field(scan.key, scan.text).unwrap_or_default(),
-    );
-    let mut from = 0;
-    while let Some(stem) = next_stem(scan.text, from) {
-        let name = name::around(scan.text, stem);
-        let secret = assignment::after(scan.text, name.clone());
+    let text = scan.text;
+    if let Some(sort) = sort_of_field(scan.key) {
+        if sort == Sort::Cookie {
+            cookie::find(scan, 0);
+        }
+        scan.report(
+            Kind::Secret,
+            assignment::in_field(sort, text).unwrap_or_default(),
+        );
+    }
+    let (mut from, mut cookies_end) = (0, 0);
+    while let Some(stem) = next_stem(text, from) {
+        let name = name::around(text, stem);
+        if stem >= cookies_end
+            && let Some(list) = cookies_after(text, name.clone())
+        {
+            cookies_end = cookie::find(scan, list);
+        }
+        let secret = assignment::after(text, name.clone());
         from = secret
             .as_ref()
             .map_or(name.end, |secret| secret.end)
             .max(stem + 1);
-        scan.report(
-            Kind::Secret,
-            secret
-                .or_else(|| command::password(scan.text, name))
-                .unwrap_or_default(),
-        );
+        let others = [
+            command::password,
+            position::after_user,
+            position::identified_by,
+            position::before_name,
+        ];
+        let other = others.iter().find_map(|find| find(text, name.clone()));
+        for secret in secret.into_iter().chain(other) {
+            scan.report(Kind::Secret, secret);
+        }
     }
+}
+
+/// Where the list of cookies starts that the header or program at `name` announces.
+fn cookies_after(text: Text<'_>, name: Range<usize>) -> Option<usize> {
+    if text.slice(name.clone()) == b"curl" {
+        return command::option(text, name.end, &[" -b "]);
+    }
+    let is_cookie = text.has(name.end.saturating_sub(6), "cookie")
+        || text.has(name.end.saturating_sub(7), "cookies");
+    is_cookie
+        .then(|| link::after(text, name))?
+        .map(|(_, at)| at)
+}
+
+/// Whether a field or column with this name may hold a secret.
+pub(crate) fn is_named(key: &str) -> bool {
+    sort_of_field(key).is_some()
+}
+
+fn sort_of_field(key: &str) -> Option<Sort> {
+    let key = Text(key);
+    // Most fields have no such name, and this is the quick way to tell.
+    if !key.has(key.0.len().saturating_sub(2), "pw") {
+        next_stem(key, 0)?;
+    }
+    name::sort_of(key.behind(key.0.len(), 128))
+}
+
+/// Whether `value` is a variable, a template or a mask.
+pub(crate) fn is_stand_in(value: &str) -> bool {
+    // A JSON document has brackets too.
+    let is_document =
+        value.starts_with(['{', '[']) && value.contains('"') && !value.starts_with("{{");
+    !is_document && value::is_template(Text(value).slice(0..MAX_PHRASE))
 }
 
 /// The next word that may announce a secret.
 pub(crate) fn next_stem(text: Text<'_>, mut from: usize) -> Option<usize> {
     loop {
         let at = STEM_ANCHORS.next(text, from)?;
-        let first = text.at(at).to_ascii_lowercase();
-        if STEMS
-            .iter()
-            .any(|stem| stem.as_bytes().first() == Some(&first) && text.has(at, stem))
-        {
-            return Some(at);
+        let mut candidates = *STEMS_BY_BYTE.get(usize::from(text.at(at)))?;
+        while let Some(stem) = STEMS.get(candidates.trailing_zeros() as usize) {
+            if text.has(at, stem) {
+                return Some(at);
+            }
+            candidates &= candidates - 1;
         }
         from = at + 1;
     }

@@ -5,6 +5,18 @@ use std::ops::Range;
 use crate::text::{Text, is_alnum, is_one_of, words};
 
 const MAX_NAME: usize = 64;
+/// "Password" in other scripts.
+const FOREIGN: &str = "пароль Пароль 密码 パスワード 비밀번호";
+/// The words before "key" that make it a credential.
+const ISSUED_KEYS: &str =
+    "api secret access private signing encryption master account auth license subscription app";
+/// The words before "key" that make it a key of a table, a cache or a store, or a public one.
+const HARMLESS_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object host site \
+    verifying socket row range hash dedup dedupe unique lookup index routing storage file image blob s bucket issue \
+    project item record entity message event group task job resource parent start next last translation trace";
+/// The words after a secret's name that make it a fact about the secret.
+const ATTRIBUTES: &str = "id ids name names file path dir url uri endpoint arn ref hash hashed digest sha md checksum \
+    fingerprint thumbprint version type address uuid guid uid identifier count index etag prefix pattern regex public pub";
 
 /// The sort of value that a name announces, from the least to the most demanding.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,16 +27,38 @@ pub(super) enum Sort {
     Authorization,
     /// Issued by a service: `api_key`, `client_secret`.
     Credential,
+    /// `pass`, `creds`: also a test's result or a variable, even as the name of a field.
+    Abbreviation,
+    /// A list of cookies, or the value of one.
+    Cookie,
     /// `token`, `STRIPE_KEY`: as often something harmless, so the value must look random.
     Token,
-    /// Any other `key`, whose value may also be a hash or a UUID.
+    /// `mailgun_key`, `TOKEN_GITHUB`: the value must look random and not be a path.
+    NamedKey,
+    /// A plain `key`, whose value may also be a hash or a UUID.
     Key,
 }
 
 /// The name that holds the byte at `at`.
 pub(super) fn around(text: Text<'_>, at: usize) -> Range<usize> {
+    if !text.at(at).is_ascii() {
+        // These scripts may put no space after a word.
+        let word = FOREIGN.split(' ').find(|word| text.has(at, word));
+        return at..at + word.map_or(0, str::len);
+    }
     let is_part = |byte: u8| is_alnum(byte) || matches!(byte, b'_' | b'-' | b'.' | 0xc3 | 0xb1);
     text.skip_back(at, MAX_NAME, is_part)..text.skip_up_to(at, MAX_NAME, is_part)
+}
+
+/// `name` with the word before it, if that belongs to it as in "API key".
+pub(super) fn with_qualifier(text: Text<'_>, name: Range<usize>) -> Range<usize> {
+    let end = text.skip_back(name.start, 1, |byte| byte == b' ');
+    let start = text.skip_back(end, 16, is_alnum);
+    if is_one_of(text.slice(start..end), ISSUED_KEYS) {
+        start..name.end
+    } else {
+        name
+    }
 }
 
 /// Judges a name by its last words: `db_password` holds a password, `password_file` does not.
@@ -33,7 +67,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         word.iter().all(u8::is_ascii_digit)
             || is_one_of(
                 word,
-                "value b base hex raw plain prod production live dev staging confirm confirmation",
+                "value b base hex raw plain prod production live dev staging confirm confirmation data str string v",
             )
     };
     let (previous, last) = words(name)
@@ -55,7 +89,11 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         "storepass",
         "sshpass",
         "requirepass",
-    ]) || is_one_of(last, "pwd pw contraseña senha")
+        "keypass",
+        "pwd",
+        "pswd",
+    ]) || is_one_of(last, "pw psw contraseña senha kennwort")
+        || is_one_of(last, FOREIGN)
     {
         let is_question = words(name).any(|word| {
             is_one_of(
@@ -69,11 +107,15 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
             previous,
             "db database mysql pg postgres redis smtp mail email ftp ssh user admin root auth proxy",
         );
-        is_one_of(last, "pass").then_some(if is_account {
-            Sort::Password
+        if is_account || is_one_of(last, "dbpass userpass adminpass rootpass") {
+            Some(Sort::Password)
         } else {
-            Sort::Token
-        })
+            is_one_of(last, "pass").then_some(Sort::Abbreviation)
+        }
+    } else if is_one_of(last, "creds psk") {
+        Some(Sort::Abbreviation)
+    } else if is_one_of(last, "cookie cookies") {
+        Some(Sort::Cookie)
     } else if ends_with(&["authorization"]) {
         Some(Sort::Authorization)
     } else if ends_with(&[
@@ -104,25 +146,38 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
                 Sort::Token
             },
         )
-    } else if is_one_of(last, "auth credential credentials") {
-        Some(Sort::Token)
-    } else if !is_one_of(last, "key")
-        || is_one_of(
-            previous,
-            "public pub publishable cache primary foreign sort partition idempotency object host site verifying socket",
-        )
+    } else if is_one_of(last, "auth credential credentials") || ends_with(&["sessid", "sessionid"])
     {
+        Some(Sort::Token)
+    } else if is_one_of(last, "pat api salt sig signature tokens secrets passwords")
+        || (is_one_of(last, "id") && is_one_of(previous, "secret"))
+    {
+        Some(Sort::NamedKey)
+    } else if !is_one_of(last, "key") {
+        let is_glued_key =
+            ends_with(&["key"]) && !ends_with(&["pubkey", "publickey", "hostkey", "sitekey"]);
+        // `API_KEY_OPENAI`, `password_for_admin`.
+        let is_qualified = || {
+            let mut rest = words(name)
+                .skip_while(|word| !is_one_of(word, "password passwd secret token apikey api"));
+            let is_secret = match rest.next() {
+                Some(word) if is_one_of(word, "api") => rest
+                    .next()
+                    .is_some_and(|word| is_one_of(word, "key keys token secret")),
+                word => word.is_some(),
+            };
+            is_secret && !rest.any(|word| is_one_of(word, ATTRIBUTES))
+        };
+        (is_glued_key || is_qualified()).then_some(Sort::NamedKey)
+    } else if is_one_of(previous, HARMLESS_KEYS) {
         None
-    } else if is_one_of(
-        previous,
-        "api secret access private signing encryption master account auth license subscription app",
-    ) {
+    } else if is_one_of(previous, ISSUED_KEYS) {
         Some(Sort::Credential)
+    } else if previous.is_empty() {
+        Some(Sort::Key)
+    } else if is_shouted {
+        Some(Sort::Token)
     } else {
-        Some(if is_shouted && !previous.is_empty() {
-            Sort::Token
-        } else {
-            Sort::Key
-        })
+        Some(Sort::NamedKey)
     }
 }

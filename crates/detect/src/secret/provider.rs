@@ -6,8 +6,8 @@ use super::anchor::Anchors;
 use super::value;
 use crate::Kind;
 use crate::scan::Scan;
-use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit};
-use Alphabet::{Alnum, Base64, Dotted, Hex, Path, Upper, Url};
+use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit, is_one_of};
+use Alphabet::{Alnum, Base64, Crypt, Dotted, Hex, Path, Upper, Url};
 
 /// Prefixes, what follows them, and the least length of that. A key runs to the end of its
 /// alphabet, so a provider that lengthens its keys leaks no tail.
@@ -74,6 +74,34 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     (&["sqa_", "sqp_", "squ_"], Hex, 40),
     (&["lin_api_", "ntn_", "secret_", "rdme_"], Alnum, 40),
     (&["p8e-"], Alnum, 32),
+    // More models and data: Together, LlamaCloud, Jina, Firecrawl, E2B, Voyage, RunPod, Anyscale,
+    // Weights & Biases, ElevenLabs, Apify, Neon, Aiven, Xata, Airtable, Contentful, Dropbox.
+    (&["tgp_v1_", "llx-", "jina_", "esecret_", "wandb_v1_", "CFPAT-", "pa-", "sl.u.", "sl.B", "sl.A"], Url, 40),
+    (&["fc-", "e2b_", "cosmo_", "sbp_v0_", "dos_v1_", "shptka_", "NRAA-"], Hex, 27),
+    (&["sk_", "rpa_", "apify_api_", "napi_", "xau_"], Alnum, 30),
+    (&["AVNS_", "npg_"], Url, 12),
+    // More clouds and tools: AppSync, Amazon MWS, Akamai, Cloudflare, Vercel, Render, Docker Swarm,
+    // Bitbucket, GitLab, Doppler, Defined Networking, Postman, PostHog, WakaTime, Riot, Nylas, Resend,
+    // New Relic, Rootly, Salesforce, Instagram, X, Slack, Braintree, Mercado Pago, Paddle.
+    (&["da2-", "PMAT-", "NRBR-", "NRIQ-", "rnd_"], Alnum, 19),
+    (&["cfat_", "cfut_", "cfk_", "vcp_", "vck_", "vci_", "vca_", "vcr_", "phx_", "phs_", "pha_", "phr_", "rootly_", "lin_oauth_"], Alnum, 32),
+    (&["amzn.mws.", "akab-", "SWMTKN-1-", "SWMKEY-1-", "BBDC-", "dnkey-", "waka_", "RGAPI-", "nyk_v0_", "xsmtpsib-", "APP_USR-", "pdl_live_", "pdl_sdbx_"], Url, 32),
+    (&["glrtr-", "glwt-", "xoxd-", "dp.scim.", "dp.audit.", "sq0csb-"], Dotted, 20),
+    (&["3MVG", "5Aep", "IGQVJ", "IGQWR", "dt0s01.", "dt0s16."], Dotted, 60),
+    (&["access_token$production$", "access_token$sandbox$"], Crypt, 40),
+    // Webhooks whose address is the key: Teams, Zapier.
+    (&["hooks.zapier.com/hooks/catch/"], Path, 12),
+    (&["IncomingWebhook/"], Path, 60),
+    // Standards: PASETO and PASERK, NTLM, password hashes, and a PEM private key in base64.
+    (&["v2.local.", "v3.local.", "v4.local.", "v2.public.", "v3.public.", "v4.public.", "k4.local.", "k4.secret."], Dotted, 40),
+    (&["$2a$", "$2b$", "$2y$", "$apr1$", "$1$", "$5$", "$6$", "$y$"], Crypt, 30),
+    (&["TlRMTVNTUAAD", "LS0tLS1CRUdJTiBQUklWQVRF", "LS0tLS1CRUdJTiBSU0EgUFJJVkFU", "LS0tLS1CRUdJTiBFQyBQUklWQVRF", "LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZB"], Base64, 40),
+];
+
+/// What many providers put between their own short name and the key, as in `acme_live_…`.
+const MARKS: [&str; 10] = [
+    "_live_", "_test_", "_prod_", "_sk_", "_pat_", "_key_", "_api_", "_apikey_", "_secret_",
+    "_token_",
 ];
 
 #[derive(Clone, Copy)]
@@ -86,6 +114,7 @@ enum Alphabet {
     Dotted,
     Base64,
     Path,
+    Crypt,
 }
 
 impl Alphabet {
@@ -97,6 +126,7 @@ impl Alphabet {
             Url => is_base64_url(byte),
             Dotted => is_base64_url(byte) || byte == b'.',
             Base64 => is_base64(byte) || byte == b'_',
+            Crypt => is_alnum(byte) || matches!(byte, b'.' | b'/' | b'$'),
             Path => is_base64_url(byte) || byte == b'/' || byte == b'=',
         }
     }
@@ -104,9 +134,14 @@ impl Alphabet {
 
 /// Where a prefix may start, and for each first byte a bit for every format that it may belong to.
 #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
-static INDEX: (Anchors, [u64; 128]) = {
+static INDEX: (Anchors, [u128; 128]) = {
     let mut formats = [0; 128];
-    let mut anchors = Anchors::of(&[":AA", "8Q~", "7Q~", ".atlasv1."]);
+    let mut anchors = Anchors::of(&[":AA", "8Q~", "7Q~", ".atlasv1.", "-us", "JQQJ", "pat"]);
+    let mut mark = 0;
+    while mark < MARKS.len() {
+        anchors.add(MARKS[mark]);
+        mark += 1;
+    }
     let mut format = 0;
     while format < FORMATS.len() {
         let mut prefix = 0;
@@ -130,7 +165,8 @@ pub(super) fn find(scan: &mut Scan<'_>) {
         let up_to_word_end = Text(&text.0[..word.end]);
         from = word.start;
         while let Some(at) = INDEX.0.next(up_to_word_end, from) {
-            let key = prefixed(text, at).or_else(|| marked_inside(text, at));
+            let forms = [prefixed, marked_inside, of_any_provider, of_fixed_parts];
+            let key = forms.iter().find_map(|form| form(text, at));
             from = key.as_ref().map_or(at + 1, |key| key.end);
             scan.report(Kind::Secret, key.unwrap_or_default());
         }
@@ -220,6 +256,46 @@ fn marked_inside(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
     });
     let is_key = head.contains(&(mark - start)) && text.skip_up_to(mark + 1, 32, tail) == mark + 33;
     is_key.then(|| start..text.skip(mark + 1, tail))
+}
+
+/// A key with one of the [`MARKS`] at `mark`.
+fn of_any_provider(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
+    let written = MARKS
+        .iter()
+        .find(|word| text.at(mark) == b'_' && text.has(mark, word))?;
+    let start = text.skip_back(mark, 16, is_alnum);
+    let body = mark + written.len();
+    let sample = text.slice(body..text.skip_up_to(body, SAMPLE, is_alnum));
+    // Publishable keys, and the ids of checkout sessions.
+    let is_public = is_one_of(
+        text.slice(start..mark),
+        "pk pub public cs idempotency cache",
+    );
+    (start < mark
+        && !is_public
+        && sample.len() >= 24
+        && sample.iter().any(u8::is_ascii_digit)
+        && value::is_random(sample)
+        && !value::is_made_up(sample, 24))
+    .then(|| start..text.skip(body, is_base64_url))
+}
+
+/// Keys made of parts of a fixed length: Mailchimp's, Azure's and Airtable's.
+fn of_fixed_parts(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
+    let is_hex = |byte: u8| byte.is_ascii_hexdigit();
+    let start = || text.skip_back(mark, 64, is_alnum);
+    let end = |from| text.skip_up_to(from, 80, is_alnum);
+    match text.tail(mark) {
+        [b'-', b'u', b's', b'0'..=b'9', ..] => (mark - start() == 32
+            && text.behind(mark, 32).iter().copied().all(is_hex))
+        .then(|| start()..text.skip_up_to(mark + 3, 2, is_digit)),
+        [b'J', b'Q', b'Q', b'J', b'9', ..] => (mark - start() == 52).then(|| start()..end(mark)),
+        [b'p', b'a', b't', ..] => (end(mark) == mark + 17
+            && text.at(mark + 17) == b'.'
+            && text.skip_up_to(mark + 18, 65, is_hex) == mark + 82)
+            .then_some(mark..mark + 82),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -18,6 +18,30 @@ pub(super) fn find(scan: &mut Scan<'_>) {
             credential(scan.text, at + 3).unwrap_or_default(),
         );
     }
+    for at in memchr::memchr_iter(b'@', scan.text.bytes()) {
+        scan.report(
+            Kind::Secret,
+            without_scheme(scan.text, at).unwrap_or_default(),
+        );
+    }
+}
+
+/// The password of Go's `user:…@tcp(host)` or Oracle's `thin:user/…@host`, whose `@` is at `at`.
+fn without_scheme(text: Text<'_>, at: usize) -> Option<Range<usize>> {
+    let start = text.skip_back(at, 96, |byte| {
+        !is_gap(byte) && !is_quote(byte) && byte != b'@'
+    });
+    let login = text.slice(start..at);
+    let separator = if text.has(at, "@tcp(") {
+        memchr::memrchr(b':', login)?
+    } else {
+        let user = login
+            .array_windows()
+            .position(|scheme| scheme == b":thin:")?;
+        user + memchr::memchr(b'/', login.get(user..)?)?
+    };
+    Some(start + separator + 1..at)
+        .filter(|password| !value::is_placeholder(text.slice(password.clone())))
 }
 
 fn credential(text: Text<'_>, user: usize) -> Option<Range<usize>> {

@@ -8,20 +8,23 @@ use crate::text::{Text, is_alnum, is_digit, is_gap, is_letter, is_one_of, is_quo
 pub(crate) const MAX_PHRASE: usize = 128;
 
 /// The text on the right of an assignment or an option.
-pub(super) struct Value {
+pub(crate) struct Value {
     /// At most [`MAX_PHRASE`] bytes, without quotes; [`Value::extend`] gives the rest.
-    pub(super) range: Range<usize>,
-    pub(super) is_quoted: bool,
+    pub(crate) range: Range<usize>,
+    pub(crate) is_quoted: bool,
 }
 
 impl Value {
-    pub(super) fn at(text: Text<'_>, at: usize) -> Self {
+    pub(crate) fn at(text: Text<'_>, at: usize) -> Self {
         // `b"…"`, `r"…"` and the like.
         let at = at
             + usize::from(
                 matches!(text.at(at), b'b' | b'r' | b'u' | b'f' | b'@' | b'L')
                     && matches!(text.at(at + 1), b'"' | b'\''),
             );
+        let is_triple =
+            (text.has(at, "\"\"\"") || text.has(at, "'''")) && is_alnum(text.at(at + 3));
+        let at = at + 2 * usize::from(is_triple);
         let quote = text.skip_up_to(at, 15, |byte| byte == b'\\');
         if !is_quote(text.at(quote)) {
             return Self {
@@ -101,6 +104,7 @@ fn word_end(text: Text<'_>, start: usize, limit: usize) -> usize {
     let end = std::iter::successors(reach.next(start, may_end), |at| reach.next(at + 1, may_end))
         .find(|&at| ends_at(at))
         .unwrap_or(reach.0.len());
+    let end = end - 3 * usize::from(end >= start + 3 && text.behind(end, 3) == b"]]>");
     text.skip_back(end, end.saturating_sub(start), |byte| {
         b",;.)]}\\".contains(&byte)
     })
@@ -108,6 +112,17 @@ fn word_end(text: Text<'_>, start: usize, limit: usize) -> usize {
 
 /// Whether a value only stands for a secret: a variable, a template, a mask, a hint.
 pub(super) fn is_placeholder(value: &[u8]) -> bool {
+    let is_hint = || {
+        // One such word among several may belong to a passphrase.
+        (value.iter().filter(|&&byte| byte == b' ').count() < 3
+            && words(value).any(|word| is_one_of(word, HINTS)))
+            || words(value).all(|word| is_one_of(word, STAND_INS) || is_one_of(word, HINTS))
+    };
+    is_template(value) || (is_hint() && !(value.len() >= 20 && is_random(value)))
+}
+
+/// Whether a value is a variable, a template or a mask.
+pub(super) fn is_template(value: &[u8]) -> bool {
     let contains = |mark: &str| {
         value
             .windows(mark.len())
@@ -144,18 +159,17 @@ pub(super) fn is_placeholder(value: &[u8]) -> bool {
         .iter()
         .all(|byte| b"xX*#._-? ".contains(byte) || !byte.is_ascii())
         && (value.is_ascii() || value.starts_with("•".as_bytes()));
-    let is_hint = || {
-        words(value).any(|word| is_one_of(word, "your example placeholder changeme redacted dummy fake here todo xxx xxxx replace insert"))
-            || words(value).all(|word| is_one_of(word, STAND_INS))
-    };
-    is_variable || is_filler || (is_hint() && !(value.len() >= 20 && is_random(value)))
+    is_variable || is_filler
 }
 
+/// Words that ask the reader to put a secret in their place.
+const HINTS: &str =
+    "your example placeholder changeme redacted dummy fake here todo xxx xxxx replace insert";
 /// Words of which labels, types and the examples in manuals are made.
 const STAND_INS: &str = "password passwd pass pwd pw passphrase token key api access auth my the a new old current user \
     username db test some value none null nil undefined true false yes no on off string str text bytes bool boolean int \
     number any object optional required hidden empty unset not set change me enter confirm foo bar baz wrong invalid \
-    input env prompt unknown same origin include omit";
+    input env prompt unknown same origin include omit n";
 
 /// Whether what follows a provider's prefix is filler or a few words rather than a key.
 pub(super) fn is_made_up(body: &[u8], least: usize) -> bool {
@@ -211,6 +225,35 @@ pub(super) fn is_random(value: &[u8]) -> bool {
             || 2 * length < 5 * count
             || longest >= 20
             || longest_number >= 6)
+}
+
+/// Whether at most a quarter of it is words, as in a hash or a UUID with a short prefix.
+pub(super) fn is_dense(value: &[u8]) -> bool {
+    let is_word = |part: &&[u8]| {
+        part.len() >= 4 && !part.iter().all(u8::is_ascii_hexdigit) && !is_random(part)
+    };
+    let parts = value.split(|&byte| !is_alnum(byte));
+    4 * parts.filter(is_word).map(<[u8]>::len).sum::<usize>() <= value.len()
+}
+
+/// Whether it is drawn from the whole keyboard, as the keys and salts of WordPress are. A regular
+/// expression looks similar, but has ranges or backslashes.
+pub(super) fn is_noise(value: &[u8]) -> bool {
+    let symbols = || {
+        b"!#$%&*+;<>?@^|~"
+            .iter()
+            .filter(|symbol| value.contains(symbol))
+            .count()
+    };
+    value.len() >= 40
+        && symbols() >= 5
+        && words(value).all(|word| word.len() < 7)
+        && 7 * words(value).count() > 2 * value.len()
+        && value.iter().any(u8::is_ascii_digit)
+        && !value.contains(&b'\\')
+        && !value
+            .array_windows()
+            .any(|range| matches!(range, b"a-z" | b"A-Z" | b"0-9"))
 }
 
 /// Whether it is as mixed as a generated password, whose brackets and sigils mean nothing.

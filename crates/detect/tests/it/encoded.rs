@@ -1,6 +1,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use detect::{Kind, Kinds, redact};
+use detect::{Kind, Kinds, encoded_ranges, redact};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
@@ -58,6 +58,28 @@ fn a_label_or_a_long_path_hides_nothing() {
 }
 
 #[test]
+fn the_range_of_encoded_data_leaves_out_the_words_around_it() {
+    let data = wrapped(&STANDARD.encode(Vec::from_iter(0..=255)), 64, "\\n");
+    let text = format!("é logo: {data}\nthe end of {}", "a/long/path/".repeat(20));
+    let found: Vec<_> = encoded_ranges(&text)
+        .into_iter()
+        .map(|range| &text[range])
+        .collect();
+    assert_eq!(found, [data]);
+}
+
+#[test]
+fn a_hex_dump_holds_no_card_or_phone_number() {
+    assert_masks(
+        Kind::Card,
+        &[
+            "00000010: 4111 1111 1111 1111 0212 3456 7890 9c3f  A.........4Vx..?",
+            "cafe «4111 1111 1111 1111» face",
+        ],
+    );
+}
+
+#[test]
 fn a_list_of_keys_is_not_wrapped_data() {
     let key = "«sk-¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2Io4Nz8XwQr3Zq7Lm2Vx9Tb4Rk»\n";
     assert_masks(Kind::Secret, &[&key.repeat(20)]);
@@ -78,6 +100,9 @@ proptest! {
         for text in [standard, url_safe, hex.to_uppercase(), hex].iter().flat_map(|data| forms(data)) {
             prop_assert_eq!(&redact(&text, Kinds::ALL), &text);
             prop_assert_eq!(&streamed(&text, 50), &text);
+            let covered: usize = encoded_ranges(&text).iter().map(|range| range.len()).sum();
+            // A short last line cannot be told from a word.
+            prop_assert!(covered + 90 >= text.len(), "{text}");
         }
     }
 

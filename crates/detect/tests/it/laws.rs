@@ -4,7 +4,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::stream::streamed;
-use crate::{clean, personal, secrets, unmarked};
+use crate::{clean, personal, secrets, tables, unmarked};
 
 pub(crate) fn examples() -> Vec<String> {
     use personal::{ADDRESSES, CARDS, EMAILS, IBANS, PHONES, SSNS};
@@ -18,6 +18,13 @@ pub(crate) fn examples() -> Vec<String> {
         secrets::KEYS,
         secrets::PRIVATE_KEYS,
         secrets::LABELLED,
+        secrets::COOKIES,
+        secrets::BELOW_THEIR_NAME,
+        secrets::KUBERNETES,
+        secrets::IN_CODE_AND_FILES,
+        tables::SSNS,
+        tables::SECRETS,
+        tables::NO_TABLES,
         clean::DATA,
         clean::CODE,
     ];
@@ -61,7 +68,7 @@ proptest! {
     }
 
     #[test]
-    fn a_redacted_text_holds_no_finding(text in jumble(), kinds in select(&[Kinds::ALL, Kinds::PII, Kinds::SECRETS][..])) {
+    fn a_redacted_text_holds_no_finding(text in jumble(), kinds in select(vec![Kinds::ALL, Kinds::PII, Kinds::SECRETS, Kinds::ALL.union(Kinds::BY_FIELD)])) {
         prop_assert_eq!(find(&redact(&text, kinds), kinds), []);
     }
 

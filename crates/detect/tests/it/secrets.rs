@@ -57,6 +57,83 @@ pub(crate) const LABELLED: &[&str] = &[
     r#""env\nPASSWORD=«hun¦ter2»\nHOME=x""#,
 ];
 
+pub(crate) const COOKIES: &[&str] = &[
+    "> Cookie: sessionid=«p8ix4ea4q9om¦4894zjoj7yae»; theme=dark; _app=«Zq7Lm2Vx9¦Tb4Rk8Wn3»\nHost: x",
+    "Set-Cookie: id=«Zq7Lm2Vx9¦Tb4Rk8Wn3»; Expires=Wed, 21 Oct 2031 07:28:00 GMT; Path=/; HttpOnly",
+    "curl -s -b 'lang=en-GB; connect.sid=«s%3Aab¦c123»' https://example.com",
+    r#"{"cookie": "a=1; auth=\"«Zq7Lm2¦Vx9»\"; csrftoken=«ab12¦cd34»", "n": 1}"#,
+    "Cookie: theme=dark; session=$SESSION; logged_in=yes",
+];
+
+pub(crate) const BELOW_THEIR_NAME: &[&str] = &[
+    "env:\n- name: DB_PASSWORD\n  value: «Tr4m¦poline-Ox9»\n- name: DB_HOST\n  value: db1234\n",
+    "- name: \"DB_PASSWORD\"\r\n  value: «open sesame now» # rotate\r\n",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db\n      key: password\n- name: A\n  value: b1c2d3\n",
+    "Result:\n{\"name\": \"DB_PASSWORD\",\n \"value\": \"«Tr4m¦poline-Ox9»\"}",
+    "{\n  \"Name\": \"api_key\",\n  \"Type\": \"SecureString\",\n  \"Value\": \"«Zq7Lm2¦Vx9Tb4»\"\n}",
+    "password: |\n  «open sesame»\n\n  «second line»\nuser: ada\n",
+    "- name: API_TOKEN\n  value: >-\n    «Zq7Lm2¦Vx9Tb4»\n",
+    "db:\n  password:\n    «let¦mein»\n  secret:\n    secretName2: x\n",
+    "Password:\n«Tr4m¦poline-Ox9»\n",
+    "API_KEY = (\n    \"«Zq7Lm2¦Vx9Tb4»\"\n)",
+    "<key>Password</key>\n<string>«let¦mein»</string>",
+    "variable \"db_password\" {\n  type = string\n  default = \"«let¦mein»\"\n}",
+];
+
+pub(crate) const KUBERNETES: &[&str] = &[
+    "kind: Secret\nmetadata:\n  name: db\ndata:\n  URL: «cG9zdGdy¦ZXM6Ly9h»\nstringData:\n  a: \"«b c»\"\n  conf: |\n    «x: y»\n  t: {{ .Values.t }}\ntype: Opaque\n---\nkind: ConfigMap\ndata:\n  URL: cG9zdGdy\n",
+    "items:\n- apiVersion: v1\n  data:\n    user: «YWRt¦aW4=»\n  kind: Secret\n  metadata:\n    annotations:\n      kubectl.kubernetes.io/last-applied-configuration: |\n        «{\"data\":{\"user\":\"YWRt¦aW4=\"}}»\n",
+    "apiVersion: v1\ndata:\n  level: info\n  mode: disabled\nkind: ConfigMap\n",
+    "kind: Secret\ndata: {user: «YWRt¦aW4=», b: «eA==»}\n",
+    "user:\n  client-certificate-data: Zq7Lm2Vx9Tb4Rk8Wn3\n  client-key-data: «Zq7Lm2Vx9¦Tb4Rk8Wn3»\n  token: «Zq7Lm2Vx9¦Tb4Rk8Wn3»\n",
+];
+
+pub(crate) const IN_CODE_AND_FILES: &[&str] = &[
+    "define( 'DB_PASSWORD', '«let¦mein»' ); define('DB_USER', 'app');",
+    "os.Setenv(\"API_KEY\", \"«Zq7Lm2¦Vx9Tb4»\"); props.put(\"password\", \"«let¦mein»\");",
+    "ds.setPassword(\"«let¦mein»\"); fields = [\"password\", \"email\"]",
+    "new NetworkCredential(\"ada\", \"«let¦mein»\"); get(url, auth=('ada', '«let¦mein»'))",
+    "process.env.DB_PASSWORD || '«let¦mein»'; ${DB_PASSWORD:-«let¦mein»}",
+    "CREATE USER 'a'@'%' IDENTIFIED BY '«let¦mein»'; it is identified by 'name'",
+    "alter user a identified with mysql_native_password by '«open sesame»';",
+    "CREATE ROLE a WITH LOGIN PASSWORD '«let¦mein»'; alter role a with password '«let¦mein»'",
+    "ssh ada (pw:«Tr4m¦poline») PW: «let¦mein»\npass: «Tr4m¦poline»\n密码：«Tr4m¦poline»",
+    "the password for admin is «Tr4m¦poline»",
+    "<entry key=\"password\">«let¦mein»</entry> <a:Password type=\"x\">«let¦mein»</a:Password>",
+    "<add name=\"Password\" type=\"x\" value=\"«let¦mein»\"/> <password><![CDATA[«let¦mein»]]></password>",
+    "<add value=\"«open sesame»\" key=\"Password\"/> <add value=\"b1c2d3\" key=\"Host\"/>",
+    "app:«let¦mein»@tcp(db:3306)/x jdbc:oracle:thin:app/«let¦mein»@db:1521:x",
+    "define('NONCE_SALT', '«x|+a 9$Kd;3}Lq<Zp0¦-w@Y7&e^Rt5[uI8]oP1~sD4fG6hJ2»');",
+    "keytool -storepass «let¦mein»; openssl rsa -passin pass:«let¦mein»",
+    "Your API key: «4f9a8b7c6d¦5e4f3a2b1c»",
+    "machine example.com\n  login ada\n  password «let¦mein»\n",
+    "//registry.example/:_authToken=«Zq7Lm2¦Vx9Tb4»\ndb.example:5432:*:ada:«let¦mein»\n",
+    "ENV DB_PASSWORD «let¦mein»\n#define WIFI_PASSWORD \"«let¦mein»\"",
+    "ConvertTo-SecureString \"«let¦mein»\" -AsPlainText; sqlcmd -U sa -P «let¦mein»",
+    "mailgun_key = \"«0f1e2d3c4b5a6978¦8796a5b4c3d2e1f0»\" cache_key = \"0f1e2d3c4b5a69788796a5b4c3d2e1f0\"",
+    "«acme_live_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1» «0f1e2d3c4b5a69788796a5b4c3d2e1f0¦-us12» pk_live_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
+];
+
+#[test]
+fn session_cookies_are_masked() {
+    assert_masks(Kind::Secret, COOKIES);
+}
+
+#[test]
+fn a_value_below_its_name_is_masked() {
+    assert_masks(Kind::Secret, BELOW_THEIR_NAME);
+}
+
+#[test]
+fn kubernetes_secrets_are_masked() {
+    assert_masks(Kind::Secret, KUBERNETES);
+}
+
+#[test]
+fn passwords_in_calls_statements_and_files_are_masked() {
+    assert_masks(Kind::Secret, IN_CODE_AND_FILES);
+}
+
 #[test]
 fn providers_keys_are_masked() {
     assert_masks(Kind::Secret, KEYS);

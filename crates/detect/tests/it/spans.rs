@@ -60,9 +60,9 @@ fn kinds_are_read_back_from_their_names() {
         .iter()
         .map(|kind| kind.name().parse::<Kind>())
         .collect();
-    assert_eq!(kinds, Ok(Kinds::ALL));
+    assert_eq!(kinds, Ok(Kinds::ALL.union(Kinds::BY_FIELD)));
     assert_eq!(
-        "address".parse::<Kind>().unwrap_err().code(),
+        "passport".parse::<Kind>().unwrap_err().code(),
         "unknown_kind"
     );
 }
@@ -79,6 +79,14 @@ fn a_field_name_says_what_its_value_is() {
         ("phone", "4155552671", "<PHONE>"),
         ("password", "${DB_PASSWORD}", "${DB_PASSWORD}"),
         ("password", "", ""),
+        ("pw", "letmein", "<SECRET>"),
+        ("pass", "ok", "ok"),
+        (
+            "Cookie",
+            "sid=p8ix4ea4q9; theme=dark",
+            "sid=<SECRET>; theme=dark",
+        ),
+        ("session_id", "p8ix4ea4q9om4894", "p8ix4ea4q9om4894"),
         ("password_hint", "first pet", "first pet"),
         ("key", "user:42", "user:42"),
         ("order_id", "219099999", "219099999"),
@@ -103,5 +111,38 @@ fn a_json_number_is_judged_whole() {
     ] {
         let expected = Vec::from_iter(expected.map(|kind| span(kind, 0, number.len())));
         assert_eq!(find_in_number(key, number, Kinds::ALL), expected, "{key}");
+    }
+}
+
+#[test]
+fn interface_text_is_no_password_but_a_passphrase_is() {
+    for text in [
+        "This field is required.",
+        "This field may not be blank.",
+        "Ensure this field has at least 8 characters.",
+        "This password is too common.",
+        "is too short (minimum is 6 characters)",
+        "can't be blank",
+        "Forgot your password?",
+        "Passwords do not match",
+        "Must contain an uppercase letter, a number and a symbol",
+        "Dieses Feld ist erforderlich.",
+        "Mot de passe",
+    ] {
+        assert_eq!(find_in_field("password", text, Kinds::ALL), [], "{text}");
+    }
+    for text in [
+        "correct horse battery staple",
+        "My dog has fleas.",
+        "purple field under winter moon",
+        "your llama is eating here",
+        "The password is hunter2.",
+    ] {
+        let whole = span(Kind::Secret, 0, text.len());
+        assert_eq!(
+            find_in_field("password", text, Kinds::ALL),
+            [whole],
+            "{text}"
+        );
     }
 }
