@@ -84,6 +84,11 @@ impl Tables {
 impl Table {
     /// The table that starts if `line` is its heading.
     fn under(line: &str, kinds: Kinds) -> Option<Self> {
+        // A heading may end with an abbreviation, as in "Tel.", but not with a sentence or a block.
+        let last_word = Text(line).skip_back(line.len().saturating_sub(1), 5, is_alnum)..line.len();
+        if line.ends_with(['{', '}']) || (line.ends_with('.') && last_word.len() > 5) {
+            return None;
+        }
         let delimiter = Delimiter::of(line)?;
         let is_list = delimiter == Delimiter::Byte(b',') && is_spaced(line);
         let mut named = 0;
@@ -196,11 +201,12 @@ fn is_heading(cell: &str, is_list: bool) -> bool {
             || words(cell.as_bytes())
                 .any(|word| is_one_of(word, "a an and or the your my then is to for with import"))
     };
-    cell.len() <= MAX_HEADING
-        && !(is_list && is_prose())
-        && !has(|byte| matches!(byte, b'=' | b'{' | b'}' | b'<' | b'"'))
-        && !cell.starts_with('\'')
-        && has(|byte| byte == b'(') == has(|byte| byte == b')')
+    let is_code = || {
+        has(|byte| matches!(byte, b'=' | b'{' | b'}' | b'<' | b'"'))
+            || cell.starts_with('\'')
+            || has(|byte| byte == b'(') != has(|byte| byte == b')')
+    };
+    !(cell.len() > MAX_HEADING || (is_list && is_prose()) || is_code())
 }
 
 /// Whether a heading says that its column holds one of `kinds`.
@@ -225,7 +231,11 @@ impl Delimiter {
         match first.map(|at| (at, Text(head).at(at))) {
             Some((at, _)) if head[at..].starts_with(BARS) => Some(Self::Bar),
             Some((_, byte)) if byte.is_ascii() => Some(Self::Byte(byte)),
-            _ if head.len() < line.len() && !head.contains("  ") => None,
+            _ if head.len() < line.len()
+                && !head.as_bytes().array_windows().any(|pair| pair == b"  ") =>
+            {
+                None
+            }
             _ => head.bytes().any(is_alnum).then_some(Self::Spaces),
         }
     }

@@ -14,7 +14,9 @@ fn iban() -> impl Strategy<Value = String> {
     (countries, "[0-9]{24}", any::<bool>()).prop_map(|((country, length), digits, is_spaced)| {
         let account = &digits[..length];
         let letters: String = country.bytes().map(|it| (it - 55).to_string()).collect();
-        let rest = format!("{account}{letters}00").parse::<u128>().unwrap() % 97;
+        let rest = format!("{account}{letters}00")
+            .bytes()
+            .fold(0, |rest, digit| (rest * 10 + u32::from(digit - b'0')) % 97);
         let iban = format!("{country}{:02}{account}", 98 - rest);
         let groups: Vec<_> = iban.as_bytes().chunks(4).flat_map(str::from_utf8).collect();
         groups.join(if is_spaced { " " } else { "" })
