@@ -2,6 +2,7 @@
 //!
 //! [`analyze`] parses POSIX shell and Bash, follows wrappers, substitutions, variables and
 //! pipes to the programs that would run, and reports the dangers and the paths involved.
+//! [`analyze_powershell`] does the same for PowerShell, and [`analyze_query`] judges SQL.
 //!
 //! ```
 //! use shell_guard::{Context, PathSet, analyze};

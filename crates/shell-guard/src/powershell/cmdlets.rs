@@ -73,6 +73,7 @@ impl PowerShell<'_> {
                     &[arguments.get("argumentlist")],
                 )
             }
+            "new-guid" => self.method(&Value::text("[guid]"), "newguid", &[]),
             "get-command" => bind("name", "commandtype module")
                 .get("name")
                 .map(|name| name.replace('*', UNKNOWN)),

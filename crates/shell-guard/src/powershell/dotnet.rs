@@ -128,19 +128,14 @@ impl PowerShell<'_> {
             {
                 return Some(first.clone());
             }
-            "delete" | "kill" | "terminate" => {
-                self.remove_objects("Process.Kill", object);
-                let is_file = |item: &&Item| !matches!(item, Item::Text(text) if text.starts_with(UNKNOWN) && first.is_false());
-                let files = Value(
-                    object
-                        .0
-                        .iter()
-                        .filter(is_file)
-                        .filter(|_| name == "delete")
-                        .cloned()
-                        .collect(),
-                );
-                self.delete("FileSystemInfo.Delete", &files, !first.is_false());
+            "kill" | "terminate" => self.remove_objects("Process.Kill", object),
+            // Many classes have a `Delete`. That of a file takes nothing, and that of a folder a flag.
+            "delete" => {
+                self.remove_objects("Delete", object);
+                let recursive = listed("True 1", &first.lines());
+                if recursive || first.is_false() {
+                    self.delete("FileSystemInfo.Delete", object, recursive);
+                }
             }
             "deletefolder" | "deletefile" => {
                 self.delete("FileSystemObject.Delete", first, name == "deletefolder")

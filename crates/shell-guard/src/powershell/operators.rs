@@ -87,9 +87,7 @@ impl PowerShell<'_> {
                 self.concat(&left, right)
             }
             "+" => Value([left.0, right.0.clone()].concat()),
-            "-join" | "-f" if !self.shell.spend(left.size() * right.size() / 16) => {
-                Value::default()
-            }
+            "-join" | "-f" if !self.shell.spend(left.size() * right.size() / 3) => Value::default(),
             "-join" => Value::text(left.texts().join(&right.lines())),
             "-f" => left.map(|format| fill(format, &right.texts())),
             "?" => right.clone(),

@@ -103,11 +103,15 @@ fn required_test(filter: &Node) -> Option<(&str, &Node)> {
             _ => return None,
         }
     }
-    terms.windows(2).find_map(|pair| match pair {
-        [("-and", Node::Steps(object, members)), (operator, wanted)]
-            if listed(COMPARISONS, operator.trim_start_matches('-'))
-                && matches!(&**object, Node::Variable(name) if name == "_")
-                && let [Step::Property(Node::Text(property))] = &**members =>
+    terms.push(("-and", first));
+    terms.windows(3).find_map(|run| match run {
+        [
+            ("-and", Node::Steps(object, members)),
+            (operator, wanted),
+            ("-and", _),
+        ] if listed(COMPARISONS, operator.trim_start_matches('-'))
+            && matches!(&**object, Node::Variable(name) if name == "_")
+            && let [Step::Property(Node::Text(property))] = &**members =>
         {
             Some((property.as_str(), *wanted))
         }

@@ -2,18 +2,20 @@
 
 use super::rules::Table;
 use super::{Call, cmd, decode_base64};
-use crate::danger::{self, CLOUD, DISK, SYSTEM_CONFIG};
+use crate::danger::{self, CLOUD, DISK, FILE_WIPE, SYSTEM_CONFIG};
 use crate::paths::{Places, file_name};
 use crate::powershell;
 use crate::shell::Shell;
 use crate::text::{DOWNLOADED, PROCESSES, UNKNOWN, listed};
 
 pub(super) const RULES: Table = &[
+    (FILE_WIPE, "clear-recyclebin"),
     (DISK, "reset-physicaldisk|remove-virtualdisk|remove-storagepool\n cipher /w*"),
     (
         SYSTEM_CONFIG,
         "clear-eventlog|remove-eventlog|remove-localgroup|remove-aduser|remove-adgroup|remove-adcomputer|remove-service
          disable-netadapter|disable-computerrestore|disable-bitlocker
+         remove-itemproperty .. hklm*|hkcu*
          set-mppreference -Disable*|-disable*
          set-netfirewallprofile .. false|0
          netsh advfirewall set .. off

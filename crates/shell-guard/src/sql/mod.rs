@@ -67,6 +67,8 @@ impl Node {
     /// Whether this is one of the words or signs in a space-separated table.
     fn is(&self, table: &str) -> bool {
         let code = self.code();
-        table.contains(code) && table.split_ascii_whitespace().any(|entry| entry == code)
+        !code.is_empty()
+            && table.contains(code)
+            && table.split_ascii_whitespace().any(|entry| entry == code)
     }
 }

@@ -19,6 +19,9 @@ pub(super) const DIALECTS: [&dyn Dialect; 6] = [
     &SnowflakeDialect {},
 ];
 
+/// Without any of these, all dialects agree on where strings, names and comments end.
+const DISPUTED: [&str; 10] = ["\\", "\"", "`", "[", "$", "#", "--", "/*", "//", "'''"];
+
 /// Calls `judge` with each statement of each plausible reading.
 pub(super) fn for_each_statement(
     script: &str,
@@ -43,8 +46,17 @@ fn is_for_client(line: &str) -> bool {
 fn read(script: &str, judge: &mut dyn FnMut(&[Node])) -> Result<(), Error> {
     let mut doubtful = Vec::new();
     let mut fits_a_dialect = false;
-    for dialect in DIALECTS {
-        let (mut tokens, is_whole) = tokenize(dialect, script);
+    let is_disputed = DISPUTED.iter().any(|text| script.contains(text));
+    let mut previous = None;
+    for dialect in DIALECTS
+        .into_iter()
+        .take(if is_disputed { DIALECTS.len() } else { 1 })
+    {
+        let reading = tokenize(dialect, script);
+        if previous.as_ref() == Some(&reading) {
+            continue;
+        }
+        let (mut tokens, is_whole) = previous.insert(reading).clone();
         match valid_length(&tokens, is_whole) {
             None => fits_a_dialect = true,
             // A client runs the statements that come before the one it cannot read.

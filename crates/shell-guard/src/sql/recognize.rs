@@ -12,7 +12,8 @@ const FIRST_WORDS: &str = "SELECT WITH VALUES TABLE INSERT REPLACE UPDATE DELETE
     GRANT REVOKE EXPLAIN DESCRIBE DESC SHOW USE SET RESET PRAGMA ANALYZE VACUUM REINDEX REFRESH OPTIMIZE LOCK COPY ATTACH
     BEGIN START COMMIT ROLLBACK SAVEPOINT DO CALL EXEC EXECUTE PREPARE DECLARE IF";
 
-/// The parser recurses and backtracks, so it is given only this many tokens, nested this deep.
+/// The parser recurses and backtracks, so it is given only this much, nested this deep.
+const MOST_BYTES: usize = 32 << 10;
 const MOST_TOKENS: usize = 1024;
 const MOST_LEVELS: usize = 10;
 
@@ -42,7 +43,7 @@ pub fn starts_like_sql(text: &str) -> bool {
 /// Whether all of `text` parses as SQL statements, in PostgreSQL, MySQL, SQLite, T-SQL, BigQuery or
 /// Snowflake. Text that does not [start like SQL](starts_like_sql) costs almost nothing.
 ///
-/// Past 1,024 tokens or ten levels of nesting, the rest is taken to be SQL without being parsed.
+/// Past 32 KiB, 1,024 tokens or ten levels of nesting, the rest is taken to be SQL without being parsed.
 /// A text can be both SQL and a shell command, as `truncate log` is, so a true answer does not
 /// make it safe to give to a shell.
 ///
@@ -58,11 +59,13 @@ pub fn is_sql(text: &str) -> bool {
 }
 
 fn parses(dialect: &dyn Dialect, text: &str) -> bool {
-    let (mut tokens, is_whole) = tokenize(dialect, text);
-    if !is_whole {
-        return false;
-    }
+    let (start, rest) = text.split_at(text.floor_char_boundary(MOST_BYTES));
+    let (mut tokens, is_whole) = tokenize(dialect, start);
     let is_long = tokens.len() > MOST_TOKENS;
+    if !is_long && (!is_whole || !rest.is_empty()) {
+        // So few tokens in so much text means a long string, which the cut may have split.
+        return !rest.is_empty();
+    }
     tokens.truncate(MOST_TOKENS);
     let statements = tokens.split_inclusive(|token| *token == Token::SemiColon);
     let known: Vec<_> = statements

@@ -71,7 +71,7 @@ fn is_name(before: Option<&Node>, next: Option<&Node>) -> bool {
         "COMMIT" => next.is("ROWS"),
         "THEN" => next.is("OUTPUT RETURNING WHERE"),
         _ => before.is(
-            ", . = : @ GRANT REVOKE DENY FOR OF OR BEFORE AFTER KEY SELECT BY SET WHERE AND SHOW",
+            ", . = : @ GRANT REVOKE DENY FOR OF OR BEFORE AFTER KEY SELECT BY SET FROM WHERE AND SHOW",
         ),
     }
 }

@@ -71,6 +71,7 @@ fn sql_is_told_from_commands_and_prose() {
         "(SELECT 1) UNION (SELECT 2)",
         "DO $$ BEGIN DROP TABLE a; END $$",
         &long,
+        &format!("INSERT INTO a VALUES ('{}')", "x".repeat(100_000)),
     ] {
         assert!(is_sql(text), "{text}");
     }
@@ -104,7 +105,7 @@ fn huge_and_deep_queries_get_a_verdict_on_a_small_stack() {
             ("SELECT 1 ", "UNION SELECT 1 "),
             ("", "EXPLAIN "),
             ("", "IF 1 = 1 BEGIN "),
-            ("", "DELETE a "),
+            ("", "DELETE FROM "),
         ] {
             let query = format!("{start}{}", piece.repeat(3000));
             is_sql(&query);
