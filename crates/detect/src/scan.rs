@@ -25,8 +25,8 @@ impl Scan<'_> {
         if self.kinds.contains(kind) && !range.is_empty() {
             self.spans.push(Span {
                 kind,
-                start: range.start,
-                end: range.end,
+                start: self.text.0.floor_char_boundary(range.start),
+                end: self.text.0.ceil_char_boundary(range.end),
             });
         }
     }

@@ -56,8 +56,11 @@ struct Cell {
 
 impl Tables {
     pub(super) fn read(&mut self, line: &mut Line<'_>, is_last: bool) {
-        let is_new_heading =
-            self.previous.is_empty() && self.current.as_ref().is_some_and(|it| it.yields_to(line));
+        let after_blank = self.previous.is_empty();
+        let is_new_heading = self
+            .current
+            .as_ref()
+            .is_some_and(|table| table.yields_to(line, after_blank));
         if is_new_heading || !self.current.as_mut().is_some_and(|table| table.read(line)) {
             self.current = None;
             if is_last {
@@ -124,20 +127,39 @@ impl Table {
         })
     }
 
-    /// Whether the supposed heading is only one more row after `previous`.
+    /// Whether the supposed heading is only one more row after `previous`, as in a list of settings.
+    /// A column of numbers is searched even so, because nothing else in it would be masked.
     fn continues(&self, previous: &str, heading: &str) -> bool {
-        self.columns.len() > 1
+        let cells = || self.delimiter.cells(previous, false);
+        !self.needs_rule
             && is_spaced(previous) == is_spaced(heading)
             && !previous.ends_with(':')
-            && self.delimiter.cells(previous, false).count() == self.columns.len()
+            && cells().count() == self.columns.len()
+            && cells().filter(|cell| !cell.range.is_empty()).count() > 1
+            && !self
+                .columns
+                .iter()
+                .flatten()
+                .any(|heading| cue::names_a_number(heading))
     }
 
-    /// Whether `line`, after a blank one, is the heading of another table.
-    fn yields_to(&self, line: &Line<'_>) -> bool {
-        self.unclosed.is_none()
-            && (!matches!(self.delimiter, Delimiter::Byte(_))
-                || (!line.text.contains(|c: char| c.is_ascii_digit())
-                    && Self::under(line.text, line.kinds).is_some()))
+    /// Whether `line` ends this table, and may be the heading of another.
+    fn yields_to(&self, line: &Line<'_>, after_blank: bool) -> bool {
+        let is_apart = || {
+            after_blank
+                || (!self.follows_row && Delimiter::of(line.text) != Some(self.delimiter))
+                || self.delimiter.cells(line.text, false).count() != self.columns.len()
+        };
+        let is_heading = || {
+            !line
+                .text
+                .as_bytes()
+                .array_windows()
+                .any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_digit))
+                && Self::under(line.text, line.kinds).is_some_and(|table| table.columns.len() > 1)
+        };
+        let is_csv = matches!(self.delimiter, Delimiter::Byte(_));
+        self.unclosed.is_none() && ((after_blank && !is_csv) || (is_apart() && is_heading()))
     }
 
     /// Searches the cells of a row. Returns whether the table goes on.

@@ -307,10 +307,11 @@ impl<'a> Number<'a> {
     /// card or an SSN: it has a country code, or it is all of a field with such a name.
     fn is_phone_or_account(&self) -> bool {
         let (text, Range { start, end }) = (self.text, self.range());
+        let starts_with_ssn = self.window(0, 3).is_some_and(|head| head.shape() == 324);
         // A line that a diff adds also starts with a plus.
         let is_international = text.back(start, 1) == b'+'
             && (10..=14).contains(&self.digit_count())
-            && self.window(0, 3).is_none_or(|head| head.shape() != 324);
+            && !starts_with_ssn;
         let is_field =
             || {
                 let mut label =
@@ -319,7 +320,12 @@ impl<'a> Number<'a> {
                     is_one_of(word, "account acct iban phone mobile tel telephone")
                 }) && !label.any(|word| is_one_of(word, "card credit primary ssn social"))
             };
-        is_international || (start <= 1 && end == text.0.len() && self.shape() != 324 && is_field())
+        is_international
+            || (start <= 1
+                && end == text.0.len()
+                && !starts_with_ssn
+                && self.digit_count() <= 19
+                && is_field())
     }
 
     fn cues(&self) -> &Cues {

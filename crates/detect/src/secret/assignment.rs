@@ -127,12 +127,7 @@ pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
                     .all(|&byte| byte.is_ascii_lowercase() || byte == b'_')
         }
         // A list of cookies is masked value by value.
-        Sort::Cookie => {
-            let unpadded = value.iter().rposition(|&byte| byte != b'=').unwrap_or(0);
-            value.len() >= 16
-                && !value.iter().take(unpadded).any(|&byte| byte == b'=')
-                && is_key_like()
-        }
+        Sort::Cookie => value.len() >= 16 && !has_parameter(value) && is_key_like(),
         Sort::NamedKey => {
             let is_plain = || {
                 value
@@ -140,6 +135,7 @@ pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
                     .all(|&byte| is_base64_url(byte) || matches!(byte, b'=' | b'.'))
             };
             value.len() >= 16
+                && !has_parameter(value)
                 && value.iter().any(u8::is_ascii_digit)
                 && (value::is_scrambled(value) || (is_plain() && value::is_dense(value)))
                 && is_key_like()
@@ -148,6 +144,13 @@ pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
         Sort::Key => value.len() >= 24 && value::is_scrambled(value) && is_key_like(),
     };
     has_shape && !value::is_placeholder(value) && !value::is_location(value)
+}
+
+/// Whether it holds something like `realm=x`. The padding of base64 comes last.
+fn has_parameter(value: &[u8]) -> bool {
+    value
+        .array_windows()
+        .any(|&[left, right]| left == b'=' && right != b'=')
 }
 
 /// Whether it is a message about a password. A passphrase has spaces too, but does not say so.
@@ -275,11 +278,7 @@ fn credential(text: Text<'_>, at: usize, is_certain: bool) -> Option<Range<usize
             && token.len() >= 8
             && name::sort_of(token).is_none()
             && !is_one_of(token, "authentication"));
-    // `realm=x` is a parameter; padding comes last.
-    let is_parameter = token
-        .array_windows()
-        .any(|&[left, right]| left == b'=' && right != b'=')
-        && !value::is_random(token);
+    let is_parameter = has_parameter(token) && !value::is_random(token);
     let is_code =
         is_parameter || text.at(end) == b'(' || (!is_certain && value::is_expression(token));
     (is_token

@@ -41,9 +41,17 @@ pub(super) fn after(text: Text<'_>, name: Range<usize>) -> Option<(Link, usize)>
     let quoted_at = |at| is_quoted_at(text, at);
     let is_option = text.has(name.start, "--")
         || (text.at(name.start) == b'-' && is_blank(text.back(name.start, 1)));
-    let is_item = is_item_name(text, name.start);
-    if is_item && let Some(pair) = paired_value(text, name_end) {
-        return Some(pair);
+    if is_item_name(text, name.start) {
+        // `<entry key="password">` holds its value, or an element that does.
+        let own = || (text.at(at) == b'>').then(|| content(text, at + 1))?;
+        let is_direct = |&(link, at): &(Link, usize)| link == Link::Literal && text.at(at) != b'<';
+        if let Some(found) = own()
+            .filter(is_direct)
+            .or_else(|| paired_value(text, name_end))
+            .or_else(own)
+        {
+            return Some(found);
+        }
     }
     Some(match text.tail(at) {
         [b':', b':', ..] => return None,
@@ -70,12 +78,12 @@ pub(super) fn after(text: Text<'_>, name: Range<usize>) -> Option<(Link, usize)>
         }
         [b':', b'*', b'*', ..] => (Link::Colon, past(3)),
         [b':', ..] => return after_colon(text, name, past(1)),
-        [b'>', ..] if is_item => return content(text, at + 1),
+
         _ if !is_quoted && is_tag(text, name.start) && text.slice(name.clone()) != b"SECRET" => {
             let end = text.skip_up_to(at, PAIR_REACH, |byte| {
                 byte >= b' ' && !b"<>".contains(&byte)
             });
-            return content(text, end + 1).filter(|_| text.at(end) == b'>');
+            return (text.at(end) == b'>').then(|| content(text, end + 1))?;
         }
         [b',', ..] if is_quoted && opens_quoted => {
             let value = text.skip_up_to(at + 1, 32, is_gap);
@@ -203,8 +211,8 @@ fn paired_value(text: Text<'_>, from: usize) -> Option<(Link, usize)> {
             continue;
         }
         let is_closing_tag = text.back(at, 1) == b'/';
-        let is_next_name =
-            !is_blank(text.at(end)) && is_one_of(text.slice(at..end), "name key parameterkey");
+        let is_next_name = !is_blank(text.at(end))
+            && (text.has(end.saturating_sub(3), "key") || text.has(at, "name"));
         if is_next_name && !is_closing_tag {
             return None;
         }

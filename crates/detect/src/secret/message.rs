@@ -3,21 +3,27 @@
 use crate::text::is_one_of;
 
 /// Words that forms and error messages use about a secret.
-const TOPICS: &str = "password passwords passphrase passwd passcode token key secret credentials required invalid \
+const TOPICS: &str = "password passwords passphrase passwd passcode credentials required invalid \
     incorrect wrong blank empty missing field characters character chars letter letters digit digits number numbers \
     symbol uppercase lowercase special match matches short long weak common similar must please enter provide \
     confirm forgot reset expired valid minimum maximum length least contain include error failed placeholder your \
     passwort kennwort feld erforderlich pflichtfeld ungültig zeichen passe champ obligatoire requis caractères \
     contraseña senha campo obligatorio obrigatório requerido caracteres пароль Пароль поле обязательное";
+/// The messages and labels of one word. Any other single word may be a weak password.
+const LABELS: &str =
+    "required invalid incorrect missing passwort kennwort contraseña senha пароль Пароль";
 /// Words that say nothing either way.
 const FILLERS: &str = "a an the this that it is are was be been has have had not no cannot can can't don't doesn't didn't \
     isn't do does did may should will to too of at in on for or and with than more less most one two you we new old \
-    current again try use used using ensure value only entirely needs need between same set left here api user \
+    current again try use used using ensure value only entirely needs need between same set left here api user token key secret \
     username email account sign log login change changed choose string null input ist das dieses ein muss ce est le \
     de mot este es la el é";
 
 /// Whether a phrase is made mostly of such words. A passphrase has spaces too, but other words.
 pub(super) fn is_message(value: &[u8]) -> bool {
+    if !value.contains(&b' ') {
+        return is_one_of(value.strip_suffix(b".").unwrap_or(value), LABELS);
+    }
     let (mut topics, mut others, mut total) = (0, 0, 0);
     for word in str::from_utf8(value).unwrap_or_default().split_whitespace() {
         let word = word.trim_matches(['.', ',', ':', ';', '!', '?', '(', ')', '\'']);

@@ -246,6 +246,7 @@ pub(super) fn is_noise(value: &[u8]) -> bool {
             .count()
     };
     value.len() >= 40
+        && value.iter().any(u8::is_ascii_uppercase)
         && symbols() >= 5
         && words(value).all(|word| word.len() < 7)
         && 7 * words(value).count() > 2 * value.len()

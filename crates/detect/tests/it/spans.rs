@@ -133,6 +133,9 @@ fn interface_text_is_no_password_but_a_passphrase_is() {
     }
     for text in [
         "correct horse battery staple",
+        "secret",
+        "special",
+        "this is my secret",
         "My dog has fleas.",
         "purple field under winter moon",
         "your llama is eating here",

@@ -18,12 +18,16 @@ pub(crate) const SSNS: &[&str] = &[
 ];
 
 pub(crate) const SECRETS: &[&str] = &[
+    "Accounts,,\nuser,password,role\nada,«let¦mein»,admin\n",
+    "Contact\naddress1,password\nx,«let¦mein»\nuser,role,secret\nada,admin,«let¦mein»\n",
+    "$ psql | head\n user | password\n------+---------\n ada  | «let¦mein»\n",
     "user,password,role\nada,«let¦mein»,admin\nbo,\"«two, words»\",dev\ncy,,dev\ndi,NULL,dev\n",
     "| Service | API key |\n| - | - |\n| mail | «Zq7Lm2¦Vx9Tb4» |\n\n| Service | Owner |\n| - | - |\n| mail | ops |\n",
     "user, password\nada, «let¦mein»\n",
 ];
 
 pub(crate) const NO_TABLES: &[&str] = &[
+    "host\ttext\npassword\ttext\nregion\ttext\n",
     "connect(\n    user, password, host,\n    port, name, timeout,\n)",
     "Enter your password, then wait\nIf it fails, try again\n",
     "| Option | Type |\n|---|---|\n| password | text |\n| region | text |\n",
