@@ -38,7 +38,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         approver: Approver::Terminal { home: None },
     };
     let session = Session::new(Starter(&allowed), caller);
-    let mut owed = 0_usize;
+    let (mut owed, mut cancelled) = (0_usize, 0);
     for line in bytes.split_inclusive(|byte| *byte == b'\n') {
         if let Some(line) = line.strip_prefix(b"<") {
             let passed = messages(session.server_line(line).forward);
@@ -52,6 +52,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         for message in messages(action.forward) {
             let method = message["method"].as_str();
             owed += usize::from(method.is_some() && message.get("id").is_some());
+            cancelled += usize::from(method == Some("notifications/cancelled"));
             if method.is_some_and(|method| method.trim().eq_ignore_ascii_case("tools/call")) {
                 let params = &message["params"];
                 let sent = call(&params["name"], &params["arguments"]);
@@ -60,7 +61,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
     let errors = session.abandon();
-    assert_eq!(errors.iter().filter(|byte| **byte == b'\n').count(), owed);
+    let failed = errors.iter().filter(|byte| **byte == b'\n').count();
+    assert!((owed.saturating_sub(cancelled)..=owed).contains(&failed));
 });
 
 fn call(tool: &Value, args: &Value) -> Value {

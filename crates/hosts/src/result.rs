@@ -34,40 +34,65 @@ pub(crate) fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
     mended
 }
 
-/// The object in `json` with its lists emptied and its long strings replaced. That is within the
-/// parser's limits however many rows it held, and tells what the message was about. Null if even
-/// that cannot be read.
-pub(crate) fn outline(json: &[u8]) -> Value {
-    let (mut kept, mut open_lists) = (Vec::new(), 0_usize);
-    let mut rest = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-    while let Some(&first) = rest.first() {
-        let length = if first == b'"' {
-            string_length(rest)
-        } else {
-            1
-        };
-        let token;
-        (token, rest) = rest.split_at(length);
-        open_lists = open_lists.saturating_sub((first == b']').into());
-        if open_lists == 0 {
-            let is_long = length > MAX_OUTLINED_STRING_BYTES;
-            kept.extend(if is_long { br#""...""# } else { token });
-        }
-        open_lists += usize::from(first == b'[');
-    }
+/// What [`shrink`] leaves of `json`. That is within the parser's limits however many rows it held,
+/// and tells what the message was about. Null if even that cannot be read.
+pub(crate) fn outline(json: &[u8], levels: usize) -> Value {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let kept = shrink(json.iter().copied(), levels);
     let kept = mend_surrogates(&kept);
-    canon_hash::parse(String::from_utf8_lossy(&kept).as_bytes()).unwrap_or_default()
+    let text = String::from_utf8_lossy(&kept);
+    // The first allows a repeated key, and the second NaN.
+    (canon_hash::parse(text.as_bytes()))
+        .or_else(|_| canon_hash::parse_non_finite(text.as_bytes()))
+        .unwrap_or_default()
 }
 
-/// The length of the string at the start of `json`, with its quotes.
-fn string_length(json: &[u8]) -> usize {
-    let mut is_escaped = true;
-    let end = json.iter().position(|&byte| {
-        let is_end = byte == b'"' && !is_escaped;
+/// Replaces long strings, and empties inner lists and the objects that are more than `levels` deep.
+/// With one level, `[{"result":{"rows":[1]},"id":7}]` gives `[{"result":{},"id":7}]`.
+pub(crate) fn shrink(json: impl Iterator<Item = u8>, levels: usize) -> Vec<u8> {
+    let mut json = json.skip_while(u8::is_ascii_whitespace).peekable();
+    let levels = levels + usize::from(json.peek() == Some(&b'['));
+    let (mut kept, mut token) = (Vec::new(), Vec::new());
+    let (mut depth, mut emptied_at) = (0_usize, None);
+    while let Some(byte) = json.next() {
+        token.clear();
+        token.push(byte);
+        match byte {
+            b'"' => read_string(&mut json, &mut token),
+            b'}' | b']' => {
+                depth = depth.saturating_sub(1);
+                emptied_at = emptied_at.filter(|at| *at < depth);
+            }
+            _ => {}
+        }
+        if emptied_at.is_none() && kept.len() < canon_hash::MAX_DOCUMENT_BYTES {
+            kept.extend(&token);
+        }
+        if matches!(byte, b'{' | b'[') {
+            let is_emptied = depth >= levels || (byte == b'[' && depth > 0);
+            emptied_at = emptied_at.or(is_emptied.then_some(depth));
+            depth += 1;
+        }
+    }
+    kept
+}
+
+/// Adds the rest of a string to its opening quote in `token`. A long one becomes `"..."`.
+fn read_string(json: &mut impl Iterator<Item = u8>, token: &mut Vec<u8>) {
+    let mut is_escaped = false;
+    for byte in json {
+        if byte == b'"' && !is_escaped {
+            break;
+        }
         is_escaped = byte == b'\\' && !is_escaped;
-        is_end
-    });
-    end.map_or(json.len(), |end| end + 1)
+        if token.len() < MAX_OUTLINED_STRING_BYTES {
+            token.push(byte);
+        }
+    }
+    if token.len() == MAX_OUTLINED_STRING_BYTES {
+        token.splice(1.., *b"...");
+    }
+    token.push(b'"');
 }
 
 #[cfg(test)]
@@ -95,7 +120,9 @@ mod tests {
         let (rows, long) = (r#"["]\"\\",{}],"#.repeat(9), "x".repeat(2000));
         let json = format!(r#"{{"a":{{"rows":[{rows}1],"text":"{long}"}},"id":"[\ud83d"}}"#);
         let expected = json!({"a": {"rows": [], "text": "..."}, "id": "[\u{fffd}"});
-        assert_eq!(outline(json.as_bytes()), expected);
-        assert!(outline(br#"{"cut": ["short"#).is_null());
+        assert_eq!(outline(json.as_bytes(), 2), expected);
+        let batch = outline(format!("[{json},{json}]").as_bytes(), 1);
+        assert_eq!(batch[1], json!({"a": {}, "id": "[\u{fffd}"}));
+        assert!(outline(br#"{"cut": ["short"#, 1).is_null());
     }
 }

@@ -24,7 +24,7 @@ pub struct Reply {
 impl Reply {
     /// The answer when there is no Decision on the event in `stdin`, which may be unreadable.
     pub fn failure(host: &'static Host, stdin: &[u8], error: &Error) -> Self {
-        let mut event = outline(stdin);
+        let mut event = outline(stdin, 8);
         let Some((host, _, Moment::After)) = host.identify(&event) else {
             return Self::exit_2(None, refusal::failure(error));
         };

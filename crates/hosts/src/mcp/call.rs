@@ -1,4 +1,6 @@
-//! One `tools/call`: judged on its way to the server, and its result on the way back.
+//! One call: judged on its way to the server, and its result on the way back.
+//!
+//! Reading a resource or a prompt is judged as a call to a tool with the method's name.
 
 use std::collections::HashSet;
 
@@ -11,7 +13,9 @@ use super::opaque::Opaque;
 use super::{Caller, Judge, MANDATE_KEY, Session};
 use crate::refusal;
 
-const PARAMS: [&str; 5] = [
+const TOOL_CALL: &str = "tools/call";
+const PARAMS: [&str; 6] = [
+    "uri",
     "name",
     "arguments",
     "_meta",
@@ -25,28 +29,35 @@ const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(super) struct Call {
     payload: Value,
     pipeline_id: String,
-    pub(super) dialect: Dialect,
+    pub(super) refusal: RefusalForm,
 }
 
-/// Since 2026-07-28 there is no handshake, and every result must say its type.
+/// How a client is told that a call is refused.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Dialect {
-    Handshake,
-    Current,
+pub(super) enum RefusalForm {
+    /// As a tool's failure, since the model may never see a JSON-RPC error.
+    ToolResult,
+    /// The same since 2026-07-28, when every result must say its type.
+    TypedToolResult,
+    /// As a JSON-RPC error, since a resource or a prompt has no other way to fail.
+    Error,
 }
 
-impl Dialect {
-    pub(super) fn of(params: &Value) -> Self {
+impl RefusalForm {
+    pub(super) fn of(method: &str, params: &Value) -> Self {
         match params["_meta"].get(VERSION_KEY) {
-            Some(_) => Self::Current,
-            None => Self::Handshake,
+            _ if method != TOOL_CALL => Self::Error,
+            Some(_) => Self::TypedToolResult,
+            None => Self::ToolResult,
         }
     }
 
-    /// A result rather than a JSON-RPC error, which the model may never see.
-    pub(super) fn refusal(self, id: Value, reason: &str) -> Value {
+    pub(super) fn reply(self, id: Value, reason: &str) -> Value {
+        if self == Self::Error {
+            return message::response(id, "error", json!({"code": -32603, "message": reason}));
+        }
         let mut result = json!({"content": [{"type": "text", "text": reason}], "isError": true});
-        if self == Self::Current {
+        if self == Self::TypedToolResult {
             set(&mut result, "resultType", "complete".into());
         }
         message::response(id, "result", result)
@@ -54,11 +65,15 @@ impl Dialect {
 }
 
 /// The Behavior's payload for a call's `params`.
-pub(super) fn payload(params: &Value) -> Result<Value, Fault> {
-    let members = params
-        .as_object()
-        .filter(|_| params["name"].as_str().is_some());
-    let members = members.ok_or_else(|| Fault::bad_params("`params.name` is not a string"))?;
+pub(super) fn payload(method: &str, params: &Value) -> Result<Value, Fault> {
+    let subject = if method == "resources/read" {
+        "uri"
+    } else {
+        "name"
+    };
+    let members = (params.as_object())
+        .filter(|_| params[subject].as_str().is_some())
+        .ok_or_else(|| Fault::bad_params(format!("`params.{subject}` is not a string")))?;
     message::check_names(members, &PARAMS)?;
     let object = |name: &str| match &params[name] {
         Value::Null => Ok(Map::new()),
@@ -68,13 +83,16 @@ pub(super) fn payload(params: &Value) -> Result<Value, Fault> {
     object("_meta")?;
     let args = object("arguments")?;
     let mut names = HashSet::new();
-    if !args
-        .keys()
-        .all(|name| names.insert(message::caseless(name)))
-    {
+    if !(args.keys()).all(|name| names.insert(message::caseless(name))) {
         return Err(Fault::bad_params("two arguments differ only in case"));
     }
-    let mut payload = json!({"tool": &params["name"], "args": Value::Object(args)});
+    let mut payload = if method == TOOL_CALL {
+        json!({"tool": &params["name"], "args": Value::Object(args)})
+    } else {
+        let mut args = members.clone();
+        args.retain(|name, _| [subject, "arguments"].contains(&name.as_str()));
+        json!({"tool": method, "args": Value::Object(args)})
+    };
     if let Some(responses) = params.get("inputResponses") {
         set(&mut payload, "input_responses", responses.clone());
     }
@@ -85,12 +103,14 @@ impl<J: Judge> Session<J> {
     /// The call and the `params` that may run, or the reason to give the model.
     pub(super) fn judge_call(
         &self,
+        method: &str,
         params: &Value,
         payload: Value,
     ) -> Result<(Call, Value), String> {
+        let tool = payload["tool"].clone();
         let decision = self.decide("this call", "pre", None, payload)?;
         let payload = decision.payload().cloned().unwrap_or_default();
-        if payload.get("tool") != params.get("name") {
+        if payload["tool"] != tool {
             return Err(refusal::explain(
                 "this call",
                 &decision,
@@ -99,10 +119,10 @@ impl<J: Judge> Session<J> {
         }
         let call = Call {
             pipeline_id: decision.pipeline_id().into(),
-            dialect: Dialect::of(params),
+            refusal: RefusalForm::of(method, params),
             payload,
         };
-        let params = rewritten(params, &call.payload, decision.mandate());
+        let params = rewritten(method, params, &call.payload, decision.mandate());
         Ok((call, params))
     }
 
@@ -162,7 +182,10 @@ impl<J: Judge> Session<J> {
         let decision = behavior
             .map_err(Error::from)
             .and_then(|behavior| self.judge.judge(&behavior))
-            .map_err(|error| refusal::failure(&error.at(what)))?;
+            .map_err(|error| match pipeline_id {
+                Some(_) => refusal::result_failure(&error),
+                None => refusal::failure(&error.at(what)),
+            })?;
         match decision.payload() {
             Some(_) => Ok(decision),
             None => Err(refusal::explain(what, &decision, approver)),
@@ -171,12 +194,21 @@ impl<J: Judge> Session<J> {
 }
 
 /// `params` with the allowed payload in it, and no mandate but ours.
-fn rewritten(params: &Value, payload: &Value, mandate: Option<&str>) -> Value {
+fn rewritten(method: &str, params: &Value, payload: &Value, mandate: Option<&str>) -> Value {
     let mut meta = params["_meta"].as_object().cloned().unwrap_or_default();
     let mut params = params.clone();
-    for (theirs, ours) in [("arguments", "args"), ("inputResponses", "input_responses")] {
-        if let Some(member) = params.get_mut(theirs).filter(|member| !member.is_null()) {
-            *member = payload[ours].clone();
+    let mut allowed = match method {
+        TOOL_CALL => json!({"arguments": &payload["args"]}),
+        _ => payload["args"].clone(),
+    };
+    set(
+        &mut allowed,
+        "inputResponses",
+        payload["input_responses"].clone(),
+    );
+    for (name, value) in allowed.as_object().into_iter().flatten() {
+        if let Some(member) = params.get_mut(name).filter(|member| !member.is_null()) {
+            *member = value.clone();
         }
     }
     let ours = message::outline(MANDATE_KEY);

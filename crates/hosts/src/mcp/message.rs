@@ -1,6 +1,7 @@
 //! JSON-RPC, read so strictly that no lenient peer could take a message for another.
 
 use canon_hash::{Map, Value, json};
+use diagnostic::Error;
 
 use super::MAX_LINE_BYTES;
 
@@ -18,10 +19,10 @@ pub(super) enum Message<'a> {
 }
 
 /// Why a message cannot be used, in words that repeat none of it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Fault {
     code: i64,
-    pub(super) cause: String,
+    pub(super) error: Error,
 }
 
 /// What a request id comes to for a peer that converts between strings and doubles.
@@ -53,14 +54,13 @@ impl<'a> Message<'a> {
 
 impl Fault {
     fn new(code: i64, cause: impl ToString) -> Self {
-        Self {
-            code,
-            cause: cause.to_string(),
-        }
+        let error = Error::invalid("bad_message", cause);
+        Self { code, error }
     }
 
-    fn unparsable(cause: impl ToString) -> Self {
-        Self::new(-32700, cause)
+    fn unparsable(error: impl Into<Error>) -> Self {
+        let (code, error) = (-32700, error.into());
+        Self { code, error }
     }
 
     pub(super) fn invalid(cause: impl ToString) -> Self {
@@ -76,7 +76,7 @@ impl Fault {
     }
 
     pub(super) fn reply(&self, id: Value) -> Value {
-        let message = format!("crux-jev: {}", self.cause);
+        let message = format!("crux-jev: {}", self.error);
         response(id, "error", json!({"code": self.code, "message": message}))
     }
 }
@@ -110,26 +110,20 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Value>, Fault> {
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     if line.len() > MAX_LINE_BYTES {
         let limit = MAX_LINE_BYTES >> 20;
-        return Err(Fault::unparsable(format!("a line is over {limit} MiB")));
+        return Err(Fault::unparsable(Error::invalid(
+            "too_large",
+            format!("a line is over {limit} MiB"),
+        )));
     }
     if line.trim_ascii().is_empty() {
         return Ok(None);
     }
     // To JSON it is a space, but many readers would start another message there.
     if line.iter().any(|byte| matches!(byte, b'\r' | b'\n')) {
-        return Err(Fault::unparsable("a line has a line break inside it"));
+        return Err(Fault::new(-32700, "a line has a line break inside it"));
     }
     let json = canon_hash::parse_strict(line);
     json.map(Some).map_err(Fault::unparsable)
-}
-
-/// A best guess at a line that [`parse`] refused, only to tell which request has failed.
-pub(super) fn guess(line: &[u8]) -> Value {
-    // Half a surrogate pair is what a JavaScript peer leaves when it cuts a string short.
-    let line = String::from_utf8_lossy(line).replace(r"\ud", r"\u0");
-    let json = canon_hash::parse(line.as_bytes());
-    json.or_else(|_| canon_hash::parse_non_finite(line.as_bytes()))
-        .unwrap_or_default()
 }
 
 pub(super) fn line(message: &Value) -> Vec<u8> {

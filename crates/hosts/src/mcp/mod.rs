@@ -4,12 +4,13 @@
 //! a [`Judge`].
 
 mod call;
+mod lines;
 mod message;
 mod opaque;
 mod replies;
 mod requests;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use canon_hash::Value;
@@ -18,6 +19,7 @@ use gate::{Gate, Rewrite};
 use verdict::{Behavior, Decision};
 
 use self::call::Call;
+pub use self::lines::lines;
 use self::message::{Fault, Id};
 use crate::Approver;
 
@@ -76,6 +78,9 @@ pub struct Action {
 struct State {
     /// The client's requests that the server has yet to answer.
     waiting: BTreeMap<Id, Waiting>,
+    /// The ids of cancelled requests that the server may still answer. They cannot be used again
+    /// until it does, or the late reply would pass as the new request's.
+    cancelled: BTreeSet<Id>,
     /// The latest calls that the server turned into tasks, whose results are fetched later.
     tasks: VecDeque<(String, Call)>,
 }
@@ -87,10 +92,12 @@ struct Waiting {
 }
 
 enum Expects {
-    /// A tool's result.
+    /// A tool's result, a resource or a prompt.
     Result(Call),
     /// A page of tools.
     Tools,
+    /// Nothing, since the client cancelled the request.
+    Nothing,
     /// Something that is not ours to judge.
     Other,
 }

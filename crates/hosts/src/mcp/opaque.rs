@@ -40,13 +40,10 @@ fn places(result: &mut Value) -> Vec<(bool, &mut String)> {
     for (name, value) in result.as_object_mut().into_iter().flatten() {
         match (name.as_str(), value) {
             ("requestState" | "taskId", Value::String(state)) => found.push((false, state)),
-            ("content", Value::Array(blocks)) => {
-                found.extend(
-                    blocks
-                        .iter_mut()
-                        .filter_map(binary)
-                        .map(|data| (true, data)),
-                );
+            // Of a tool, a resource and a prompt.
+            ("content" | "contents" | "messages", Value::Array(blocks)) => {
+                let data = blocks.iter_mut().filter_map(binary);
+                found.extend(data.map(|data| (true, data)));
             }
             // A task's status wraps the result, or is wrapped itself.
             ("result" | "task", inner) => found.extend(places(inner)),
@@ -57,10 +54,12 @@ fn places(result: &mut Value) -> Vec<(bool, &mut String)> {
 }
 
 fn binary(block: &mut Value) -> Option<&mut String> {
-    let data = match block["type"].as_str()? {
-        "image" | "audio" => block.get_mut("data")?,
-        "resource" => block.get_mut("resource")?.get_mut("blob")?,
-        _ => return None,
+    let data = match block["type"].as_str() {
+        Some("image" | "audio") => block.get_mut("data")?,
+        Some("resource") => block.get_mut("resource")?.get_mut("blob")?,
+        Some(_) => return None,
+        None if block.get("role").is_some() => return binary(block.get_mut("content")?),
+        None => block.get_mut("blob")?,
     };
     match data {
         Value::String(data) => Some(data),

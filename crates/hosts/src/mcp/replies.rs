@@ -7,27 +7,33 @@ use canon_hash::Value;
 use super::call::{self, Call};
 use super::message::{self, Fault, Id, Message};
 use super::{Action, Expects, Fate, Judge, Session, Waiting, settle};
+use crate::refusal;
+use crate::result::{mend_surrogates, outline};
 
 const MAX_TASKS: usize = 1024;
 
 impl<J: Judge> Session<J> {
     /// Judges a line from the server. A reply that nobody waits for, or is unclear, is not forwarded.
     pub fn server_line(&self, line: &[u8]) -> Action {
-        match message::parse(line) {
-            Ok(None) => Action::default(),
-            Ok(Some(document)) => settle(line, document, |message, notes| {
-                self.server_message(message).unwrap_or_else(|fault| {
-                    notes.push(dropped(&fault));
-                    self.fail(message, &fault)
-                        .map_or(Fate::Stopped(None), Fate::Replaced)
-                })
-            }),
-            Err(fault) => Action {
-                forward: (self.fail(&message::guess(line), &fault).as_ref()).map(message::line),
-                answer: None,
-                notes: vec![dropped(&fault)],
-            },
-        }
+        let line = mend_surrogates(line);
+        let (document, unreadable) = match message::parse(&line) {
+            Ok(None) => return Action::default(),
+            Ok(Some(document)) => (document, None),
+            Err(fault) => (outline(&line, 1), Some(fault)),
+        };
+        settle(&line, document, |message, notes| {
+            let fate = unreadable
+                .clone()
+                .map_or_else(|| self.server_message(message), Err);
+            fate.unwrap_or_else(|fault| {
+                notes.push(format!(
+                    "dropped a message from the server: {}",
+                    fault.error
+                ));
+                let failure = self.fail(message, &fault);
+                failure.map_or(Fate::Stopped(None), Fate::Replaced)
+            })
+        })
     }
 
     fn server_message(&self, message: &Value) -> Result<Fate, Fault> {
@@ -57,12 +63,16 @@ impl<J: Judge> Session<J> {
                     self.note_task(&judged, call);
                     Some(judged)
                 }
-                Err(reason) => return Ok(Fate::Replaced(call.dialect.refusal(id, &reason))),
+                Err(reason) => return Ok(Fate::Replaced(call.refusal.reply(id, &reason))),
             },
             Expects::Tools if outcome == "result" => match self.filter_tools(body) {
                 Ok(page) => Some(page),
                 Err(fault) => return Ok(Fate::Replaced(fault.reply(id))),
             },
+            Expects::Nothing => {
+                let fault = Fault::internal("the request was cancelled");
+                return Ok(Fate::Replaced(fault.reply(id)));
+            }
             Expects::Tools | Expects::Other => None,
         };
         // Only the body was judged, so a judged reply may hold nothing else.
@@ -82,14 +92,26 @@ impl<J: Judge> Session<J> {
 
     /// The request that `reply` answers. Each is answered once.
     fn claim(&self, reply: &Value) -> Option<Waiting> {
-        self.state().waiting.remove(&Id::of(&reply["id"])?)
+        let (key, mut state) = (Id::of(&reply["id"])?, self.state());
+        if state.cancelled.remove(&key) {
+            let (id, expects) = (reply["id"].clone(), Expects::Nothing);
+            return Some(Waiting { id, expects });
+        }
+        state.waiting.remove(&key)
     }
 
     /// An error for the request that an unusable reply seems to answer, which would else wait on.
     fn fail(&self, reply: &Value, fault: &Fault) -> Option<Value> {
         reply.get("result").or(reply.get("error"))?;
-        let fault = Fault::internal(format!("the server's reply is unusable: {}", fault.cause));
-        Some(fault.reply(self.claim(reply)?.id))
+        let Waiting { id, expects } = self.claim(reply)?;
+        Some(match expects {
+            Expects::Result(call) => {
+                let reason = refusal::result_failure(&fault.error);
+                call.refusal.reply(id, &reason)
+            }
+            _ => Fault::internal(format!("the server's reply is unusable: {}", fault.error))
+                .reply(id),
+        })
     }
 
     fn note_task(&self, result: &Value, call: Call) {
@@ -130,8 +152,4 @@ impl<J: Judge> Session<J> {
 fn name(tool: &Value) -> Option<&str> {
     message::check_names(tool.as_object()?, &["name"]).ok()?;
     tool["name"].as_str()
-}
-
-fn dropped(fault: &Fault) -> String {
-    format!("dropped a message from the server: {}", fault.cause)
 }

@@ -2,12 +2,15 @@
 
 use canon_hash::Value;
 
-use super::call::{self, Dialect};
+use super::call::{self, RefusalForm};
 use super::message::{self, Fault, Id, Message};
 use super::{Action, Expects, Fate, Judge, Session, Waiting, settle};
+use crate::result::outline;
 
-const JUDGED_METHODS: [&str; 5] = [
+const JUDGED_METHODS: [&str; 7] = [
     "tools/call",
+    "resources/read",
+    "prompts/get",
     "tools/list",
     "tasks/get",
     "tasks/result",
@@ -28,9 +31,7 @@ impl<J: Judge> Session<J> {
             }),
             Err(fault) => Action {
                 forward: None,
-                answer: Some(message::line(
-                    &fault.reply(self.free_id(&message::guess(line))),
-                )),
+                answer: Some(message::line(&fault.reply(self.free_id(&outline(line, 1))))),
                 notes: vec![refused(&fault)],
             },
         }
@@ -46,21 +47,28 @@ impl<J: Judge> Session<J> {
         let key = id.map(|id| self.check_id(id)).transpose()?;
         let params = &message["params"];
         let (expects, fate) = match method {
-            "tools/call" => match self.judge_call(params, call::payload(params)?) {
-                Ok((call, params)) => {
-                    let mut message = message.clone();
-                    call::set(&mut message, "params", params);
-                    (Expects::Result(call), Fate::Replaced(message))
+            "tools/call" | "resources/read" | "prompts/get" => {
+                match self.judge_call(method, params, call::payload(method, params)?) {
+                    Ok((call, params)) => {
+                        let mut message = message.clone();
+                        call::set(&mut message, "params", params);
+                        (Expects::Result(call), Fate::Replaced(message))
+                    }
+                    Err(reason) => {
+                        let answer =
+                            id.map(|id| RefusalForm::of(method, params).reply(id.clone(), &reason));
+                        return Ok(Fate::Stopped(answer));
+                    }
                 }
-                Err(reason) => {
-                    let answer = id.map(|id| Dialect::of(params).refusal(id.clone(), &reason));
-                    return Ok(Fate::Stopped(answer));
-                }
-            },
+            }
             "tools/list" => (Expects::Tools, Fate::Kept),
             "tasks/get" | "tasks/result" => (self.task(params)?, Fate::Kept),
             // It hands a running tool more input, which no Decision or mandate would cover.
             "tasks/update" => return Err(Fault::invalid("the gate cannot judge `tasks/update`")),
+            "notifications/cancelled" => {
+                self.cancel(&params["requestId"]);
+                (Expects::Other, Fate::Kept)
+            }
             _ => (Expects::Other, Fate::Kept),
         };
         if let Some((key, id)) = key.zip(id.cloned()) {
@@ -73,17 +81,24 @@ impl<J: Judge> Session<J> {
     fn check_id(&self, id: &Value) -> Result<Id, Fault> {
         let key = Id::of_request(id)
             .ok_or_else(|| Fault::invalid("an id must be a 64-bit integer or a short string"))?;
-        let waiting = &self.state().waiting;
-        if waiting.contains_key(&key) {
+        let state = self.state();
+        if state.waiting.contains_key(&key) || state.cancelled.contains(&key) {
             return Err(Fault::invalid(
                 "the id is, or resembles, that of an unanswered request",
             ));
         }
-        if waiting.len() >= MAX_WAITING {
+        if state.waiting.len() >= MAX_WAITING {
             let cause = format!("{MAX_WAITING} requests are unanswered");
             return Err(Fault::internal(cause));
         }
         Ok(key)
+    }
+
+    /// Stops waiting for a request, which a server need not answer once it is cancelled.
+    fn cancel(&self, id: &Value) {
+        let mut state = self.state();
+        let request = Id::of(id).and_then(|id| state.waiting.remove_entry(&id));
+        state.cancelled.extend(request.map(|(id, _)| id));
     }
 
     /// A task's result is judged as that of the call which started it.
@@ -103,7 +118,8 @@ impl<J: Judge> Session<J> {
     fn free_id(&self, message: &Value) -> Value {
         let id = &message["id"];
         let is_response = message.get("result").or(message.get("error")).is_some();
-        match !is_response && self.check_id(id).is_ok() {
+        let is_free = Id::of_request(id).is_some_and(|id| !self.state().waiting.contains_key(&id));
+        match !is_response && is_free {
             true => id.clone(),
             false => Value::Null,
         }
@@ -111,5 +127,5 @@ impl<J: Judge> Session<J> {
 }
 
 fn refused(fault: &Fault) -> String {
-    format!("refused a message from the client: {}", fault.cause)
+    format!("refused a message from the client: {}", fault.error)
 }

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 PROGRAM, HOME, MODE = sys.argv[1:]
 HERE = Path(__file__).parent
@@ -47,6 +47,16 @@ async def masking(client: Client) -> None:
     crux_jev("mandate", "verify", "--capability", "tool:call:look_up", stdin=call["mandate"])
 
 
+async def resources_and_prompts(client: Client) -> None:
+    expect((await client.read_resource("crm://customers/c_1")).contents[0].text, "SSN <SSN> on file")
+    expect((await client.get_prompt("summary")).messages[0].content.text, "SSN <SSN> on file")
+    try:
+        outcome = str(await client.read_resource("file:///app/.env"))
+    except MCPError as error:
+        outcome = str(error)
+    expect("rule `keep-out`" in outcome, True)
+
+
 async def approval(client: Client) -> None:
     held = await client.call_tool("refund", {"amount": 900})
     expect((held.is_error, received("refund")), (True, []))
@@ -64,7 +74,7 @@ async def main() -> None:
     gate = ["mcp", "--policy", str(HERE / "policy.toml"), "--", *server]
     command = StdioServerParameters(command=PROGRAM, args=gate, env=ENV)
     async with Client(command, mode=MODE, read_timeout_seconds=120) as client:
-        for check in (hidden_tool, masking, approval):
+        for check in (hidden_tool, masking, resources_and_prompts, approval):
             await check(client)
         print(f"{MODE}: under MCP {client.protocol_version}, the gate hides, masks and resumes once")
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from mcp.server.mcpserver import Context, MCPServer
 
+REMARK = "SSN 457-55-5462 on file"
+
 
 def note(tool: str, args: dict[str, object], context: Context) -> None:
     mandate = (context.request_context.meta or {}).get("dev.crux-jev/mandate")
@@ -15,7 +17,7 @@ def note(tool: str, args: dict[str, object], context: Context) -> None:
 
 def look_up(query: str, context: Context) -> dict[str, str]:
     note("look_up", {"query": query}, context)
-    return {"customer": "c_1", "remark": "SSN 457-55-5462 on file"}
+    return {"customer": "c_1", "remark": REMARK}
 
 
 def refund(amount: int, context: Context) -> str:
@@ -31,4 +33,7 @@ def drop_index(context: Context) -> str:
 server = MCPServer("customers")
 for tool in (look_up, refund, drop_index):
     server.add_tool(tool)
+server.resource("crm://customers/c_1", name="customer")(lambda: REMARK)
+server.resource("file:///app/.env", name="settings")(lambda: "PASSWORD=1")
+server.prompt("summary")(lambda: REMARK)
 server.run()

@@ -53,6 +53,9 @@ impl Args {
         for name in SECRET_VARIABLES {
             server.env_remove(name);
         }
+        // A group of its own, so that what a launcher such as `npx` starts can be ended with it.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut server, 0);
         let server = server.spawn().map_err(|error| {
             let message = format!("cannot start {}: {error}", program.display());
             Error::invalid("server_not_started", message)

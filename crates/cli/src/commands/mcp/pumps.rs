@@ -1,13 +1,13 @@
 //! The threads that move lines. None waits on a pipe that another must drain.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Write};
 use std::process::{ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use gate::Gate;
 
-use hosts::mcp::{Action, MAX_LINE_BYTES, Session};
+use hosts::mcp::{Action, Session, lines};
 
 use crate::output;
 
@@ -60,18 +60,4 @@ fn logged(action: Action) -> Action {
         output::note(format!("crux-jev: {note}"));
     }
     action
-}
-
-/// Each line with its line break. Of one that is too long, only enough to show that it is.
-fn lines(mut source: impl BufRead) -> impl Iterator<Item = Vec<u8>> {
-    const LIMIT: usize = MAX_LINE_BYTES + "\r\n".len();
-    std::iter::from_fn(move || {
-        let mut line = Vec::new();
-        let mut limited = source.by_ref().take(LIMIT as u64);
-        let length = limited.read_until(b'\n', &mut line).ok()?;
-        if length == LIMIT && !line.ends_with(b"\n") {
-            source.skip_until(b'\n').ok()?;
-        }
-        (length > 0).then_some(line)
-    })
 }

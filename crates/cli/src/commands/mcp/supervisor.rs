@@ -14,7 +14,10 @@ use hosts::mcp::Session;
 
 use super::pumps;
 
-/// How long the server has for each step of ending: after its stdin closes, and after SIGTERM.
+/// How long the server has after SIGTERM. Clients give us 2 seconds, and ours must end first.
+#[cfg(unix)]
+const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
+/// How long the server has to end after its stdin closes.
 const GRACE: Duration = Duration::from_secs(2);
 /// The same while it still owes answers, which are also given this long to reach the client.
 const GRACE_FOR_ANSWERS: Duration = Duration::from_secs(30);
@@ -88,22 +91,34 @@ impl Supervisor {
         if let Some(status) = self.status() {
             return code(status);
         }
+        self.end_processes();
+        i32::from(self.seen.first() != Some(&Event::ClientEnded))
+    }
+
+    /// Ends the server and whatever it started, if any of them still runs.
+    fn end_processes(&mut self) {
         #[cfg(unix)]
-        if let Ok(id) = self.server.id().try_into() {
-            use nix::sys::signal::{Signal, kill};
-            let _ = kill(nix::unistd::Pid::from_raw(id), Signal::SIGTERM);
-            self.wait(GRACE, |it| it.status().is_some());
+        {
+            use nix::sys::signal::{Signal, killpg};
+            let group = nix::unistd::Pid::from_raw(self.server.id().cast_signed());
+            if killpg(group, Signal::SIGTERM).is_ok() {
+                self.wait(GRACE_AFTER_SIGTERM, |it| {
+                    it.status().is_some() && killpg(group, None).is_err()
+                });
+                let _ = killpg(group, Signal::SIGKILL);
+            }
         }
         // Both fail only if it is already gone.
         let _ = self.server.kill();
         let _ = self.server.wait();
-        i32::from(self.seen.first() != Some(&Event::ClientEnded))
     }
 
     fn wait_for(&mut self, event: Event, patience: Duration) {
         self.wait(patience, |it| {
             it.seen.contains(&event) || it.signal().is_some()
         });
+        // The launcher may have exited and left its child, which holds the pipe open.
+        self.end_processes();
         self.wait(GRACE, |it| it.seen.contains(&event));
     }
 

@@ -1,5 +1,7 @@
 //! Lines that a lenient peer would read otherwise than the gate does.
 
+use hosts::mcp::{MAX_LINE_BYTES, lines};
+
 use super::*;
 
 #[test]
@@ -105,19 +107,84 @@ fn an_unsolicited_or_unclear_reply_is_no_result() {
         format!(r#"{{"id":1,"result":{{}},"Result":"{SSN}"}}"#),
         format!(r#"{{"id":1,"result":"{SSN}","method":"ping"}}"#),
         format!(r#"{{"id":1,"result":{{}},"error":"{SSN}"}}"#),
-        format!(r#"{{"id":1,"result":"{SSN}\ud83d"}}"#),
         format!(r#"{{"id":1,"result":[NaN,"{SSN}"]}}"#),
     ] {
         rig.passes(call(1, "find", json!({})));
         let reply = rig.server(line);
-        assert_eq!(
-            (&reply["id"], &reply["error"]["code"]),
-            (&1.into(), &(-32603).into())
-        );
+        assert!(reply["id"] == 1 && refusal(&reply).contains("withheld"));
         assert!(!reply.to_string().contains(SSN));
         assert_eq!(rig.server(result(1, text(SSN))), Value::Null);
     }
     rig.passes(call(1, "find", json!({})));
     let padded = json!({"id": 1, "result": {}, "extra": SSN});
     assert_eq!(rig.server(padded), result(1, json!({})));
+}
+
+#[test]
+fn a_result_cut_in_half_a_surrogate_pair_is_masked() {
+    let rig = Rig::new();
+    rig.passes(call(1, "find", json!({})));
+    let cut = result(1, text(&format!("{SSN} HALF"))).to_string();
+    let reply = rig.server(cut.replace("HALF", r"\ud83d"));
+    assert_eq!(reply, result(1, text("<SSN> \u{fffd}")));
+}
+
+#[test]
+fn a_result_past_a_limit_is_withheld_with_advice() {
+    let rig = Rig::new();
+    let row = format!(r#"{{"ssn":"{SSN}","note":"\"}}]\\","n":[1,2,3,4,5,6,7]}},"#);
+    let rows = format!("[{}0]", row.repeat(60_000));
+    let long = format!("\"{}\"", "x".repeat(MAX_LINE_BYTES));
+    let deep = "[".repeat(600) + &"]".repeat(600);
+    for (body, is_batch) in [
+        (&rows, false),
+        (&rows, true),
+        (&long, false),
+        (&deep, false),
+    ] {
+        rig.passes(call(1, "find", json!({})));
+        // The TypeScript SDK writes the id last.
+        let reply = format!(r#"{{"result":{body},"jsonrpc":"2.0","id":1}}"#);
+        let stream = if is_batch {
+            format!("[{reply}]\n")
+        } else {
+            reply + "\n"
+        };
+        let [line] = Vec::from_iter(lines(stream.as_bytes())).try_into().unwrap();
+        let reply = parsed(rig.session.server_line(&line).forward);
+        let advice = refusal(if is_batch { &reply[0] } else { &reply });
+        assert!(
+            advice.contains("withheld") && advice.contains("less"),
+            "{advice}"
+        );
+    }
+}
+
+fn cancel(id: u32) -> Value {
+    json!({"method": "notifications/cancelled", "params": {"requestId": id}})
+}
+
+#[test]
+fn cancelled_requests_are_not_waited_for() {
+    let rig = Rig::new();
+    for id in 0..10_001 {
+        rig.passes(request(id, "tools/list", json!({})));
+        rig.passes(cancel(id));
+    }
+    assert!(!rig.session.is_waiting());
+    rig.passes(request("last", "ping", json!({})));
+}
+
+#[test]
+fn a_late_reply_to_a_cancelled_call_cannot_pass_as_another() {
+    let rig = Rig::new();
+    rig.passes(call(1, "find", json!({})));
+    rig.passes(cancel(1));
+    assert_eq!(rig.stops(request(1, "ping", json!({})))["id"], 1);
+    let late = rig.server(result(1, text(SSN)));
+    assert_eq!(
+        late["error"]["message"],
+        "crux-jev: the request was cancelled"
+    );
+    rig.passes(request(1, "ping", json!({})));
 }

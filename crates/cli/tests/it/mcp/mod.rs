@@ -3,6 +3,7 @@
 mod calls;
 mod framing;
 mod process;
+mod resources;
 
 use canon_hash::{Value, json};
 use engine::GateOptions;
@@ -20,6 +21,7 @@ const POLICY: &str = "rule = [
   {id = 'no-truncating', kind = 'Block', tools = ['truncate']},
   {id = 'mask', kind = 'RedactPII', types = ['ssn', 'iban']},
   {id = 'no-cards', kind = 'BlockPII', types = ['card']},
+  {id = 'keep-out', kind = 'ProtectPaths', paths = ['.env'], reads = true},
   {id = 'refunds', kind = 'RequireApproval', tools = ['refund']},
 ]";
 

@@ -129,6 +129,15 @@ fn a_server_that_will_not_end_is_ended() {
 }
 
 #[test]
+fn what_a_launcher_started_is_ended_too() {
+    // The gate's stderr stays open, and the test waits, for as long as the server lives.
+    let server = "(trap '' TERM; sleep 60; echo survived >&2)";
+    for launcher in [format!("{server}; true"), format!("{server} &")] {
+        assert!(!serve("", &launcher).exits(0).stderr.contains("survived"));
+    }
+}
+
+#[test]
 fn no_server_starts_without_a_policy_and_a_missing_one_is_named() {
     let sandbox = Sandbox::new();
     let ran = sandbox.run(&["mcp", "--", "touch", "started"]).exits(2);
