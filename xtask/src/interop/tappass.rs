@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::home::Home;
-use super::served::{Served, isolated, token_file};
+use super::served::{ANY_PORT, Served, isolated, token_file};
 use super::tools::{self, Venv};
 
 pub(super) fn run() -> Result<()> {
@@ -11,7 +11,12 @@ pub(super) fn run() -> Result<()> {
     let home = Home::fresh()?;
     let agent = token_file(&home, "agent", &["--agent", "support-bot"])?;
     let operator = token_file(&home, "operator", &["--operator", "on-call"])?;
-    let served = Served::start(&home)?;
+    let starter = std::fs::read_to_string(crate::process::root().join("policies/starter.toml"))?;
+    let keep_out =
+        "[[rule]]\nid = 'keep-out'\nkind = 'ProtectPaths'\npaths = ['.env']\nreads = true";
+    let mut serve = home.command(&["serve", "--policy"]);
+    serve.arg(home.write("policy.toml", format!("{starter}\n{keep_out}"))?);
+    let served = Served::listening(serve, ANY_PORT, &home)?;
     tools::run(
         isolated(venv.command("python"), &home.path(""))
             .arg("xtask/src/interop/tappass/check.py")

@@ -25,6 +25,12 @@ pub(super) async fn govern(
     Caller(caller): Caller,
     body: Body,
 ) -> Result<Json, Problem> {
+    // Only the order of members tells the Claude Code hook from the rest of TapPass's SDK, which
+    // always writes `type` first.
+    let encode = match body.as_ref().starts_with(br#"{"agent_id""#) {
+        true => for_claude_code,
+        false => |decision: &Decision| Json::of(&respell(decision)?),
+    };
     let request = govern::Request {
         caller,
         body,
@@ -32,16 +38,24 @@ pub(super) async fn govern(
         handlers: Some(Handlers::empty()),
         idempotency_key: None,
     };
-    state.govern(request, |it| Json::of(&respell(it)?)).await
+    state.govern(request, encode).await
+}
+
+/// The hook crashes on `needs_approval`, and Claude Code then runs the tool. So it gets a block,
+/// whose reason is all that the model will see.
+fn for_claude_code(decision: &Decision) -> Result<Json, Error> {
+    let mut reply = respell(decision)?;
+    if decision.outcome() == Outcome::Escalate {
+        let id = decision.approval().map_or("it", |it| &it.request_id);
+        let reason = format!("ask an operator to approve {id}, then repeat the call exactly");
+        set(Some(&mut reply), "outcome", "block".into());
+        set(Some(&mut reply), "reason", reason.into());
+    }
+    Json::of(&reply)
 }
 
 fn respell(decision: &Decision) -> Result<Value, Error> {
     let mut reply = canon_hash::to_value(decision)?;
-    let set = |object: Option<&mut Value>, name: &str, value: Value| {
-        if let Some(members) = object.and_then(Value::as_object_mut) {
-            members.insert(name.into(), value);
-        }
-    };
     let details = decision.details();
     match decision.outcome() {
         Outcome::Allow => {}
@@ -56,6 +70,12 @@ fn respell(decision: &Decision) -> Result<Value, Error> {
         set(reply.get_mut("details"), "fix", CANNOT_CHANGE.into());
     }
     Ok(reply)
+}
+
+fn set(object: Option<&mut Value>, name: &str, value: Value) {
+    if let Some(members) = object.and_then(Value::as_object_mut) {
+        members.insert(name.into(), value);
+    }
 }
 
 /// Turns every failure of the server's own, from the token's lookup on, into a block.

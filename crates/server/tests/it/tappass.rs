@@ -35,6 +35,15 @@ fn outcomes_are_the_three_that_its_clients_know() {
 }
 
 #[test]
+fn the_claude_code_hook_gets_a_block_that_names_the_approval() {
+    let rig = Rig::new();
+    let from_hook = json!({"agent_id": "bot", "type": "TOOL_CALL", "payload": {"tool": "pay"}});
+    let held = rig.agent("bot", "").post("/v1/govern", from_hook).json(200);
+    assert_eq!(held["outcome"], "block");
+    assert!(text(&held["reason"]).contains(text(&held["approval"]["request_id"])));
+}
+
+#[test]
 fn a_call_that_needs_masking_is_a_recorded_block_even_under_a_used_idempotency_key() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "").with_header("idempotency-key", "k");

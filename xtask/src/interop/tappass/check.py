@@ -1,7 +1,10 @@
 """Drives the tappass SDK against the server at TAPPASS_URL. Arguments: an agent's and an operator's token file."""
 
 import asyncio
+import json
 import os
+import re
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,8 +13,10 @@ from typing import Any
 import httpx
 import tappass
 from fastapi import Depends, FastAPI
+from langchain_core.tools import StructuredTool
 from tappass._govern_call import GovernanceValidationError, call_govern_sync
 from tappass.integrations.fastapi_mandate import verify_mandate
+from tappass.integrations.langgraph import TapPassCallbackHandler
 
 URL = os.environ["TAPPASS_URL"]
 AGENT, OPERATOR = (Path(name).read_text() for name in sys.argv[1:])
@@ -76,6 +81,45 @@ def withholds_the_ssn() -> None:
     assert SSN not in repr(ran)
 
 
+def hook(code: int, tool: str, **arguments: Any) -> str:
+    """What the Claude Code hook says. Claude Code runs the tool unless the hook exits 2."""
+    event = json.dumps({"session_id": "s2", "tool_name": tool, "tool_input": arguments})
+    program = Path(sys.executable).with_name("tappass-claude-code-hook")
+    env = {**os.environ, "TAPPASS_API_KEY": AGENT, "TAPPASS_AGENT_ID": "renamed"}
+    done = subprocess.run([program], input=event, env=env, text=True, capture_output=True)
+    assert done.returncode == code, (tool, done)
+    return done.stderr
+
+
+def guards_claude_code() -> None:
+    assert "dangerous-commands" in hook(2, "Bash", command="rm -rf ~")
+    for tool in ("Read", "Write"):
+        assert "keep-out" in hook(2, tool, file_path="/app/.env")
+        hook(0, tool, file_path="/app/site.pem")
+    [request] = re.findall(r"apr_\w+", hook(2, "refund", amount=901))
+    as_operator(f"/v1/me/approvals/{request}/decide", {"decision": "approve"})
+    hook(0, "refund", amount=901)
+    hook(2, "refund", amount=901)
+
+
+def guards_langgraph() -> None:
+    def invoke(name: str, arguments: Any) -> Any:
+        def tool(command: str = "", file_path: str = "") -> None:
+            ran.append({"command": command, "file_path": file_path})
+
+        handler = TapPassCallbackHandler(url=URL, api_key=AGENT, mode="enforce")
+        return StructuredTool.from_function(tool, name=name, description=name).invoke(arguments, {"callbacks": [handler]})
+
+    def step(name: str, arguments: Any) -> str:
+        return stopped(tappass.GovernanceBlocked, lambda: invoke(name, arguments)).blocking_step
+
+    invoke("shell", {"command": "echo 'a' \"b\""})
+    assert ran[-1]["command"] == "echo 'a' \"b\""
+    for arguments in ("rm -rf ~", {"command": "rm -rf ~"}, {"command": "echo 'a' \"b\"\nrm -rf ~"}):
+        assert step("shell", arguments) == "dangerous-commands", arguments
+    assert step("read_file", {"file_path": "/app/.env"}) == "keep-out"
+
+
 async def verifies_the_mandate() -> None:
     behavior = {"type": "TOOL_CALL", "agent_id": "claimed", "payload": {"tool": "search", "args": {}}}
     mandate = call_govern_sync(behavior, url=URL, api_key=AGENT)["mandate"]
@@ -96,5 +140,8 @@ async def verifies_the_mandate() -> None:
 allows_and_blocks()
 resumes_once()
 withholds_the_ssn()
+guards_claude_code()
+guards_langgraph()
 asyncio.run(verifies_the_mandate())
 print("tappass: an allow, a block, one resumed approval, a verified mandate, and no SSN for the tool")
+print("tappass: its Claude Code hook and LangGraph handler are stopped by the guards")
