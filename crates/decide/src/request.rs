@@ -84,8 +84,10 @@ impl Request {
         let Value::Object(mut fields) = value else {
             return Err(bad("the request is not a JSON object"));
         };
-        let known = |name: &str| FIELDS.contains(&name);
-        fields.retain(|name, value| !(value.is_null() && known(name)));
+        fields.retain(|name, value| match value {
+            Value::Null => !FIELDS.contains(&name.as_str()),
+            value => !(*value == "" && ABSENT_IF_EMPTY.contains(&name.as_str())),
+        });
         let request: Self = canon_hash::from_value(Value::Object(fields)).map_err(malformed)?;
         request.check()?;
         // The state nests deeper than the request did. This finds out before a store is made.
@@ -125,6 +127,9 @@ impl Request {
         }
     }
 }
+
+/// As in the Python tool, whose hashes ours must match.
+const ABSENT_IF_EMPTY: [&str; 4] = ["crux_query", "provider", "state_layout", "untrusted_source"];
 
 const FIELDS: [&str; 10] = [
     "entity",

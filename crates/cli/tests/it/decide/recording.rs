@@ -260,3 +260,18 @@ fn a_type_of_question_that_is_not_known_is_passed_on() {
     let result = World::new().pipe(request, &["decide", "--offline-stub"]);
     assert_eq!(result.json(0)["answers"]["q"]["type"], "Box");
 }
+
+/// The hashes are CPython's, of the states that the Python tool builds. An empty `untrusted` counts.
+#[test]
+fn an_empty_label_or_layout_is_absent() {
+    let v0 = "sha256:ef20164f7c1e7c504cf3db72825729116a3f67025233ef0f383a653b2a2b17f3";
+    let split = "sha256:4526c6aae00b7985abb977e71cfe8b32cd94da2b2a27137e0f4401c5eee4e586";
+    for (layout, hash) in [("", v0), ("split-v1", split)] {
+        let request = json!({
+            "entity": "e", "questions": {"q": {"type": "noul"}}, "untrusted": "",
+            "state_layout": layout, "untrusted_source": "", "provider": "", "crux_query": ""
+        });
+        let result = World::new().pipe(request.to_string(), &["decide", "--offline-stub"]);
+        assert_eq!(result.json(0)["prompt_hash"], hash);
+    }
+}
