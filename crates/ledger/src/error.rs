@@ -105,6 +105,10 @@ impl From<Error> for diagnostic::Error {
                 ErrorKind::Unavailable,
                 "keep a copy as evidence, run `crux-jev audit verify`, and restore from a backup",
             ),
+            Error::OnNetwork => (
+                ErrorKind::Unavailable,
+                "move the home to a local disk and set CRUX_JEV_HOME to it, or use PostgreSQL",
+            ),
             Error::IdConflict => (ErrorKind::Conflict, "use a new id, or leave it out"),
             Error::Invalid { .. } => (ErrorKind::Invalid, "correct that value"),
             _ => (
