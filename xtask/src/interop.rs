@@ -13,6 +13,7 @@ mod install;
 mod limits;
 mod lint;
 mod mcp;
+mod network;
 mod openssl;
 pub(crate) mod postgres;
 mod python;
@@ -35,6 +36,7 @@ const STEPS: &[Step] = &[
     ("go", go::run),
     ("cose", cose::run),
     ("standalone", standalone::run),
+    ("network", network::run),
     ("mcp", mcp::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),

@@ -1,6 +1,5 @@
 //! The connection, and the calls that describe the daemon itself.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use canon_hash::Value;
@@ -8,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{self, Method, Uri};
+use ureq::http::{self, Method};
 
 use crate::{Error, Problem};
 
@@ -37,15 +36,13 @@ pub struct Version {
 }
 
 impl Client {
-    /// A client for `base_url`. Nothing is sent yet. A loopback daemon is never reached through a
-    /// proxy.
+    /// A client for `base_url`. Nothing is sent yet. Proxies and TLS are as
+    /// [`http_agent::config`] says.
     ///
     /// # Errors
-    /// [`Error::BadBaseUrl`] or [`Error::BadToken`].
+    /// [`Error::BadBaseUrl`], [`Error::BadToken`] or [`Error::Network`].
     pub fn new(base_url: &str, token: Option<&str>) -> Result<Self, Error> {
-        let base_url = base_url.trim().trim_end_matches('/').to_owned();
-        let host = host_of(&base_url).ok_or(Error::BadBaseUrl)?;
-        let remote = host != "localhost" && !host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let base_url = http_agent::base_url(base_url).ok_or(Error::BadBaseUrl)?;
         // Under `dev_scopes` a token is a list of scopes, which may hold spaces.
         let token = token.map(str::trim);
         if token
@@ -53,13 +50,9 @@ impl Client {
         {
             return Err(Error::BadToken);
         }
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(remote.then(ureq::Proxy::try_from_env).flatten());
         Ok(Self {
-            agent: config.build().new_agent(),
-            base_url,
+            agent: http_agent::config(base_url)?.build().new_agent(),
+            base_url: base_url.into(),
             token: token.map(Into::into),
             timeout: TIMEOUT,
         })
@@ -167,18 +160,4 @@ impl Client {
 /// Makes `text` one path segment or query value.
 pub(crate) fn encode(text: &str) -> impl std::fmt::Display + '_ {
     utf8_percent_encode(text, RESERVED)
-}
-
-fn host_of(base_url: &str) -> Option<String> {
-    let uri: Uri = base_url.parse().ok()?;
-    let authority = uri
-        .authority()
-        .filter(|authority| !authority.as_str().contains('@'))?;
-    let usable =
-        matches!(uri.scheme_str(), Some("http" | "https")) && !base_url.contains(['?', '#']);
-    let host = authority
-        .host()
-        .trim_matches(['[', ']'])
-        .to_ascii_lowercase();
-    (usable && !host.is_empty()).then_some(host)
 }

@@ -13,6 +13,9 @@ pub enum Error {
     /// The base URL cannot be used.
     #[error("the daemon URL must be http(s)://host[:port][/path], with no user or query")]
     BadBaseUrl,
+    /// The proxy or the root certificates cannot be used.
+    #[error(transparent)]
+    Network(#[from] http_agent::Error),
     /// The token could not travel in a header.
     #[error("the daemon token must be one line of printable ASCII")]
     BadToken,
@@ -73,6 +76,7 @@ impl Error {
     /// A stable name for the failure.
     pub fn code(&self) -> &'static str {
         match self {
+            Self::Network(error) => error.code(),
             Self::BadBaseUrl => "daemon_bad_url",
             Self::BadToken => "daemon_bad_token",
             Self::BadRequest(_) => "daemon_bad_request",

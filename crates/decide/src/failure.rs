@@ -9,6 +9,7 @@ pub(crate) const SCOPES: &str = "query:read,facts:write,sessions:write,receipts:
 pub fn jev(error: jev_client::Error) -> Error {
     use jev_client::Error as Jev;
     let kind = match error {
+        Jev::Network(error) => return error.into(),
         Jev::BadBaseUrl | Jev::BadKey | Jev::MissingKey | Jev::BadRequest(_) => ErrorKind::Invalid,
         _ => ErrorKind::Unavailable,
     };
@@ -44,6 +45,7 @@ pub fn jev(error: jev_client::Error) -> Error {
 pub fn daemon(error: crux_client::Error) -> Error {
     use crux_client::Error as Crux;
     let kind = match error {
+        Crux::Network(error) => return error.into(),
         Crux::BadBaseUrl | Crux::BadToken | Crux::BadRequest(_) => ErrorKind::Invalid,
         Crux::ReceiptIdAmbiguous(_) => ErrorKind::Unverified,
         _ => ErrorKind::Unavailable,

@@ -19,7 +19,6 @@
 //! `cruxjev-engine` has the local gate. A Decision shows what was decided, not that its caller obeyed.
 
 mod approvals;
-pub mod proxy;
 mod remote;
 
 pub use approvals::{ApprovalRequest, RequestState, Ruling};

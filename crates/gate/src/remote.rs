@@ -7,10 +7,10 @@ use diagnostic::Error;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{StatusCode, Uri};
+use ureq::http::StatusCode;
 use verdict::{Behavior, Decision};
 
-use crate::{Gate, Rewrite, proxy};
+use crate::{Gate, Rewrite};
 
 /// A request is sent in pieces of this size. Each hook zeroes the buffer, and ureq's own is 128 KiB.
 const BUFFER_BYTES: usize = 16 << 10;
@@ -26,15 +26,14 @@ impl RemoteGate {
     /// Nothing is sent yet. `timeout` bounds each request.
     ///
     /// # Errors
-    /// The URL or the token is malformed.
+    /// The URL, the token or a proxy variable is malformed, or there are no root certificates.
     pub fn new(url: &str, token: &str, timeout: Duration) -> Result<Self, Error> {
-        let url = url.trim().trim_end_matches('/');
-        check_url(url)?;
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
+        let url = http_agent::base_url(url).ok_or_else(|| {
+            let message = "the server's URL is not http or https, or has a user, query or fragment";
+            Error::invalid("bad_server_url", message).with_fix("write it as https://HOST:PORT")
+        })?;
+        let config = http_agent::config(url)?
             .output_buffer_size(BUFFER_BYTES)
-            .proxy(proxy::for_url(url))
             .timeout_global(Some(timeout));
         Ok(Self {
             agent: config.build().new_agent(),
@@ -99,16 +98,6 @@ fn refused(address: &str, status: StatusCode) -> Error {
         _ => "check the URL, and the server's log",
     };
     Error::unavailable("server_refused", format!("{address} answered {status}")).with_fix(fix)
-}
-
-fn check_url(url: &str) -> Result<(), Error> {
-    let is_web =
-        |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some();
-    if url.parse().is_ok_and(is_web) && !url.contains(['@', '?', '#']) {
-        return Ok(());
-    }
-    let message = "the server's URL is not http or https, or has a user, query or fragment";
-    Err(Error::invalid("bad_server_url", message).with_fix("write it as https://HOST:PORT"))
 }
 
 fn check_token(token: &str) -> Result<SecretString, Error> {

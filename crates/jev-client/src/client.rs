@@ -1,13 +1,12 @@
 //! The HTTP call.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use secrecy::{ExposeSecret, SecretString};
 use ureq::Body;
-use ureq::http::{Response, Uri};
+use ureq::http::Response;
 
 use crate::{Error, Reply, Request, refusal, retry};
 
@@ -32,25 +31,21 @@ pub struct Client {
 impl Client {
     /// A client for `base_url`, which may have a path of its own. Nothing is sent yet.
     ///
-    /// A loopback server needs no key and is never reached through a proxy; other hosts follow
-    /// `HTTPS_PROXY` and `NO_PROXY`.
+    /// A loopback server needs no key. Proxies and TLS are as [`http_agent::config`] says.
     ///
     /// # Errors
-    /// [`Error::BadBaseUrl`], or [`Error::MissingKey`] for a remote host without a key.
+    /// [`Error::BadBaseUrl`], [`Error::Network`], or [`Error::MissingKey`] for a remote host
+    /// without a key.
     pub fn new(
         base_url: &str,
         key: Option<ApiKey>,
         clock: impl Clock + 'static,
     ) -> Result<Self, Error> {
-        let base_url = base_url.trim().trim_end_matches('/');
-        let loopback = is_loopback(base_url).ok_or(Error::BadBaseUrl)?;
-        if key.is_none() && !loopback {
+        let base_url = http_agent::base_url(base_url).ok_or(Error::BadBaseUrl)?;
+        if key.is_none() && !http_agent::is_loopback(base_url) {
             return Err(Error::MissingKey);
         }
-        let agent = ureq::Agent::config_builder()
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !loopback))
-            .max_redirects(0)
-            .http_status_as_error(false)
+        let agent = http_agent::config(base_url)?
             .user_agent(concat!("crux-jev/", env!("CARGO_PKG_VERSION")))
             .accept("application/json")
             .build()
@@ -184,15 +179,4 @@ impl<F: Fn() -> SystemTime + Send + Sync> Clock for F {
 
 fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
-}
-
-/// `None` if this is no usable base URL.
-fn is_loopback(base_url: &str) -> Option<bool> {
-    let uri: Uri = base_url.parse().ok()?;
-    let host = uri.host()?.trim_matches(['[', ']']);
-    let plain = !base_url.contains(['?', '#']) && !uri.authority()?.as_str().contains('@');
-    (plain && !host.is_empty() && matches!(uri.scheme_str()?, "http" | "https")).then(|| {
-        host.eq_ignore_ascii_case("localhost")
-            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
 }

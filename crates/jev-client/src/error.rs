@@ -7,6 +7,9 @@ pub enum Error {
     /// The base URL cannot be used.
     #[error("the Jev base URL must be http(s)://host[:port][/path], with no user or query")]
     BadBaseUrl,
+    /// The proxy or the root certificates cannot be used.
+    #[error(transparent)]
+    Network(#[from] http_agent::Error),
     /// The key cannot be a key.
     #[error("the Jev key must be one word of printable ASCII")]
     BadKey,
@@ -51,6 +54,7 @@ impl Error {
     /// A stable name for the failure.
     pub fn code(&self) -> &'static str {
         match self {
+            Self::Network(error) => error.code(),
             Self::BadBaseUrl => "jev_bad_base_url",
             Self::BadKey => "jev_bad_key",
             Self::MissingKey => "jev_key_missing",

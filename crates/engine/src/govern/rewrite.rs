@@ -11,7 +11,6 @@ use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
 use secrecy::{ExposeSecret, SecretString};
 use verdict::{Behavior, Handler, HandlerError, Obligation};
 
-use gate::proxy;
 use home::Env;
 
 pub(super) const URL_VARIABLE: &str = "CRUX_JEV_REWRITE_URL";
@@ -25,7 +24,7 @@ pub struct Rewriter {
     pub(super) model: Option<String>,
     key: Option<SecretString>,
     timeout: Duration,
-    agent: OnceLock<ureq::Agent>,
+    agent: OnceLock<Result<ureq::Agent, http_agent::Error>>,
 }
 
 impl Rewriter {
@@ -102,15 +101,7 @@ impl Rewriter {
              Reply with only the corrected {form}.\n\nCriterion: {criterion}"
         );
         let messages = json!([{"role": "system", "content": instructions}, {"role": "user", "content": response}]);
-        let reply = self
-            .post(&json!({"model": model, "messages": messages}))
-            .map_err(|error| {
-                HandlerError::new(match error {
-                    ureq::Error::StatusCode(_) => "the endpoint refused the request",
-                    _ => "the endpoint did not answer",
-                })
-            })?;
-
+        let reply = self.post(&json!({"model": model, "messages": messages}))?;
         let reply = canon_hash::parse(&reply).unwrap_or_default();
         let choice = reply
             .get("choices")
@@ -123,24 +114,23 @@ impl Rewriter {
             .ok_or(HandlerError::new("the endpoint gave no whole answer"))
     }
 
-    fn post(&self, request: &Value) -> Result<Vec<u8>, ureq::Error> {
-        // A redirect could carry the key and the response to another host.
+    fn post(&self, request: &Value) -> Result<Vec<u8>, HandlerError> {
         let agent = self.agent.get_or_init(|| {
-            ureq::Agent::config_builder()
-                .max_redirects(0)
-                .proxy(proxy::for_url(&self.url))
-                .timeout_global(Some(self.timeout))
-                .build()
-                .into()
+            let config = http_agent::config(&self.url)?;
+            Ok(config.timeout_global(Some(self.timeout)).build().into())
         });
+        let agent = (agent.as_ref())
+            .map_err(|_| HandlerError::new("the proxy or the root certificates cannot be used"))?;
         let mut post = agent.post(&self.url).content_type("application/json");
         if let Some(key) = &self.key {
             post = post.header("authorization", format!("Bearer {}", key.expose_secret()));
         }
-        post.send(request.to_string())?
-            .into_body()
-            .into_with_config()
-            .limit(MAX_DOCUMENT_BYTES as u64)
-            .read_to_vec()
+        let no_answer = |_| HandlerError::new("the endpoint did not answer");
+        let reply = post.send(request.to_string()).map_err(no_answer)?;
+        if !reply.status().is_success() {
+            return Err(HandlerError::new("the endpoint refused the request"));
+        }
+        let body = reply.into_body().into_with_config();
+        (body.limit(MAX_DOCUMENT_BYTES as u64).read_to_vec()).map_err(no_answer)
     }
 }
