@@ -9,6 +9,7 @@ mod cose;
 mod docs;
 mod go;
 mod home;
+mod hosts;
 mod install;
 mod limits;
 mod lint;
@@ -38,6 +39,7 @@ const STEPS: &[Step] = &[
     ("standalone", standalone::run),
     ("network", network::run),
     ("mcp", mcp::run),
+    ("hosts", hosts::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),
     ("python", python::run),

@@ -32,7 +32,7 @@ pub(crate) fn examine(env: &Env, policy: Option<&Path>) -> Vec<Check> {
 #[non_exhaustive]
 pub(crate) struct Check {
     /// What was checked, such as `keyring`.
-    pub(crate) name: &'static str,
+    pub(crate) name: String,
     /// How it went.
     pub(crate) status: Status,
     /// What was found. It never holds a secret.
@@ -60,7 +60,7 @@ pub(crate) enum Status {
 
 impl Check {
     /// Passes with a description of what was found, or fails with an error and its fix.
-    pub(crate) fn of(name: &'static str, result: Result<String, Error>) -> Self {
+    pub(crate) fn of(name: &str, result: Result<String, Error>) -> Self {
         match result {
             Ok(detail) => Self {
                 status: Status::Ok,
@@ -81,9 +81,9 @@ impl Check {
     }
 
     /// A check that does not apply.
-    pub(crate) fn skip(name: &'static str, why: impl ToString) -> Self {
+    pub(crate) fn skip(name: &str, why: impl ToString) -> Self {
         Self {
-            name,
+            name: name.into(),
             status: Status::Skip,
             detail: why.to_string(),
             fix: None,
@@ -92,7 +92,7 @@ impl Check {
     }
 
     /// A finding that does not stop anything from working.
-    pub(crate) fn warn(name: &'static str, detail: impl ToString, fix: impl ToString) -> Self {
+    pub(crate) fn warn(name: &str, detail: impl ToString, fix: impl ToString) -> Self {
         Self {
             status: Status::Warn,
             fix: Some(fix.to_string()),

@@ -9,7 +9,7 @@ use jsonc_parser::cst::CstInputValue;
 
 use super::host::Protocol;
 use super::reply::same_names;
-use super::settings::{read_json, timeout, turned_off};
+use super::settings::{not_run, read_json, timeout, turned_off};
 use super::{Event, Host, Installation, Machine, Moment, Reply};
 
 pub(super) static HOST: Host = Host {
@@ -36,6 +36,8 @@ pub(super) static HOST: Host = Host {
 const PROMPTING_MODES: [&str; 4] = ["default", "acceptEdits", "plan", "auto"];
 /// Members of its tools' results that must keep one of a few fixed values.
 const FIXED_MEMBERS: [&str; 5] = ["type", "mode", "status", "media_type", "service_tier"];
+/// Variables that start it without hooks, from the environment or from `env` in the user's settings.
+const SWITCHES: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 const MANAGED_SETTINGS: &str = match cfg!(target_os = "macos") {
     true => "/Library/Application Support/ClaudeCode/managed-settings.json",
     false => "/etc/claude-code/managed-settings.json",
@@ -99,12 +101,25 @@ impl Protocol for Claude {
         if read_json(managed, machine)["allowManagedHooksOnly"] == true {
             return Err(turned_off("allowManagedHooksOnly", managed));
         }
+        let [project, own] = [true, false].map(|it| HOST.settings_path(it, machine));
+        let own = own.unwrap_or_default();
+        let is_on = |value: &str| !["", "0", "false"].contains(&value);
+        for name in SWITCHES {
+            if machine.variable(name).as_deref().is_some_and(is_on) {
+                return Err(not_run(format!("{name} turns the hook off"), "unset it"));
+            }
+            if read_json(&own, machine)["env"][name]
+                .as_str()
+                .is_some_and(is_on)
+            {
+                return Err(turned_off(name, &own));
+            }
+        }
         // The first file that has the setting decides.
-        let files = [managed.into(), ".claude/settings.local.json".into()].into_iter();
-        let own = [true, false].map(|project| HOST.settings_path(project, machine));
-        for file in files.chain(own.into_iter().flatten()) {
-            match read_json(&file, machine)["disableAllHooks"].as_bool() {
-                Some(true) => return Err(turned_off("disableAllHooks", &file)),
+        let local = Path::new(".claude/settings.local.json");
+        for file in [managed, local, &project.unwrap_or_default(), &own] {
+            match read_json(file, machine)["disableAllHooks"].as_bool() {
+                Some(true) => return Err(turned_off("disableAllHooks", file)),
                 Some(false) => break,
                 None => {}
             }

@@ -9,7 +9,7 @@ use jsonc_parser::cst::CstInputValue;
 
 use super::host::Protocol;
 use super::reply::as_reason;
-use super::settings::{OR_REFUSE, ends_in_refusal, not_run, timeout, turned_off};
+use super::settings::{OR_REFUSE, ends_in_refusal, not_run, read_json, timeout, turned_off};
 use super::{Event, Handler, Host, Installation, Machine, Moment, Reply};
 
 pub(super) static HOST: Host = Host {
@@ -74,6 +74,17 @@ impl Protocol for Codex {
     }
 
     fn check(&self, installation: &Installation, machine: &dyn Machine) -> Result<(), Error> {
+        let file = read_json(installation.path, machine);
+        let mut names = file.as_object().into_iter().flat_map(|it| it.keys());
+        if installation.has_byte_order_mark || names.any(|it| it != "hooks" && it != "description")
+        {
+            let cause =
+                "Codex ignores a file that has a byte order mark or a member it does not know";
+            return Err(not_run(
+                cause,
+                "keep only `hooks` and `description`, as plain UTF-8",
+            ));
+        }
         let own = HOST.settings_path(false, machine).unwrap_or_default();
         let own = own.with_file_name("config.toml");
         let config = read_toml(&own, machine)?;

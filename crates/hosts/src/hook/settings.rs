@@ -51,6 +51,8 @@ pub struct Installation<'a> {
     pub path: &'a Path,
     /// Whether the file is a project's, not the user's own.
     pub is_project: bool,
+    /// Whether the file starts with one.
+    pub has_byte_order_mark: bool,
     /// The handlers that run `crux-jev hook`.
     pub handlers: &'a [Handler],
 }

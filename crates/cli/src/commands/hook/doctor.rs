@@ -24,7 +24,7 @@ struct Installed {
 pub(crate) fn checks(env: &Env) -> Vec<Check> {
     let mut checks = Vec::new();
     for host in HOSTS {
-        let name = format!("hook_{}", host.name).leak();
+        let name = &format!("hook_{}", host.name);
         let [own, project] = [false, true].map(|it| SettingsFile::locate(host, it, env).ok());
         let project = project.filter(|path| own.as_ref() != Some(path));
         for (path, is_project) in [(own, false), (project, true)] {
@@ -93,6 +93,7 @@ fn examine(file: &SettingsFile, is_project: bool, env: &Env) -> Result<Option<Ve
     let installation = Installation {
         host: file.host,
         path: &file.path,
+        has_byte_order_mark: file.text.iter().any(|text| text.starts_with('\u{feff}')),
         handlers: &handlers,
         is_project,
     };
