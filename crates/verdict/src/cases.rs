@@ -6,41 +6,10 @@ use canon_hash::{Value, json};
 use serde::Serialize;
 
 use crate::behavior::Sorted;
+use crate::policy::keys::{APPROVALS, CASE, OUTCOMES};
 use crate::policy::{Fields, Flaw, Rule};
 use crate::text::label;
-use crate::{
-    ApprovalState, Assumptions, Behavior, Handlers, Outcome, Policy, PolicyError, Surroundings,
-    prepare,
-};
-
-pub(crate) const CASE_KEYS: [&str; 15] = [
-    "name",
-    "behavior",
-    "tool",
-    "args",
-    "command",
-    "response",
-    "agent_id",
-    "count",
-    "session_tools",
-    "approval",
-    "jev",
-    "expect",
-    "reason",
-    "rule",
-    "payload",
-];
-const OUTCOMES: [(&str, Outcome); 3] = [
-    ("allow", Outcome::Allow),
-    ("block", Outcome::Block),
-    ("escalate", Outcome::Escalate),
-];
-const APPROVALS: [(&str, ApprovalState); 4] = [
-    ("none", ApprovalState::None),
-    ("pending", ApprovalState::Pending),
-    ("granted", ApprovalState::Granted),
-    ("denied", ApprovalState::Denied),
-];
+use crate::{Assumptions, Behavior, Handlers, Outcome, Policy, PolicyError, Surroundings, prepare};
 
 /// What came of one `[[test]]` case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -67,7 +36,7 @@ pub(crate) struct Case {
 
 impl Case {
     pub(crate) fn read(fields: &Fields<'_>, rules: &[Arc<Rule>]) -> Result<Self, PolicyError> {
-        fields.allow_only(&[&CASE_KEYS])?;
+        fields.allow_only(CASE)?;
         let rule = fields.name("rule")?;
         let ids = || rules.iter().map(|rule| rule.id.as_str());
         if let Some(rule) = rule.filter(|rule| ids().all(|id| id != *rule)) {

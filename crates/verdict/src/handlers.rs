@@ -178,7 +178,7 @@ fn call(
 /// What an obligation asks for, whichever rule of whichever policy asks.
 pub(crate) fn signature(obligation: &Obligation) -> Value {
     let request = match obligation {
-        Obligation::Redact { types, .. } => json!(types.join(",")),
+        Obligation::Redact { types, except, .. } => json!([&types[..], except].concat().join(",")),
         Obligation::RedactToolArg {
             arg,
             pattern,

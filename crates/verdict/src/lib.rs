@@ -63,5 +63,6 @@ pub use scan::{Finding, Findings};
 
 pub use verdict::{ApprovalTerms, Verdict};
 
-/// Names this evaluator in records. It changes whenever the same inputs could get another verdict.
-pub const EVALUATOR_VERSION: &str = "1";
+/// Names this evaluator in records. It changes whenever the same inputs could get another verdict:
+/// a test holds each version to the verdicts in `fixtures/verdicts`.
+pub const EVALUATOR_VERSION: &str = "2";

@@ -15,6 +15,9 @@ pub enum Obligation {
         rule_id: String,
         /// The types to mask, such as `ssn`.
         types: Vec<String>,
+        /// Paths in the payload to leave alone, such as `args.to`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        except: Vec<String>,
         /// Where they were. The list is capped; the redaction must not be.
         #[serde(flatten)]
         found: Findings,

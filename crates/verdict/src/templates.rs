@@ -1,10 +1,13 @@
 //! The policies that ship with crux-jev, and the JSON Schema for editors.
 
-/// Masks PII and secrets, blocks dangerous commands, and asks a human about big refunds.
+use std::sync::LazyLock;
+
+/// Masks SSNs, cards and secrets, blocks dangerous commands, and asks a human about big refunds.
 pub const STARTER: &str = include_str!("../policies/starter.toml");
 
 /// Stops dangerous commands, and stops a coding agent from switching off its own guard.
 pub const CODING_AGENT: &str = include_str!("../policies/coding-agent.toml");
 
-/// The JSON Schema of a policy file.
-pub const SCHEMA: &str = include_str!("../policies/policy.schema.json");
+/// The JSON Schema of a policy file, made from the loader's own tables.
+pub static SCHEMA: LazyLock<String> =
+    LazyLock::new(|| format!("{:#}\n", crate::policy::schema::schema()));

@@ -50,9 +50,7 @@ impl Behavior {
 
     /// The result of this action, to be judged before the agent sees it.
     pub fn with_response(&self, response: Value) -> Result<Self, BehaviorError> {
-        let mut payload = self.payload().as_object().cloned().unwrap_or_default();
-        payload.insert("response".to_owned(), response);
-        self.with_payload(Value::Object(payload))?
+        self.with_payload(self.payload_with("response", response))?
             .with("phase", "post".into())
     }
 

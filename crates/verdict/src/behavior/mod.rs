@@ -112,6 +112,13 @@ impl Behavior {
         ))
     }
 
+    /// The payload with one member added or replaced.
+    pub(crate) fn payload_with(&self, member: &str, value: Value) -> Value {
+        let mut payload = self.payload().as_object().cloned().unwrap_or_default();
+        payload.insert(member.to_owned(), value);
+        Value::Object(payload)
+    }
+
     /// The Behavior as a model may see it. Redaction of a result covers only `response`, so the
     /// arguments or prompt beside it are left out.
     pub(crate) fn redacted_part(&self) -> Self {

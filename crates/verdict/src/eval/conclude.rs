@@ -148,7 +148,7 @@ impl Prepared {
             rule: Some(Arc::clone(rule)),
         };
         let own = |reason: Cow<'static, str>| rule.reason.clone().map_or(reason, Cow::Owned);
-        let objection = |reason, evidence| match rule.action {
+        let objection = |reason, evidence| match hit.action {
             Outcome::Escalate if is_granted(seen) && !rule.shadow => {
                 result(Outcome::Allow, "approval_granted".into(), evidence)
             }
@@ -323,7 +323,12 @@ fn is_granted(seen: &Observations) -> bool {
 
 fn applied_reason(obligation: &Obligation, rule: &Rule) -> &'static str {
     match obligation.kind() {
-        ObligationType::Redact if matches!(rule.effect, Effect::Redact(Kinds::SECRETS)) => {
+        ObligationType::Redact
+            if rule
+                .effect
+                .masks()
+                .is_some_and(|it| it.kinds == Kinds::SECRETS) =>
+        {
             "secrets_redacted"
         }
         ObligationType::Redact => "pii_redacted",

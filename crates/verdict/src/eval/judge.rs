@@ -10,15 +10,16 @@ use shell_guard::Analysis;
 
 use super::{Bearing, Hit, rewrite};
 use crate::condition::{Condition, Scope};
-use crate::policy::{Effect, Pattern, Per, Rule, Selection, ToolFilter, sha256};
-use crate::scan::{self, Findings, TooDeep};
+use crate::guard::{self, NamedArgs};
+use crate::policy::{Effect, Guard, Pattern, Per, Rule, Selection, ToolFilter, sha256};
+use crate::scan::{Covered, Report, Scan, Verbatim};
 use crate::text::label;
 use crate::verdict::to_json;
-use crate::{Behavior, Obligation, Phase, Policy, Surroundings, guard};
+use crate::{Behavior, Obligation, Outcome, Phase, Policy, Surroundings};
 
 pub(super) const EVAL_FAILED: &str = "policy_eval_failed";
 
-/// A rule's bearing and evidence; `None` if it has nothing to say; or why it cannot be evaluated.
+/// What a rule says, with its evidence; `None` if it has nothing to say; or why it cannot be evaluated.
 type Judged = Result<Option<(Bearing, Value)>, Cow<'static, str>>;
 
 /// Costly views of the Behavior are made when a rule first needs them, and shared.
@@ -28,7 +29,7 @@ pub(super) struct Judge<'a> {
     surroundings: &'a Surroundings,
     scope: Scope<'a>,
     analysis: OnceCell<Result<Analysis, String>>,
-    scans: Vec<(Kinds, Result<Option<Findings>, TooDeep>)>,
+    covered: OnceCell<Covered>,
 }
 
 /// Whether any of the `wanted` rules has something to say about this Behavior.
@@ -56,7 +57,7 @@ impl<'a> Judge<'a> {
             surroundings,
             scope: Scope::new(policy.runtime(), behavior),
             analysis: OnceCell::new(),
-            scans: Vec::new(),
+            covered: OnceCell::new(),
         }
     }
 
@@ -84,8 +85,9 @@ impl<'a> Judge<'a> {
             [without, with] => &[(Some(false), without), (Some(true), with)],
         };
         for &(granted, applies) in cases {
+            let mut action = rule.action;
             let judged = match applies {
-                Ok(true) => self.effect(rule),
+                Ok(true) => self.effect(rule, &mut action),
                 Ok(false) => Ok(None),
                 Err(cause) => Err(cause.into()),
             };
@@ -96,6 +98,7 @@ impl<'a> Judge<'a> {
                 rule: Arc::clone(rule),
                 granted,
                 bearing,
+                action,
                 evidence,
             }));
         }
@@ -110,7 +113,8 @@ impl<'a> Judge<'a> {
         [without; 2]
     }
 
-    fn effect(&mut self, rule: &Rule) -> Judged {
+    /// A guard may lower or raise `action`, by how grave the danger is.
+    fn effect(&self, rule: &Rule, action: &mut Outcome) -> Judged {
         let behavior = self.behavior;
         let rule_id = || rule.id.clone();
         match &rule.effect {
@@ -123,27 +127,23 @@ impl<'a> Judge<'a> {
                 Bearing::Objects("approval_required".into()),
                 Value::Null,
             ))),
-            Effect::BlockFindings(kinds) => {
-                let reason = match (*kinds == Kinds::SECRETS, behavior.phase()) {
+            Effect::BlockFindings(scan) => {
+                let reason = match (scan.kinds == Kinds::SECRETS, behavior.phase()) {
                     (false, Phase::Pre) => "pii_in_input",
                     (false, Phase::Post) => "pii_in_output",
                     (true, Phase::Pre) => "secret_in_input",
                     (true, Phase::Post) => "secret_in_output",
                 };
-                objects(reason, self.findings(*kinds)?.map(|found| to_json(&found)))
-            }
-            Effect::Redact(kinds) => Ok(self.findings(*kinds)?.map(|found| {
-                let evidence = to_json(&found);
-                let types = kinds.iter().map(|kind| kind.name().to_owned()).collect();
-                (
-                    Bearing::Obliges(Box::new(Obligation::Redact {
-                        rule_id: rule_id(),
-                        types,
-                        found,
-                    })),
-                    evidence,
+                let found = self.covered().find(scan, None)?.found;
+                objects(
+                    reason,
+                    (!found.findings.is_empty()).then(|| to_json(&found)),
                 )
-            })),
+            }
+            Effect::Redact {
+                scan,
+                blocks_whole_values,
+            } => self.redact(rule, scan, &Verbatim::of(behavior, *blocks_whole_values)),
             Effect::RedactToolArg {
                 arg,
                 pattern,
@@ -194,17 +194,49 @@ impl<'a> Judge<'a> {
             Effect::BlockAfter(_) => Ok(self
                 .session()
                 .map(|_| Some((Bearing::ReadsSession, Value::Null)))?),
-            Effect::BlockDangerousCommands => {
-                objects("dangerous_command", guard::dangers(self.analysis()?))
-            }
-            Effect::BlockCommands(filter) => {
-                objects("blocked_command", filter.run_by(self.analysis()?))
-            }
-            Effect::ProtectPaths(paths) => objects(
-                "protected_path",
-                paths.reached(self.analysis()?, behavior, self.surroundings),
-            ),
+            Effect::Guard(guard, named) => self.guard(guard, named, action),
             Effect::AskJev(_) => Ok(Some((Bearing::AsksJev, Value::Null))),
+        }
+    }
+
+    fn redact(&self, rule: &Rule, scan: &Scan, verbatim: &Verbatim<'_>) -> Judged {
+        let Report { found, unmaskable } = self.covered().find(scan, Some(verbatim))?;
+        if let Some(advice) = unmaskable {
+            let evidence = json!({"findings": to_json(&found.findings), "omitted": found.omitted, "advice": advice});
+            return Ok(Some((Bearing::Failed("cannot_mask"), evidence)));
+        }
+        if found.findings.is_empty() {
+            return Ok(None);
+        }
+        let evidence = to_json(&found);
+        let obligation = Obligation::Redact {
+            rule_id: rule.id.clone(),
+            types: scan.kinds.iter().map(|it| it.name().to_owned()).collect(),
+            except: scan.except.clone(),
+            found,
+        };
+        obliges(obligation, evidence)
+    }
+
+    fn guard(&self, guard: &Guard, named: &NamedArgs, action: &mut Outcome) -> Judged {
+        let analyze = || guard::analyze(self.behavior, named, self.surroundings);
+        // Rules that name no arguments of their own share one analysis.
+        let own = (*named != NamedArgs::default()).then(analyze);
+        let analysis = own
+            .as_ref()
+            .unwrap_or_else(|| self.analysis.get_or_init(analyze));
+        let analysis = analysis.as_ref().map_err(String::clone)?;
+        match guard {
+            Guard::Dangers(risky) => {
+                let (outcome, evidence) = guard::dangers(analysis, *action, *risky).unzip();
+                *action = outcome.unwrap_or(*action);
+                objects("dangerous_command", evidence)
+            }
+            Guard::Commands(filter) => objects("blocked_command", filter.run_by(analysis)),
+            Guard::Paths(paths) => objects(
+                "protected_path",
+                paths.reached(analysis, self.behavior, self.surroundings),
+            ),
         }
     }
 
@@ -254,25 +286,8 @@ impl<'a> Judge<'a> {
             .ok_or("the rule follows a session, and `session_id` is missing")
     }
 
-    fn analysis(&self) -> Result<&Analysis, String> {
-        self.analysis
-            .get_or_init(|| guard::analyze(self.behavior, self.surroundings))
-            .as_ref()
-            .map_err(String::clone)
-    }
-
-    fn findings(&mut self, kinds: Kinds) -> Result<Option<Findings>, &'static str> {
-        let known = self
-            .scans
-            .iter()
-            .find(|(scanned, _)| *scanned == kinds)
-            .map(|(_, found)| found.clone());
-        let found = known.unwrap_or_else(|| {
-            let found = scan::find(self.behavior, kinds);
-            self.scans.push((kinds, found.clone()));
-            found
-        });
-        found.map_err(|TooDeep| TooDeep::CAUSE)
+    fn covered(&self) -> &Covered {
+        self.covered.get_or_init(|| Covered::of(self.behavior))
     }
 }
 

@@ -6,6 +6,7 @@ mod judge;
 mod rewrite;
 
 use std::borrow::Cow;
+use std::mem::take;
 use std::sync::Arc;
 
 use canon_hash::{Value, json};
@@ -13,7 +14,8 @@ use canon_hash::{Value, json};
 pub(crate) use judge::any_hit;
 
 use crate::handlers::{Discharged, Journal};
-use crate::policy::{Effect, Rule};
+use crate::policy::Rule;
+use crate::scan::{self, Scan};
 use crate::{Behavior, Handlers, Obligation, ObligationType, Outcome, Policy, Surroundings, Trace};
 use judge::Judge;
 
@@ -42,6 +44,8 @@ pub(crate) struct Hit {
     /// For a condition that depends on it, the value of `subject.approval.granted` that this is for.
     granted: Option<bool>,
     bearing: Bearing,
+    /// What an objection amounts to. It is the rule's `action`, unless a guard only asks.
+    action: Outcome,
     evidence: Value,
 }
 
@@ -49,7 +53,7 @@ pub(crate) struct Hit {
 enum Bearing {
     /// The rule could not be evaluated or applied, for this reason. It blocks.
     Failed(&'static str),
-    /// It objects, for this reason, with the rule's action.
+    /// It objects, for this reason.
     Objects(Cow<'static, str>),
     Admits,
     Obliges(Box<Obligation>),
@@ -171,14 +175,10 @@ impl Prepared {
 
     fn discharge(&mut self, due: &[Hit], handlers: &Handlers) {
         // Built-in masking covers all rules' types at once, so that overlapping findings merge.
-        let kinds = due.iter().filter_map(|hit| {
-            if let Effect::Redact(kinds) = hit.rule.effect {
-                Some(kinds)
-            } else {
-                None
-            }
-        });
-        let mut unmasked = kinds.reduce(detect::Kinds::union);
+        let mut unmasked: Vec<_> = due
+            .iter()
+            .filter_map(|hit| hit.rule.effect.masks())
+            .collect();
         for hit in due {
             let Some(obligation) = hit.obligation() else {
                 continue;
@@ -200,7 +200,7 @@ impl Prepared {
         rule: &Rule,
         obligation: &Obligation,
         handlers: &Handlers,
-        unmasked: &mut Option<detect::Kinds>,
+        unmasked: &mut Vec<&Scan>,
     ) -> Result<(), String> {
         let corrects = obligation.kind() == ObligationType::RewriteResponse;
         let shown = if corrects {
@@ -214,13 +214,10 @@ impl Prepared {
                 rewrite::with_response(&self.behavior, result)?
             }
             Discharged::Returned(payload) => payload,
-            Discharged::Builtin if matches!(rule.effect, Effect::Redact(_)) => {
-                match unmasked.take() {
-                    Some(kinds) => crate::scan::redact(&self.behavior, kinds)
-                        .map_err(|_| crate::scan::TooDeep::CAUSE)?,
-                    None => return Ok(()),
-                }
-            }
+            Discharged::Builtin if rule.effect.masks().is_some() => match &take(unmasked)[..] {
+                [] => return Ok(()),
+                scans => scan::redact(&self.behavior, scans)?,
+            },
             Discharged::Builtin => rewrite::apply(&rule.effect, &self.behavior)?,
         };
         self.behavior = self
@@ -265,6 +262,7 @@ impl Prepared {
             rule: Arc::clone(&hit.rule),
             granted: None,
             bearing: Bearing::Failed("obligation_failed"),
+            action: Outcome::Block,
             evidence,
         });
     }
@@ -274,7 +272,7 @@ impl Prepared {
         let blocks = |hit: &&Hit| match hit.bearing {
             _ if hit.rule.shadow || hit.granted.is_some() => false,
             Bearing::Failed(_) => true,
-            Bearing::Objects(_) => hit.rule.action == Outcome::Block,
+            Bearing::Objects(_) => hit.action == Outcome::Block,
             _ => false,
         };
         self.hits.iter().find(blocks).map(|hit| hit.rule.position)
@@ -320,7 +318,7 @@ impl Hit {
     }
 
     fn may_escalate(&self) -> bool {
-        self.rule.action == Outcome::Escalate && !matches!(self.bearing, Bearing::Failed(_))
+        self.action == Outcome::Escalate && !matches!(self.bearing, Bearing::Failed(_))
     }
 
     fn repeats(&self, other: &Self) -> bool {
@@ -328,6 +326,7 @@ impl Hit {
             (
                 hit.rule.position,
                 hit.granted,
+                hit.action,
                 std::mem::discriminant(&hit.bearing),
             )
         };

@@ -1,7 +1,10 @@
 //! The built-in handlers of `redact_tool_arg`, `route_to_model` and `filter_tools`.
 
+use std::cell::LazyCell;
+use std::ops::Range;
+
 use canon_hash::{MAX_DOCUMENT_BYTES, Value};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::Behavior;
 use crate::policy::{Effect, ToolFilter};
@@ -10,7 +13,7 @@ use crate::policy::{Effect, ToolFilter};
 pub(super) fn apply(effect: &Effect, behavior: &Behavior) -> Result<Value, &'static str> {
     let mut payload = behavior.payload().clone();
     match effect {
-        Effect::RouteToModel(model) => set(&mut payload, "model", model.into()),
+        Effect::RouteToModel(model) => return Ok(behavior.payload_with("model", model.into())),
         Effect::FilterTools(filter) => {
             for list in ToolFilter::LISTS {
                 if let Some(tools) = payload.get_mut(list).and_then(Value::as_array_mut) {
@@ -40,9 +43,7 @@ pub(super) fn with_response(behavior: &Behavior, mut result: Value) -> Result<Va
         .get_mut("response")
         .map(std::mem::take)
         .ok_or("the handler returned no `response`")?;
-    let mut payload = behavior.payload().clone();
-    set(&mut payload, "response", response);
-    Ok(payload)
+    Ok(behavior.payload_with("response", response))
 }
 
 /// How often `pattern` occurs in the argument `arg`.
@@ -54,10 +55,7 @@ pub(super) fn count_matches(
     let mut args = behavior.payload().get("args").cloned().unwrap_or_default();
     let mut matches = 0;
     edit_texts(&mut args, arg, &mut |text| {
-        matches += pattern
-            .find_iter(text)
-            .filter(|found| !found.is_empty())
-            .count();
+        matches += matches_in(text, pattern).count();
         Ok(None)
     })?;
     let is_named = arg
@@ -70,12 +68,6 @@ pub(super) fn count_matches(
         return Err("the argument may have been passed by position");
     }
     Ok(matches)
-}
-
-fn set(payload: &mut Value, member: &str, value: Value) {
-    if let Some(members) = payload.as_object_mut() {
-        members.insert(member.to_owned(), value);
-    }
 }
 
 type Edited = Result<Option<String>, &'static str>;
@@ -114,17 +106,29 @@ fn edit_texts(
     Ok(())
 }
 
+/// Each match and its groups, but for empty ones and those that are a part of encoded binary data.
+fn matches_in<'t>(
+    text: &'t str,
+    pattern: &Regex,
+) -> impl Iterator<Item = (Range<usize>, Captures<'t>)> {
+    let encoded = LazyCell::new(|| detect::encoded_ranges(text));
+    pattern.captures_iter(text).filter_map(move |groups| {
+        let found = groups.get_match().range();
+        let data: &[Range<usize>] = &encoded;
+        let data = data.get(data.partition_point(|data| data.end < found.end));
+        let is_inside = data.is_some_and(|data| data.start <= found.start && *data != found);
+        (!found.is_empty() && !is_inside).then_some((found, groups))
+    })
+}
+
 /// `room` bounds the output, which a long replacement for a short match would multiply.
 fn replace(text: &str, pattern: &Regex, replacement: &str, room: &mut usize) -> Edited {
     let mut replaced = String::new();
     let mut copied = 0;
-    for groups in pattern.captures_iter(text) {
-        let Some(found) = groups.get(0).filter(|found| !found.is_empty()) else {
-            continue;
-        };
-        replaced.extend(text.get(copied..found.start()));
+    for (found, groups) in matches_in(text, pattern) {
+        replaced.extend(text.get(copied..found.start));
         groups.expand(replacement, &mut replaced);
-        copied = found.end();
+        copied = found.end;
         if replaced.len() > *room {
             return Err("the result would be larger than the limit for a document");
         }

@@ -1,10 +1,10 @@
 //! The `BlockCommands` rule: named programs and subcommands, through any wrapper.
 
 use canon_hash::Value;
-use shell_guard::{Analysis, Invocation};
+use shell_guard::{Analysis, Certainty, Invocation};
 
 use super::listed;
-use crate::policy::{Fields, Flaw, PolicyError};
+use crate::policy::{Fields, Flaw, Pattern, PolicyError};
 use crate::text::label;
 
 #[derive(Debug)]
@@ -13,11 +13,17 @@ pub(crate) struct CommandFilter {
     except: Vec<Command>,
 }
 
-/// A program, or `*` for any, and the words that follow it.
+/// One entry of a rule, such as `git push`, `* --disable hooks` or `HOME= claude`.
 #[derive(Debug)]
 struct Command {
+    source: String,
+    /// A variable that the command sets for the program.
+    variable: Option<Pattern>,
+    /// A program, or `*` for any.
     program: String,
     words: Vec<String>,
+    /// Each must match some argument.
+    globs: Vec<Pattern>,
 }
 
 impl CommandFilter {
@@ -25,7 +31,9 @@ impl CommandFilter {
         Ok(Self {
             commands: fields
                 .required("commands", |fields, key| fields.list(key, Command::parse))?,
-            except: fields.list("except", Command::parse)?.unwrap_or_default(),
+            except: fields
+                .list("except", Command::parse_exception)?
+                .unwrap_or_default(),
         })
     }
 
@@ -36,39 +44,54 @@ impl CommandFilter {
             .iter()
             .filter(|run| !self.except.iter().any(|it| it.is_surely(run)));
         let matched = judged.filter_map(|run| self.commands.iter().find(|it| it.may_be(run)));
-        let spell = |command: &Command| {
-            label(format!("{} {}", command.program, command.words.join(" ")).trim_end())
-        };
-        listed("commands", matched.map(|command| spell(command).into()))
+        listed("commands", matched.map(|it| label(&it.source).into()))
     }
 }
 
 impl Command {
     fn parse(text: &str) -> Result<Self, Flaw> {
-        let mut words = text.split_whitespace().map(str::to_owned);
-        let command = Self {
-            program: words.next().unwrap_or_default().to_lowercase(),
-            words: words.collect(),
-        };
+        let mut words = text.split_whitespace().peekable();
+        let variable = words.next_if(|word| word.ends_with('='));
+        let program = words.next().unwrap_or_default().to_lowercase();
+        let (globs, words): (Vec<_>, Vec<_>) = words.partition(|word| word.contains('*'));
         let is_plain =
             |word: &str| !word.is_empty() && !word.contains(['*', '?', '|', ';', '&', '"', '\'']);
-        let names_program = match command.program.as_str() {
-            "*" => !command.words.is_empty(),
-            program => is_plain(program) && !program.contains('/'),
+        let names_program = match program.as_str() {
+            "*" => variable.is_some() || !words.is_empty(),
+            program => is_plain(program) && !program.contains(['/', '=']),
         };
-        if names_program && command.words.iter().all(|word| is_plain(word)) {
-            return Ok(command);
+        if !names_program || !words.iter().all(|word| is_plain(word)) {
+            let message = format!("`{}` is not a program's name and plain words", label(text));
+            let fix = "write it as \"git push\", with no folder or shell syntax";
+            return Err(Flaw::new(message, fix));
         }
-        let message = format!("`{}` is not a program's name and plain words", label(text));
-        Err(Flaw::new(
-            message,
-            "write it as \"git push\", with no folder, glob or shell syntax",
-        ))
+        let variable = variable.map(|name| Pattern::parse(name.trim_end_matches('=')));
+        Ok(Self {
+            source: text.split_whitespace().collect::<Vec<_>>().join(" "),
+            variable: variable.transpose()?,
+            program,
+            words: words.into_iter().map(str::to_owned).collect(),
+            globs: globs
+                .into_iter()
+                .map(Pattern::parse)
+                .collect::<Result<_, _>>()?,
+        })
     }
 
-    /// An exception holds only if the arguments are known to start with its words.
+    fn parse_exception(text: &str) -> Result<Self, Flaw> {
+        let command = Self::parse(text)?;
+        if command.variable.is_some() || !command.globs.is_empty() {
+            let message = format!("`{}` is not a program's name and plain words", label(text));
+            return Err(Flaw::new(message, "an exception takes no glob or variable"));
+        }
+        Ok(command)
+    }
+
+    /// An exception holds only if the subcommand is known to be its words, however the options
+    /// before them are read, or if the arguments start with exactly those words.
     fn is_surely(&self, run: &Invocation) -> bool {
-        (self.program == "*" || self.program == run.program) && self.starts(&run.args)
+        (self.program == "*" || self.program == run.program)
+            && (self.starts(&run.args) || run.has_subcommand(&self.words) == Certainty::Yes)
     }
 
     fn starts(&self, args: &[Option<String>]) -> bool {
@@ -83,7 +106,15 @@ impl Command {
     /// A prohibition holds wherever it might: options may come between its words, and an argument
     /// that is known only at run time may be any of them.
     fn may_be(&self, run: &Invocation) -> bool {
-        if self.program == "*" {
+        let is_met = |glob: &Pattern| run.args.iter().flatten().any(|arg| glob.matches(arg));
+        let is_set = |name: &Pattern| run.variables.iter().any(|it| name.matches(it));
+        if !(self.program == "*" || self.program == run.program)
+            || !self.variable.as_ref().is_none_or(is_set)
+            || !self.globs.iter().all(is_met)
+        {
+            return false;
+        }
+        if self.program == "*" && !self.words.is_empty() {
             let is_other_option =
                 |arg: &String| arg.starts_with("--") && arg != "--" && !self.words.contains(arg);
             let args = run.args.iter().map(Option::as_ref);
@@ -102,23 +133,6 @@ impl Command {
                     .is_none_or(|arg| arg.split('=').next() == Some(option))
             })
         };
-        self.program == run.program
-            && options.iter().all(has)
-            && leads_with(&run.args, &subcommands)
+        options.iter().all(has) && run.has_subcommand(&subcommands) != Certainty::No
     }
-}
-
-/// Whether the first arguments that are not options, or an option's value, can be these words.
-fn leads_with(args: &[Option<String>], words: &[&String]) -> bool {
-    let mut words = words.iter().peekable();
-    let mut after_option = false;
-    for arg in args {
-        let Some(arg) = arg else { return true };
-        let is_option = arg.starts_with(['-', '+']);
-        if words.next_if(|word| **word == arg).is_none() && !is_option && !after_option {
-            break;
-        }
-        after_option = is_option;
-    }
-    words.peek().is_none()
 }

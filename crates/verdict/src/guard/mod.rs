@@ -1,33 +1,30 @@
-//! What a Behavior would do to the machine: the shell commands it runs and the files it touches.
+//! What a Behavior would do to the machine: the commands and queries that it runs, and the files
+//! that it touches.
 
+mod call;
 mod commands;
 mod files;
+mod patch;
 mod paths;
+mod python;
+mod scripts;
 
-use std::borrow::Cow;
+use std::collections::HashSet;
 
 use canon_hash::{Map, Value, json};
 use serde::{Deserialize, Serialize};
-use shell_guard::{Access, Analysis, Context, Touch};
+use shell_guard::{Access, Analysis, Category, Context, Danger, Level, Touch};
 
+use call::Call;
 pub(crate) use commands::CommandFilter;
 pub(crate) use paths::ProtectedPaths;
+use scripts::{Reading, Script, quote};
 
 use crate::behavior::{is_truncated, text};
+use crate::policy::is_among;
 use crate::text::label;
-use crate::{Behavior, BehaviorKind};
+use crate::{Behavior, BehaviorKind, Outcome};
 
-const SHELLS: [&str; 9] = [
-    "sh", "bash", "zsh", "dash", "ash", "ksh", "fish", "shell", "posix",
-];
-/// The arguments with which hosts move one command to another folder.
-const FOLDER_ARGS: [&str; 5] = [
-    "workdir",
-    "cwd",
-    "working_directory",
-    "directory",
-    "dir_path",
-];
 const MAX_PATCH_FOLDERS: usize = 8;
 const MAX_LISTED: usize = 10;
 
@@ -60,140 +57,166 @@ impl Surroundings {
     }
 }
 
+/// Arguments that a rule names, beyond those that the guards know. Each is a dotted path.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct NamedArgs {
+    pub(crate) commands: Vec<String>,
+    pub(crate) queries: Vec<String>,
+    pub(crate) paths: Vec<String>,
+}
+
 /// Everything that the Behavior would run and touch, or why that cannot be told.
 pub(crate) fn analyze(
     behavior: &Behavior,
+    named: &NamedArgs,
     surroundings: &Surroundings,
 ) -> Result<Analysis, String> {
     let context = surroundings.context(behavior);
-    let patch = files::patch(behavior);
-    let mut analysis = match (patch, shell_command(behavior)?) {
-        (None, Some(command)) => {
-            analyze_command(&command, behavior.args(), surroundings, &context)?
+    let mut analysis = Analysis::default();
+    let mut scripts = Vec::new();
+    let mut touches = Vec::new();
+    match (behavior.kind(), Call::of(behavior)) {
+        (BehaviorKind::CodeExec, _) => scripts.extend(scripts::of_code(behavior)?),
+        (BehaviorKind::CredentialAccess, _) => touches.extend(credential_file(behavior, &context)),
+        (_, None) => {}
+        (_, Some(call)) => {
+            match patch::of(&call) {
+                Some(patch) => touches = patch::touches(patch, &context),
+                None => scripts = scripts::of_call(&call, named)?,
+            }
+            files::analyze(&call, named, &context, &mut analysis)?;
         }
-        _ => Analysis::default(),
-    };
-    analysis.touches.extend(
-        patch
-            .into_iter()
-            .flat_map(|patch| files::patched(patch, &context)),
-    );
-    analysis.touches.extend(files::touched(behavior, &context)?);
+    }
+    for script in &scripts {
+        let found = analyze_script(script, surroundings, &context)?;
+        touches.extend(patched_by_shell(script, &found, &context)?);
+        analysis.dangers.extend(found.dangers);
+        analysis.touches.extend(found.touches);
+        analysis.commands.extend(found.commands);
+    }
+    let dangers = touches.iter().flat_map(|touch| touch.dangers(&context));
+    analysis.dangers.extend(dangers);
+    analysis.touches.extend(touches);
     Ok(analysis)
 }
 
-fn analyze_command(
-    command: &str,
-    args: Option<&Map>,
+/// The names of a tool call's arguments that are run or stored exactly as they are written.
+pub(crate) fn verbatim_args(behavior: &Behavior) -> HashSet<String> {
+    let Some(call) = Call::of(behavior) else {
+        return HashSet::new();
+    };
+    let writes_file = patch::of(&call).is_some() || files::writes_file(&call);
+    let mut names = HashSet::new();
+    for args in &call.groups {
+        for (key, name, value) in args.iter() {
+            if writes_file || scripts::is_run(&call, args, &name, value) {
+                names.insert(args.wrapper.as_deref().unwrap_or(key).to_owned());
+            }
+        }
+    }
+    names
+}
+
+fn analyze_script(
+    script: &Script,
     surroundings: &Surroundings,
     context: &Context<'_>,
 ) -> Result<Analysis, String> {
-    if is_truncated(command) {
+    let Script { text, reading, .. } = script;
+    if is_truncated(text) && *reading != Reading::MaybeShell {
         return Err("the client cut the command short".to_owned());
     }
     // A preamble tells the analysis what the command's environment would. It stays on the first
     // line, so that line numbers in errors hold.
-    let mut script = String::new();
+    let (mut preamble, mut settings) = (String::new(), String::new());
     for (name, place) in surroundings.variables() {
-        script.extend(
-            place
-                .filter(|_| command.contains(name))
-                .map(|place| format!("export {name}={}; ", quote(place))),
-        );
+        if let Some(place) = place.filter(|_| text.contains(name)) {
+            preamble += &format!("export {name}={}; ", quote(place));
+            settings += &format!("$env:{name} = '{}'; ", place.replace('\'', "''"));
+        }
     }
-    let folder = FOLDER_ARGS.iter().find_map(|name| text(args?.get(*name)));
-    let folder = folder.map(|folder| Touch::file(folder, Access::Read, context).path);
-    script.extend(
-        folder
-            .as_deref()
-            .map(|folder| format!("cd {} || exit; ", quote(folder))),
-    );
-    script.push_str(command);
-    let mut analysis =
-        shell_guard::analyze(&script, context).map_err(|error| label(&error.to_string()))?;
-    // Codex also takes a patch through its shell tool.
-    if analysis
-        .commands
+    let folder = script.folder(context);
+    preamble.extend(folder.map(|folder| format!("cd {} || exit; ", quote(&folder))));
+    let analyze = |command: &str| shell_guard::analyze(&format!("{preamble}{command}"), context);
+    let analysis = match reading {
+        Reading::Shell => analyze(text),
+        Reading::PowerShell => analyze(&format!("pwsh -c {}", quote(&(settings + text)))),
+        Reading::MaybeShell => {
+            let mut analysis = analyze(text).unwrap_or_default();
+            // Text in another language often parses as a command that cannot be worked out.
+            let is_known = |danger: &Danger| danger.category != Category::Unresolved;
+            analysis.dangers.retain(is_known);
+            Ok(analysis)
+        }
+        Reading::Query => shell_guard::analyze_query(text).map(|dangers| Analysis {
+            dangers,
+            ..Analysis::default()
+        }),
+    };
+    analysis.map_err(|error| label(&error.to_string()))
+}
+
+/// Codex also takes a patch through its shell tool. The patch applies in the first folder, or in any
+/// that `cd` leads to from there.
+fn patched_by_shell(
+    script: &Script,
+    analysis: &Analysis,
+    context: &Context<'_>,
+) -> Result<Vec<Touch>, &'static str> {
+    let mut touches = Vec::new();
+    let commands = || analysis.commands.iter();
+    if !commands().any(|it| patch::TOOLS.contains(&it.program.as_str())) {
+        return Ok(touches);
+    }
+    let moves = commands().filter(|it| it.program == "cd");
+    let mut moves = moves.filter_map(|it| it.args.last()?.as_deref());
+    let mut cwd = script.folder(context).or(context.cwd.map(str::to_owned));
+    for _ in 0..MAX_PATCH_FOLDERS {
+        let context = Context {
+            cwd: cwd.as_deref(),
+            ..*context
+        };
+        touches.extend(patch::touches(&script.text, &context));
+        let Some(next) = moves.next() else {
+            return Ok(touches);
+        };
+        cwd = Some(Touch::file(next, Access::Read, &context).path);
+    }
+    Err("a patch comes with too many changes of folder")
+}
+
+/// The file of a `CREDENTIAL_ACCESS`, which is how TapPass's hook reports `.env` and key files.
+fn credential_file(behavior: &Behavior, context: &Context<'_>) -> Option<Touch> {
+    let member = |name| text(behavior.payload().get(name));
+    let path = member("secret_ref")?;
+    let is_file =
+        is_among("filesystem file fs", member("provider")?) || path.starts_with(['~', '.']);
+    let access = match member("scope") {
+        None | Some("read") => Access::Read,
+        Some(_) => Access::Write,
+    };
+    is_file.then(|| Touch::file(path, access, context))
+}
+
+/// The outcome that the dangers in an analysis call for, with their evidence; `None` if there are
+/// none. A danger that only needs asking about leads to `risky`, and any other to `action`.
+pub(crate) fn dangers(
+    analysis: &Analysis,
+    action: Outcome,
+    risky: Outcome,
+) -> Option<(Outcome, Value)> {
+    let outcome = |danger: &Danger| match danger.level {
+        Level::Ask => risky,
+        Level::Block => action,
+    };
+    let strongest = analysis.dangers.iter().map(outcome).max();
+    let strongest = strongest.filter(|it| *it != Outcome::Allow)?;
+    let deciding = analysis
+        .dangers
         .iter()
-        .any(|it| files::PATCH_TOOLS.contains(&it.program.as_str()))
-    {
-        // The patch applies in the first folder, or in any that `cd` leads to from there.
-        let moves = analysis.commands.iter().filter(|it| it.program == "cd");
-        let moves: Vec<String> = moves.filter_map(|it| it.args.last()?.clone()).collect();
-        let mut moves = moves.iter();
-        let mut cwd = folder.or(context.cwd.map(str::to_owned));
-        for _ in 0..MAX_PATCH_FOLDERS {
-            let context = Context {
-                cwd: cwd.as_deref(),
-                ..*context
-            };
-            analysis.touches.extend(files::patched(command, &context));
-            let Some(next) = moves.next() else {
-                return Ok(analysis);
-            };
-            cwd = Some(Touch::file(next, Access::Read, &context).path);
-        }
-        return Err("a patch comes with too many changes of folder".to_owned());
-    }
-    Ok(analysis)
-}
-
-fn shell_command(behavior: &Behavior) -> Result<Option<Cow<'_, str>>, &'static str> {
-    if behavior.kind() == BehaviorKind::CodeExec {
-        let runtime = text(behavior.payload().get("runtime")).unwrap_or_default();
-        let program = runtime
-            .rsplit(['/', '\\'])
-            .next()
-            .and_then(|it| it.split([' ', ':', '.']).next());
-        if !SHELLS
-            .iter()
-            .any(|shell| program.is_some_and(|program| shell.eq_ignore_ascii_case(program)))
-        {
-            return Ok(None);
-        }
-        let source = behavior.payload().get("source").and_then(Value::as_str);
-        return source
-            .map(|source| Some(source.into()))
-            .ok_or("a shell `CODE_EXEC` has no `source`");
-    }
-    const ILL_TYPED: &str = "`args.command` is neither a string nor a list of strings";
-    match behavior.args().and_then(|args| args.get("command")) {
-        None | Some(Value::Null) => Ok(None),
-        // Read as POSIX shell, its paths would lose their backslashes.
-        Some(Value::String(command))
-            if behavior.tool() == Some("PowerShell") && !is_truncated(command) =>
-        {
-            Ok(Some(format!("pwsh -c {}", quote(command)).into()))
-        }
-        Some(Value::String(command)) => Ok(Some(command.into())),
-        Some(Value::Array(argv)) => {
-            let words = argv
-                .iter()
-                .map(|word| word.as_str().ok_or(ILL_TYPED))
-                .collect::<Result<Vec<_>, _>>()?;
-            Ok(Some(match words.as_slice() {
-                // Some tools hand a lone word to a shell.
-                [script] => (*script).into(),
-                words => words
-                    .iter()
-                    .map(|word| quote(word))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-                    .into(),
-            }))
-        }
-        Some(_) => Err(ILL_TYPED),
-    }
-}
-
-fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
-/// Evidence of the dangers in an analysis, if it has any.
-pub(crate) fn dangers(analysis: &Analysis) -> Option<Value> {
-    let describe = |danger: &shell_guard::Danger| json!({"id": danger.id, "category": danger.category.as_str(), "command": &danger.command, "why": danger.why, "safer": danger.safer});
-    listed("dangers", analysis.dangers.iter().map(describe))
+        .filter(|it| outcome(it) == strongest);
+    let describe = |danger: &Danger| json!({"id": danger.id, "category": danger.category.as_str(), "command": &danger.command, "why": danger.why, "safer": danger.safer});
+    Some((strongest, listed("dangers", deciding.map(describe))?))
 }
 
 /// The first few distinct items under `name`, and a count of the rest; `None` if there are none.

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::keys::Key;
 use super::{Flaw, Pattern, PolicyError};
 use crate::text::is_hidden;
 
@@ -46,9 +47,12 @@ impl<'a> Fields<'a> {
         self.get(key).is_some()
     }
 
-    /// Refuses the first key, in file order, that is in none of the lists.
-    pub(crate) fn allow_only(&self, lists: &[&[&'static str]]) -> Result<(), PolicyError> {
-        let known = || lists.iter().flat_map(|list| list.iter().copied());
+    /// Refuses the first key, in file order, that is not one of these.
+    pub(crate) fn allow_only<'k>(
+        &self,
+        keys: impl IntoIterator<Item = &'k Key> + Clone,
+    ) -> Result<(), PolicyError> {
+        let known = || keys.clone().into_iter().map(|key| key.name);
         let unknown = self
             .table
             .keys()

@@ -5,11 +5,15 @@ use detect::Kinds;
 use jiff::SignedDuration;
 
 use super::fields::choose;
+use super::keys::{self, Key};
 use super::rule::Phases;
 use super::{Fields, Flaw, Pattern, PolicyError};
-use crate::BehaviorKind::{self, CodeExec, LlmCall, ToolCall};
+use crate::BehaviorKind::{self, CodeExec, CredentialAccess, LlmCall, ToolCall};
+use crate::Outcome;
 use crate::condition::SizedRegex;
-use crate::guard::{CommandFilter, ProtectedPaths};
+use crate::guard::{CommandFilter, NamedArgs, ProtectedPaths};
+use crate::scan::Scan;
+use crate::text::label;
 
 /// What a rule does once it is selected and its condition holds.
 #[derive(Debug)]
@@ -19,8 +23,12 @@ pub(crate) enum Effect {
     Allow {
         covers_results: bool,
     },
-    BlockFindings(Kinds),
-    Redact(Kinds),
+    BlockFindings(Scan),
+    Redact {
+        scan: Scan,
+        /// Whether it blocks where a mask would replace a whole argument.
+        blocks_whole_values: bool,
+    },
     RedactToolArg {
         arg: String,
         pattern: SizedRegex,
@@ -37,10 +45,17 @@ pub(crate) enum Effect {
         per: Per,
     },
     BlockAfter(Vec<Pattern>),
-    BlockDangerousCommands,
-    BlockCommands(CommandFilter),
-    ProtectPaths(ProtectedPaths),
+    Guard(Guard, NamedArgs),
     AskJev(JevRule),
+}
+
+/// What a rule looks for in the commands and files of an action.
+#[derive(Debug)]
+pub(crate) enum Guard {
+    /// With the outcome for dangers that only need asking about.
+    Dangers(Outcome),
+    Commands(CommandFilter),
+    Paths(ProtectedPaths),
 }
 
 /// Who shares one rate limit.
@@ -73,7 +88,9 @@ type Reader = fn(&Fields<'_>) -> Result<Effect, PolicyError>;
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
     pub(super) category: &'static str,
-    pub(super) keys: &'static [&'static str],
+    pub(super) about: &'static str,
+    /// Its own keys, in groups.
+    pub(super) keys: &'static [&'static [Key]],
     pub(super) phases: Phases,
     pub(super) fixed_phase: bool,
     pub(super) behaviors: &'static [BehaviorKind],
@@ -83,12 +100,14 @@ pub(crate) struct Kind {
 const fn kind(
     name: &'static str,
     category: &'static str,
-    keys: &'static [&'static str],
+    about: &'static str,
+    keys: &'static [&'static [Key]],
     read: Reader,
 ) -> Kind {
     Kind {
         name,
         category,
+        about,
         keys,
         phases: Phases::Pre,
         fixed_phase: false,
@@ -98,6 +117,10 @@ const fn kind(
 }
 
 impl Kind {
+    pub(super) fn all_keys(&self) -> impl Iterator<Item = &'static Key> + Clone {
+        keys::RULE.iter().chain(self.keys.iter().copied().flatten())
+    }
+
     const fn both_phases(self) -> Self {
         Self {
             phases: Phases::Both,
@@ -117,106 +140,117 @@ impl Kind {
 
 const ANY: &[BehaviorKind] = &BehaviorKind::ALL;
 const COMMANDS: &[BehaviorKind] = &[ToolCall, CodeExec];
+const FILES: &[BehaviorKind] = &[ToolCall, CodeExec, CredentialAccess];
 
+#[rustfmt::skip]
 pub(super) static KINDS: [Kind; 18] = [
-    kind("Block", "access", &[], |_| Ok(Effect::Block)),
-    kind("Allow", "access", &[], |it| {
-        Ok(Effect::Allow {
-            covers_results: !it.has("phase"),
-        })
-    })
-    .both_phases(),
-    kind("BlockPII", "privacy", &["types"], |it| {
-        pii_types(it).map(Effect::BlockFindings)
-    })
-    .both_phases(),
-    kind("RedactPII", "privacy", &["types"], |it| {
-        pii_types(it).map(Effect::Redact)
-    })
-    .both_phases(),
-    kind("BlockSecrets", "secrets", &[], |_| {
-        Ok(Effect::BlockFindings(Kinds::SECRETS))
-    })
-    .both_phases(),
-    kind("RedactSecrets", "secrets", &[], |_| {
-        Ok(Effect::Redact(Kinds::SECRETS))
-    })
-    .both_phases(),
-    kind(
-        "RedactToolArg",
-        "privacy",
-        &["arg", "pattern", "replacement"],
-        redact_tool_arg,
-    )
-    .only(Phases::Pre, &[ToolCall]),
-    kind("RouteToModel", "routing", &["model"], route_to_model).only(Phases::Pre, &[LlmCall]),
-    kind("FilterTools", "access", &["allow", "deny"], filter_tools)
-        .only(Phases::Pre, &[ToolCall, LlmCall]),
-    kind(
-        "RequireApproval",
-        "approval",
-        &["expires_in", "tier"],
-        |_| Ok(Effect::RequireApproval),
-    )
-    .only(Phases::Pre, ANY),
-    kind(
-        "RewriteResponse",
-        "content",
-        &["criterion"],
-        rewrite_response,
-    )
-    .only(Phases::Post, ANY),
-    kind("RequireAuditSigning", "audit", &[], |_| {
-        Ok(Effect::RequireAuditSigning)
-    }),
-    kind("RateLimit", "rate", &["max", "window", "per"], rate_limit),
-    kind("BlockAfter", "sequence", &["after", "action"], |it| {
-        it.required("after", Fields::patterns)
-            .map(Effect::BlockAfter)
-    }),
-    kind("BlockDangerousCommands", "safety", &["action"], |_| {
-        Ok(Effect::BlockDangerousCommands)
-    })
-    .only(Phases::Pre, COMMANDS),
-    kind(
-        "BlockCommands",
-        "safety",
-        &["commands", "except", "action"],
-        |it| CommandFilter::read(it).map(Effect::BlockCommands),
-    )
-    .only(Phases::Pre, COMMANDS),
-    kind(
-        "ProtectPaths",
-        "safety",
-        &["paths", "reads", "action"],
-        |it| ProtectedPaths::read(it).map(Effect::ProtectPaths),
-    )
-    .only(Phases::Pre, COMMANDS),
-    kind(
-        "AskJev",
-        "model",
-        &["question", "threshold", "action", "entity", "model"],
-        ask_jev,
-    ),
+    kind("Block", "access", "Blocks.", &[], |_| Ok(Effect::Block)),
+    kind("Allow", "access", "Lifts default = \"block\". It never overrides another rule.",
+        &[], |it| Ok(Effect::Allow { covers_results: !it.has("phase") })).both_phases(),
+    kind("BlockPII", "privacy", "Blocks on personal data.",
+        &[keys::TYPES, keys::SCAN], |it| scan(it, Kinds::PII).map(Effect::BlockFindings)).both_phases(),
+    kind("RedactPII", "privacy", "Masks personal data.",
+        &[keys::TYPES, keys::SCAN, keys::REDACT], |it| redact(it, Kinds::PII)).both_phases(),
+    kind("BlockSecrets", "secrets", "Blocks on keys, tokens and passwords.",
+        &[keys::SCAN], |it| scan(it, Kinds::SECRETS).map(Effect::BlockFindings)).both_phases(),
+    kind("RedactSecrets", "secrets", "Masks keys, tokens and passwords.",
+        &[keys::SCAN, keys::REDACT], |it| redact(it, Kinds::SECRETS)).both_phases(),
+    kind("RedactToolArg", "privacy", "Replaces a pattern in one argument.",
+        &[keys::REDACT_TOOL_ARG], redact_tool_arg).only(Phases::Pre, &[ToolCall]),
+    kind("RouteToModel", "routing", "Sends the request to another model.",
+        &[keys::ROUTE_TO_MODEL], route_to_model).only(Phases::Pre, &[LlmCall]),
+    kind("FilterTools", "access", "Hides tools, and blocks calls of them.",
+        &[keys::FILTER_TOOLS], filter_tools).only(Phases::Pre, &[ToolCall, LlmCall]),
+    kind("RequireApproval", "approval", "Holds the action for a human.",
+        &[keys::REQUIRE_APPROVAL], |_| Ok(Effect::RequireApproval)).only(Phases::Pre, ANY),
+    kind("RewriteResponse", "content", "Has a model correct the response. Fails open.",
+        &[keys::REWRITE_RESPONSE], rewrite_response).only(Phases::Post, ANY),
+    kind("RequireAuditSigning", "audit", "The Decision carries its inclusion proof.",
+        &[], |_| Ok(Effect::RequireAuditSigning)),
+    kind("RateLimit", "rate", "Limits allowed calls within a window.",
+        &[keys::RATE_LIMIT], rate_limit),
+    kind("BlockAfter", "sequence", "Blocks once the session has used certain tools.",
+        &[keys::BLOCK_AFTER, keys::ACTION], |it| it.required("after", Fields::patterns).map(Effect::BlockAfter)),
+    kind("BlockDangerousCommands", "safety", "Stops destructive commands, queries and changes to files.",
+        &[keys::DANGEROUS_COMMANDS, keys::ACTION, keys::GUARD], dangerous_commands).only(Phases::Pre, FILES),
+    kind("BlockCommands", "safety", "Blocks named programs and subcommands, through any wrapper.",
+        &[keys::BLOCK_COMMANDS, keys::ACTION, keys::GUARD], |it| guard(it, Guard::Commands(CommandFilter::read(it)?)))
+        .only(Phases::Pre, COMMANDS),
+    kind("ProtectPaths", "safety", "Blocks changes to paths, by shell commands and file tools.",
+        &[keys::PROTECT_PATHS, keys::ACTION, keys::GUARD], |it| guard(it, Guard::Paths(ProtectedPaths::read(it)?)))
+        .only(Phases::Pre, FILES),
+    kind("AskJev", "model", "Blocks or escalates when Jev answers yes.",
+        &[keys::ASK_JEV, keys::ACTION], ask_jev),
 ];
 
-pub(super) const PII_TYPES: [(&str, detect::Kind); 6] = [
-    ("ssn", detect::Kind::Ssn),
-    ("email", detect::Kind::Email),
-    ("card", detect::Kind::Card),
-    ("iban", detect::Kind::Iban),
-    ("phone", detect::Kind::Phone),
-    ("ip", detect::Kind::Ip),
-];
-pub(super) const SCOPES: [(&str, Per); 3] = [
-    ("agent", Per::Agent),
-    ("session", Per::Session),
-    ("all", Per::All),
-];
+fn scan(fields: &Fields<'_>, usual: Kinds) -> Result<Scan, PolicyError> {
+    let types = fields.list("types", |name| choose("PII type", name, &keys::pii_types()))?;
+    Ok(Scan {
+        kinds: types.map_or(usual, |types| types.into_iter().collect()),
+        except: fields.list("except", payload_path)?.unwrap_or_default(),
+    })
+}
 
-fn pii_types(fields: &Fields<'_>) -> Result<Kinds, PolicyError> {
-    let types = fields.list("types", |name| choose("PII type", name, &PII_TYPES))?;
-    Ok(types.map_or(Kinds::PII, |types| types.into_iter().collect()))
+fn redact(fields: &Fields<'_>, usual: Kinds) -> Result<Effect, PolicyError> {
+    let whole_values = fields.choice("whole_values", &keys::WHOLE_VALUES)?;
+    Ok(Effect::Redact {
+        scan: scan(fields, usual)?,
+        blocks_whole_values: whole_values.unwrap_or(false),
+    })
+}
+
+/// A path from the top of a payload. One that starts anywhere else would never match.
+fn payload_path(path: &str) -> Result<String, Flaw> {
+    const MEMBERS: &str = "args response prompt messages input system instructions tools source \
+        old_value new_value record_id trigger secret_ref";
+    let path = dotted_path(path.strip_prefix("$.").unwrap_or(path))?;
+    let first = path.split('.').next().unwrap_or_default();
+    if MEMBERS.split(' ').any(|member| member == first) {
+        return Ok(path);
+    }
+    let message = format!("a payload has no member `{}`", label(first));
+    Err(Flaw::new(
+        message,
+        "start at the payload, as in \"args.to\" or \"response.email\"",
+    ))
+}
+
+/// A path from inside a call's arguments, which may also be written with `args.` before it.
+fn argument_path(path: &str) -> Result<String, Flaw> {
+    dotted_path(path.strip_prefix("args.").unwrap_or(path))
+}
+
+fn dotted_path(path: &str) -> Result<String, Flaw> {
+    let is_step = |step: &str| {
+        step == "*" || (step.trim() == step && !step.is_empty() && !step.contains(['*', '[', ',']))
+    };
+    if path.split('.').all(is_step) {
+        return Ok(path.to_owned());
+    }
+    let fix = "join keys with dots, and leave out a list's index: a path covers every item";
+    Err(Flaw::new(
+        format!("`{}` is not a dotted path", label(path)),
+        fix,
+    ))
+}
+
+fn dangerous_commands(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
+    let risky = fields.choice("risky", &keys::OUTCOMES)?;
+    guard(fields, Guard::Dangers(risky.unwrap_or(Outcome::Escalate)))
+}
+
+fn guard(fields: &Fields<'_>, guard: Guard) -> Result<Effect, PolicyError> {
+    let paths = |key| {
+        fields
+            .list(key, argument_path)
+            .map(Option::unwrap_or_default)
+    };
+    let named = NamedArgs {
+        commands: paths("command_args")?,
+        queries: paths("sql_args")?,
+        paths: paths("path_args")?,
+    };
+    Ok(Effect::Guard(guard, named))
 }
 
 fn redact_tool_arg(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
@@ -269,7 +303,7 @@ fn rate_limit(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
     Ok(Effect::RateLimit {
         max: fields.required("max", Fields::count)?,
         window: fields.required("window", Fields::duration)?,
-        per: fields.choice("per", &SCOPES)?.unwrap_or(Per::Agent),
+        per: fields.choice("per", &keys::SCOPES)?.unwrap_or(Per::Agent),
     })
 }
 
@@ -288,7 +322,7 @@ fn ask_jev(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
 
 /// A question spelt as in Jev's API. Only a noul has one probability to hold against a threshold.
 fn noul(fields: &Fields<'_>) -> Result<Value, PolicyError> {
-    fields.allow_only(&[&["type", "instructions", "criteria"]])?;
+    fields.allow_only(keys::QUESTION)?;
     fields.choice("type", &[("noul", ())])?;
     let instructions = fields.required("instructions", Fields::text)?;
     if !fields.has("criteria") {
@@ -301,17 +335,25 @@ fn noul(fields: &Fields<'_>) -> Result<Value, PolicyError> {
     let criteria = fields
         .table("criteria")
         .ok_or_else(|| fields.fault("criteria", flaw))?;
-    criteria.allow_only(&[&["true", "false"]])?;
+    criteria.allow_only(keys::CRITERIA)?;
     let criteria = json!({"true": criteria.text("true")?, "false": criteria.text("false")?});
     Ok(json!({"type": "noul", "instructions": instructions, "criteria": criteria}))
 }
 
 impl Effect {
+    /// What it masks, if it is a PII or secret rule that does.
+    pub(crate) fn masks(&self) -> Option<&Scan> {
+        match self {
+            Self::Redact { scan, .. } => Some(scan),
+            _ => None,
+        }
+    }
+
     /// Whether a handler applies it, before any count, approval or answer is observed.
     pub(super) fn is_obligation(&self) -> bool {
         matches!(
             self,
-            Self::Redact(_)
+            Self::Redact { .. }
                 | Self::RedactToolArg { .. }
                 | Self::RouteToModel(_)
                 | Self::FilterTools(_)

@@ -4,11 +4,12 @@ mod canonical;
 mod error;
 mod fields;
 mod index;
+#[rustfmt::skip]
+pub(crate) mod keys;
 mod kinds;
 mod pattern;
 mod rule;
-#[cfg(test)]
-mod schema_tests;
+pub(crate) mod schema;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -22,8 +23,8 @@ use toml::de::DeTable;
 pub(crate) use error::Flaw;
 pub use error::PolicyError;
 pub(crate) use fields::Fields;
-pub(crate) use kinds::{Effect, JevRule, Per, ToolFilter};
-pub(crate) use pattern::Pattern;
+pub(crate) use kinds::{Effect, Guard, JevRule, Per, ToolFilter};
+pub(crate) use pattern::{Pattern, is_among};
 pub(crate) use rule::{Rule, Selection};
 
 use crate::cases::Case;
@@ -33,16 +34,6 @@ use crate::{Behavior, CaseResult, Outcome};
 use fields::Lines;
 use index::ToolIndex;
 
-const KEYS: [&str; 8] = [
-    "version",
-    "name",
-    "description",
-    "default",
-    "keep_inputs",
-    "mandate_ttl",
-    "rule",
-    "test",
-];
 const FORMAT_VERSION: u64 = 1;
 const DEFAULT_MANDATE_TTL: SignedDuration = SignedDuration::from_secs(60);
 /// The canonical text of [`Policy::none`]. No file has it, since canonical text has no comments.
@@ -108,12 +99,9 @@ impl Policy {
             );
             return Err(fields.fault("version", Flaw::new(message, "upgrade crux-jev")));
         }
-        fields.allow_only(&[&KEYS])?;
+        fields.allow_only(keys::POLICY)?;
         fields.text("description")?;
-        let default = fields.choice(
-            "default",
-            &[("allow", Outcome::Allow), ("block", Outcome::Block)],
-        )?;
+        let default = fields.choice("default", &keys::DEFAULTS)?;
         let mut compiler = Compiler::default();
         let rules = read_rules(fields, &mut compiler)?;
         if rules.is_empty() && default.is_none() {

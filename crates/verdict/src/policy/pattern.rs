@@ -122,3 +122,9 @@ fn match_stars(pattern: &str, name: &str) -> Option<()> {
     }
     Some(())
 }
+
+/// Whether `word` is one of the words of `list`, in any case.
+pub(crate) fn is_among(list: &str, word: &str) -> bool {
+    let mut words = list.split_ascii_whitespace();
+    words.any(|it| it.eq_ignore_ascii_case(word))
+}

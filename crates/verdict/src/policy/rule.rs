@@ -5,31 +5,13 @@ use std::borrow::Cow;
 use jiff::SignedDuration;
 
 use super::fields::choose;
+use super::keys::{self, ACTIONS, MODES, PHASES, TIERS};
 use super::kinds::{KINDS, Kind};
 use super::{Effect, Fields, Flaw, Pattern, PolicyError};
 use crate::condition::{Compiler, Condition};
 use crate::text::label;
 use crate::{Behavior, BehaviorKind, Outcome, Phase, Tier};
 
-pub(super) const COMMON_KEYS: [&str; 12] = [
-    "id",
-    "kind",
-    "description",
-    "tools",
-    "models",
-    "agents",
-    "behaviors",
-    "when",
-    "phase",
-    "mode",
-    "reason",
-    "category",
-];
-pub(super) const TIERS: [(&str, Tier); 3] = [
-    ("authenticated", Tier::Authenticated),
-    ("elevated", Tier::Elevated),
-    ("signed", Tier::Signed),
-];
 const DEFAULT_APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug)]
@@ -62,12 +44,6 @@ pub(super) enum Phases {
     Both,
 }
 
-pub(super) const PHASES: [(&str, Phases); 3] = [
-    ("pre", Phases::Pre),
-    ("post", Phases::Post),
-    ("both", Phases::Both),
-];
-
 /// Whether a rule concerns a Behavior, before its condition is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Selection {
@@ -86,11 +62,10 @@ impl Rule {
     ) -> Result<Self, PolicyError> {
         check_no_setting(fields)?;
         let kind = read_kind(fields)?;
-        fields.allow_only(&[&COMMON_KEYS, kind.keys])?;
+        fields.allow_only(kind.all_keys())?;
         fields.text("description")?;
-        let behaviors = BehaviorKind::ALL.map(|kind| (kind.as_str(), kind));
+        let behaviors = keys::behavior_types();
         let when = fields.text("when")?.map(|source| compiler.compile(source));
-        let actions = [("block", Outcome::Block), ("escalate", Outcome::Escalate)];
         let effect = (kind.read)(fields)?;
         if let Effect::RedactToolArg { pattern, .. } = &effect {
             let charged = compiler.budget.charge(pattern);
@@ -110,11 +85,9 @@ impl Rule {
             when: when
                 .transpose()
                 .map_err(|flaw| fields.fault("when", flaw))?,
-            shadow: fields
-                .choice("mode", &[("enforce", false), ("shadow", true)])?
-                .unwrap_or(false),
+            shadow: fields.choice("mode", &MODES)?.unwrap_or(false),
             reason: fields.name("reason")?.map(str::to_owned),
-            action: fields.choice("action", &actions)?.unwrap_or(usual_action),
+            action: fields.choice("action", &ACTIONS)?.unwrap_or(usual_action),
             tier: fields.choice("tier", &TIERS)?.unwrap_or_default(),
             expires_in: fields
                 .duration("expires_in")?
@@ -307,9 +280,7 @@ fn check_no_setting(fields: &Fields<'_>) -> Result<(), PolicyError> {
 fn read_kind(fields: &Fields<'_>) -> Result<&'static Kind, PolicyError> {
     if !fields.has("kind") {
         // A misspelt or foreign key says more than the absence of `kind` does.
-        let mut lists = vec![&COMMON_KEYS[..]];
-        lists.extend(KINDS.iter().map(|kind| kind.keys));
-        fields.allow_only(&lists)?;
+        fields.allow_only(KINDS.iter().flat_map(Kind::all_keys))?;
     }
     let name = fields.required("kind", Fields::text)?;
     let unknown = || Flaw::unknown("rule kind", name, KINDS.iter().map(|kind| kind.name));

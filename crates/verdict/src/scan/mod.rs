@@ -1,251 +1,112 @@
-//! Finds and masks PII and secrets at any depth of a JSON value: in strings, keys, numbers, and JSON
+//! Finds and masks PII and secrets at any depth of a payload: in strings, keys, numbers, and JSON
 //! that sits inside a string.
 
-mod embedded;
+mod coverage;
+mod edit;
 mod findings;
 mod label;
+mod siblings;
+mod strings;
+mod verbatim;
+mod walk;
 
-use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::fmt::Write;
 
-use canon_hash::{Map, Value};
-use detect::{Kind, Kinds, Span};
+use canon_hash::Value;
+use detect::Kinds;
 
-pub(crate) use findings::find;
+use coverage::Coverage;
+use edit::Edit;
 pub use findings::{Finding, Findings};
 use label::Label;
+pub(crate) use verbatim::Verbatim;
+use walk::Scalar;
 
 use crate::{Behavior, Phase};
 
-const MAX_CONTEXT_BYTES: usize = 128;
+/// What one PII or secret rule looks for, and where.
+#[derive(Debug)]
+pub(crate) struct Scan {
+    pub(crate) kinds: Kinds,
+    /// Dotted paths from the payload that are left alone.
+    pub(crate) except: Vec<String>,
+}
 
 /// JSON inside strings is nested past the limit, so part of it was not read.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct TooDeep;
+struct TooDeep;
 
-impl TooDeep {
-    pub(crate) const CAUSE: &str = "JSON is nested inside strings more than 8 times";
+/// The part of a payload that detectors cover, as JSON text.
+pub(crate) struct Covered {
+    /// After an action, the member that holds its result. Before it, the whole payload is covered.
+    member: Option<&'static str>,
+    json: Result<String, &'static str>,
 }
 
-/// One change to a text. It is no larger than a [`Span`], since a text can need millions.
-struct Edit {
-    range: Range<usize>,
-    replacement: Replacement,
-}
-
-#[derive(Clone, Copy)]
-enum Replacement {
-    Mask(Kind),
-    /// A mask in place of a number, whose quotes are escaped this many times.
-    Quoted(Kind, u8),
-    /// What keeps this use of a masked key apart from the earlier ones.
-    Suffix(u32),
-}
-
-impl Replacement {
-    fn kind(self) -> Option<Kind> {
-        match self {
-            Self::Mask(kind) | Self::Quoted(kind, _) => Some(kind),
-            Self::Suffix(_) => None,
-        }
-    }
-
-    /// The same, as it is spelt inside a JSON string.
-    fn escaped(self) -> Self {
-        match self {
-            Self::Quoted(kind, times) => Self::Quoted(kind, times + 1),
-            plain => plain,
-        }
-    }
-
-    fn text(self) -> Cow<'static, str> {
-        match self {
-            Self::Mask(kind) => kind.mask().into(),
-            Self::Quoted(kind, times) => {
-                let slashes = "\\".repeat((1 << times) - 1);
-                format!("{slashes}\"{}{slashes}\"", kind.mask()).into()
-            }
-            Self::Suffix(1) => "".into(),
-            Self::Suffix(uses) => format!("#{uses}").into(),
-        }
-    }
-}
-
-/// The part of a payload that detectors cover, with the name of the member that holds it.
-fn covered(behavior: &Behavior) -> (&'static str, Option<&Value>) {
-    match behavior.phase() {
-        Phase::Pre => ("", Some(behavior.payload())),
-        Phase::Post => ("response", behavior.payload().get("response")),
-    }
-}
-
-/// The Behavior's payload with every finding masked.
-pub(crate) fn redact(behavior: &Behavior, kinds: Kinds) -> Result<Value, TooDeep> {
-    let mut payload = behavior.payload().clone();
-    match covered(behavior).0 {
-        "" => mask(&Label::default(), &mut payload, kinds)?,
-        member => payload
-            .get_mut(member)
-            .map_or(Ok(()), |value| mask(&Label::new(member), value, kinds))?,
-    }
-    Ok(payload)
-}
-
-fn mask(label: &Label<'_>, value: &mut Value, kinds: Kinds) -> Result<(), TooDeep> {
-    match value {
-        Value::Null | Value::Bool(_) => {}
-        Value::Number(number) => {
-            if let Some(kind) = kind_of_number(label, &number.to_string(), kinds) {
-                *value = kind.mask().into();
-            }
-        }
-        Value::String(text) => {
-            if let Some(masked) = apply(text, &edits(label, text, kinds, 0)?) {
-                *text = masked;
-            }
-        }
-        Value::Array(items) => {
-            let mut option = None;
-            for item in items {
-                let label = label.item(option, item.as_str());
-                option = item.as_str().and_then(label::option);
-                mask(&label, item, kinds)?;
-            }
-        }
-        Value::Object(members) => {
-            let siblings = label::siblings(members);
-            for (key, value) in members.iter_mut() {
-                mask(&label.member(Cow::Borrowed(key), &siblings), value, kinds)?;
-            }
-            mask_keys(members, kinds)?;
-        }
-    }
-    Ok(())
-}
-
-fn mask_keys(members: &mut Map, kinds: Kinds) -> Result<(), TooDeep> {
-    let masked = members
-        .keys()
-        .map(|key| Ok(apply(key, &edits(&Label::default(), key, kinds, 0)?)));
-    let masked: Vec<Option<String>> = masked.collect::<Result<_, TooDeep>>()?;
-    if masked.iter().all(Option::is_none) {
-        return Ok(());
-    }
-    let mut names = Names::default();
-    members.keys().for_each(|key| names.reserve(key));
-    let renamed = std::mem::take(members)
-        .into_iter()
-        .zip(masked)
-        .map(|((key, value), masked)| match masked {
-            Some(masked) => (format!("{masked}{}", names.suffix(&masked).text()), value),
-            None => (key, value),
-        });
-    *members = renamed.collect();
-    Ok(())
-}
-
-/// Keeps the masked keys of one object distinct, so that no member is lost: `<EMAIL>`, `<EMAIL>#2`.
+/// What one rule found.
 #[derive(Default)]
-struct Names {
-    taken: HashSet<String>,
-    uses: HashMap<String, u32>,
+pub(crate) struct Report {
+    pub(crate) found: Findings,
+    /// If masking would turn the action into another, what to tell the agent.
+    pub(crate) unmaskable: Option<&'static str>,
 }
 
-impl Names {
-    fn reserve(&mut self, key: &str) {
-        // Only a key that already looks masked can collide with one.
-        if key.contains('<') {
-            self.taken.insert(key.to_owned());
+impl Covered {
+    pub(crate) fn of(behavior: &Behavior) -> Self {
+        let payload = behavior.payload();
+        let member = (behavior.phase() == Phase::Post).then_some("response");
+        let value = member.and_then(|name| payload.get(name)).unwrap_or(payload);
+        let mut json = String::new();
+        let json = write!(json, "{value}").map(|()| json);
+        Self {
+            member,
+            json: json.map_err(|_| "the payload is nested too deeply to search"),
         }
     }
 
-    fn suffix(&mut self, masked: &str) -> Replacement {
-        let uses = self.uses.entry(masked.to_owned()).or_default();
-        loop {
-            *uses += 1;
-            let suffix = Replacement::Suffix(*uses);
-            if self.taken.insert(format!("{masked}{}", suffix.text())) {
-                return suffix;
-            }
+    /// A rule that masks says which parts of the action must stay `verbatim`.
+    pub(crate) fn find(
+        &self,
+        scan: &Scan,
+        verbatim: Option<&Verbatim<'_>>,
+    ) -> Result<Report, &'static str> {
+        let mut report = Report::default();
+        self.walk(&[scan], &mut |scalar| {
+            report.found.note(self.member, &scalar);
+            report.unmaskable = report.unmaskable.or_else(|| verbatim?.objection(&scalar));
+        })?;
+        Ok(report)
+    }
+
+    fn walk(
+        &self,
+        scans: &[&Scan],
+        visit: &mut dyn FnMut(Scalar<'_>),
+    ) -> Result<Vec<Edit>, &'static str> {
+        let mut label = Label::root(Coverage::of_scans(scans));
+        if let Some(member) = self.member {
+            label = label.member(member.into(), None);
         }
+        walk::walk(
+            label,
+            self.json.as_deref().map_err(|cause| *cause)?,
+            0,
+            visit,
+        )
+        .map_err(|TooDeep| "JSON is nested inside strings more than 8 times")
     }
 }
 
-/// The sorted, disjoint edits that mask `text`, which lies `depth` strings deep.
-fn edits(label: &Label<'_>, text: &str, kinds: Kinds, depth: usize) -> Result<Vec<Edit>, TooDeep> {
-    if embedded::is_json(text) {
-        return embedded::edits(label, text, kinds, depth + 1);
+/// The Behavior's payload with the findings of all these rules masked. Those that overlap merge.
+pub(crate) fn redact(behavior: &Behavior, scans: &[&Scan]) -> Result<Value, &'static str> {
+    let covered = Covered::of(behavior);
+    let edits = covered.walk(scans, &mut |_| ())?;
+    let json = covered.json?;
+    let json = edit::apply(&json, &edits).unwrap_or(json);
+    let masked = canon_hash::parse_non_finite(json.as_bytes())
+        .map_err(|_| "the result would be larger than the limit for a document")?;
+    match covered.member {
+        None => Ok(masked),
+        Some(member) => Ok(behavior.payload_with(member, masked)),
     }
-    // `password=<SECRET>` is the result of redaction, not a new finding.
-    let is_mask = |span: &Span| {
-        Kind::ALL
-            .iter()
-            .any(|kind| text.get(span.start..span.end) == Some(kind.mask()))
-    };
-    let find = |name: &str| {
-        let mut spans = detect::find_in_field(&context(name), text, kinds);
-        spans.retain(|span| !is_mask(span));
-        spans
-    };
-    let size = |spans: &[Span]| {
-        spans
-            .iter()
-            .map(|span| span.end - span.start)
-            .sum::<usize>()
-    };
-    // A hint counts only where it reveals more than the key does.
-    let spans = label
-        .hints()
-        .map(find)
-        .fold(find(label.key()), |most, spans| {
-            if size(&spans) > size(&most) {
-                spans
-            } else {
-                most
-            }
-        });
-    let edit = |span: Span| Edit {
-        range: span.start..span.end,
-        replacement: Replacement::Mask(span.kind),
-    };
-    Ok(spans.into_iter().map(edit).collect())
-}
-
-/// What a key says about its value. A mask in it says nothing: `<SECRET>` does not announce a
-/// secret. Only its end is read, since one long key can stand over many values.
-fn context(key: &str) -> Cow<'_, str> {
-    let key = key
-        .get(key.ceil_char_boundary(key.len().saturating_sub(MAX_CONTEXT_BYTES))..)
-        .unwrap_or(key);
-    if !key.contains('<') {
-        return key.into();
-    }
-    Kind::ALL
-        .iter()
-        .fold(key.to_owned(), |key, kind| key.replace(kind.mask(), " "))
-        .into()
-}
-
-/// A number is masked whole.
-fn kind_of_number(label: &Label<'_>, written: &str, kinds: Kinds) -> Option<Kind> {
-    label.names().find_map(|name| {
-        detect::find_in_number(&context(name), written, kinds)
-            .first()
-            .map(|span| span.kind)
-    })
-}
-
-/// `None` if there is nothing to change.
-fn apply(text: &str, edits: &[Edit]) -> Option<String> {
-    edits.first()?;
-    let mut edited = String::with_capacity(text.len());
-    let mut copied = 0;
-    for edit in edits {
-        edited.extend(text.get(copied..edit.range.start));
-        edited.push_str(&edit.replacement.text());
-        copied = edit.range.end;
-    }
-    edited.extend(text.get(copied..));
-    Some(edited)
 }

@@ -194,8 +194,11 @@ fn hook_settings_and_the_policy_cannot_be_changed() {
             json!({"command": r"Set-Content .claude\settings.json x"}),
         ),
     ];
+    // Some of these are dangerous too, and that rule comes first.
+    let kind = "kind = \"BlockDangerousCommands\"";
+    let alone = templates::CODING_AGENT.replace(kind, &format!("{kind}\nmode = 'shadow'"));
     assert_all(
-        &POLICY,
+        &Policy::parse(&alone).unwrap(),
         Some("guard-settings"),
         files.into_iter().flat_map(attempts).chain(indirect),
     );

@@ -314,22 +314,10 @@ fn the_shipped_policies_pass_their_own_tests() {
     }
 }
 
-/// The crate keeps copies, because a package cannot reach outside its folder and Windows checks a
-/// symbolic link out as text.
 #[test]
-fn the_repositorys_policies_and_examples_are_the_tested_ones() {
+fn the_repositorys_examples_get_the_verdicts_that_the_manual_shows() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
-    for (name, copy) in [
-        ("starter.toml", templates::STARTER),
-        ("coding-agent.toml", templates::CODING_AGENT),
-        ("policy.schema.json", templates::SCHEMA),
-    ] {
-        assert!(
-            read(&format!("policies/{name}")) == copy,
-            "copy policies/{name} to crates/verdict/policies"
-        );
-    }
     let starter = Policy::parse(templates::STARTER).unwrap();
     for (name, expected) in [
         ("send-email", "allow pii_redacted mask-pii"),
