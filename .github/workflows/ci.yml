@@ -12,7 +12,10 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     # The interoperability checks install Debian's PostgreSQL, Chromium and Go.
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # The `hosts` step makes namespaces, which Docker forbids by default.
+      options: --cap-add SYS_ADMIN --cap-add NET_ADMIN --security-opt apparmor=unconfined
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
