@@ -15,6 +15,16 @@ fn refusal(command: String) -> Option<&'static str> {
         .unwrap()
 }
 
+pub(crate) fn assert_depth_is_limited(
+    refusal: fn(String) -> Option<&'static str>,
+    open: &str,
+    close: &str,
+) {
+    let nest = |levels: usize| format!("{}1{}", open.repeat(levels), close.repeat(levels));
+    assert_eq!(refusal(nest(10)), None, "{open}");
+    assert_eq!(refusal(nest(400)), Some("shell_too_deep"), "{open}");
+}
+
 #[test]
 fn invalid_shell_is_refused() {
     for command in [
@@ -68,9 +78,7 @@ fn deep_nesting_is_refused_without_overflowing_the_stack() {
         ("find -exec ", ""),
         ("ssh h ", ""),
     ] {
-        let nest = |levels: usize| format!("{}echo{}", open.repeat(levels), close.repeat(levels));
-        assert_eq!(refusal(nest(10)), None, "{open}");
-        assert_eq!(refusal(nest(400)), Some("shell_too_deep"), "{open}");
+        assert_depth_is_limited(refusal, open, close);
     }
 }
 

@@ -8,6 +8,7 @@ use shell_guard::{
 };
 
 use crate::cases::cases;
+use crate::limits::assert_depth_is_limited;
 
 const PASSED: &str = include_str!("../cases/powershell-passed.txt");
 const STOPPED: &str = include_str!("../cases/powershell-stopped.txt");
@@ -202,9 +203,7 @@ fn deep_nesting_is_refused_without_overflowing_the_stack() {
         ("pwsh -c ", ""),
         ("cmd /c ", ""),
     ] {
-        let nest = |levels: usize| format!("{}1{}", open.repeat(levels), close.repeat(levels));
-        assert_eq!(refusal(nest(10)), None, "{open}");
-        assert_eq!(refusal(nest(400)), Some("shell_too_deep"), "{open}");
+        assert_depth_is_limited(refusal, open, close);
     }
     assert_eq!(
         refusal("$a = 'iex $a'; iex $a".to_owned()),

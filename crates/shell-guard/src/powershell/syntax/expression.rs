@@ -242,10 +242,8 @@ fn number_length(text: &str) -> usize {
         }
     }
     let rest = after(end).trim_start_matches(char::is_alphabetic);
-    let suffix = after(end)
-        .strip_suffix(rest)
-        .unwrap_or_default()
-        .to_lowercase();
+    let suffix = after(end).split_at(after(end).len() - rest.len()).0;
+    let suffix = suffix.to_lowercase();
     let is_number = end > 0
         && (suffix.is_empty()
             || crate::text::listed("kb mb gb tb pb l d u ul n y uy s us", &suffix))
