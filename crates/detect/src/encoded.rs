@@ -148,11 +148,21 @@ fn previous_line_end(text: Text<'_>, at: usize) -> Option<usize> {
     Some(text.skip_back(line, 2, is_break)).filter(|&end| end < line)
 }
 
-/// Two fifths of base64 are capitals. Paths and slugs have fewer, or many dashes.
+/// Two fifths of the base64 of compressed data are capitals; paths and slugs have fewer, or many
+/// dashes. Uncompressed data has runs of zero bytes or of 255, which become `AAA` and `///`.
 fn is_data(sample: &[u8]) -> bool {
     let count = |wanted: fn(&u8) -> bool| sample.iter().filter(|byte| wanted(byte)).count();
-    sample.len() >= MIN_SAMPLE
-        && 8 * count(u8::is_ascii_uppercase) >= sample.len()
-        && 5 * count(|byte| matches!(byte, b'-' | b'_')) <= sample.len()
-        && count(u8::is_ascii_lowercase) > 0
+    let is_mixed = || {
+        8 * count(u8::is_ascii_uppercase) >= sample.len()
+            && 5 * count(|byte| matches!(byte, b'-' | b'_')) <= sample.len()
+            && count(u8::is_ascii_lowercase) > 0
+    };
+    let has_runs = || {
+        let runs = sample
+            .array_windows()
+            .filter(|three| matches!(*three, b"AAA" | b"///" | b"___"));
+        (runs.count() >= 3 && count(u8::is_ascii_uppercase) > 0)
+            || 4 * count(|&byte| byte == b'A') >= sample.len()
+    };
+    sample.len() >= MIN_SAMPLE && (is_mixed() || has_runs())
 }

@@ -134,7 +134,7 @@ pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
                     .iter()
                     .all(|&byte| is_base64_url(byte) || matches!(byte, b'=' | b'.'))
             };
-            value.len() >= 16
+            value.len() >= 14
                 && !has_parameter(value)
                 && value.iter().any(u8::is_ascii_digit)
                 && (value::is_scrambled(value) || (is_plain() && value::is_dense(value)))

@@ -32,7 +32,7 @@ pub(crate) use value::{MAX_PHRASE, Value};
 #[rustfmt::skip]
 const STEMS: &[&str] = &[
     "pass", "pwd", "psw", "_pw", "pw:", "pw=", "pw ", "pw\"", "pw'", "pw>", "pw*", "pw\\",
-    "contrase", "senha", "kennwort", "пароль", "Пароль", "密码", "パスワード", "비밀번호",
+    "contrase", "senha", "kennwort", "пароль", "Пароль", "密码", "パスワード", "비밀번호", "비번", "패스워드", "암호", "pin:",
     "secret", "token", "key", "auth", "cred", "bearer", "basic ", "cookie", "sessid", "sessionid",
     "_pat", "_api", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
     "curl", "mysql", "mariadb", "mongo", "sqlcmd", "ldap", "login", "redis-cli", "securestring",

@@ -6,10 +6,9 @@ use crate::text::{Text, is_alnum, is_one_of, words};
 
 const MAX_NAME: usize = 64;
 /// "Password" in other scripts.
-const FOREIGN: &str = "пароль Пароль 密码 パスワード 비밀번호";
+const FOREIGN: &str = "пароль Пароль 密码 パスワード 비밀번호 비번 패스워드 암호";
 /// The words before "key" that make it a credential.
-const ISSUED_KEYS: &str =
-    "api secret access private signing encryption master account auth license subscription app";
+const ISSUED_KEYS: &str = "api secret access private signing encryption master account auth authentication license activation subscription app";
 /// The words before "key" that make it a key of a table, a cache or a store, or a public one.
 const HARMLESS_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object host site \
     verifying socket row range hash dedup dedupe unique lookup index routing storage file image blob s bucket issue \
@@ -94,6 +93,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         "pswd",
     ]) || is_one_of(last, "pw psw contraseña senha kennwort")
         || is_one_of(last, FOREIGN)
+        || name == b"PIN"
     {
         let is_question = words(name).any(|word| {
             is_one_of(
@@ -112,7 +112,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         } else {
             is_one_of(last, "pass").then_some(Sort::Abbreviation)
         }
-    } else if is_one_of(last, "creds psk") {
+    } else if is_one_of(last, "creds psk passwords") {
         Some(Sort::Abbreviation)
     } else if is_one_of(last, "cookie cookies") {
         Some(Sort::Cookie)
@@ -149,7 +149,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
     } else if is_one_of(last, "auth credential credentials") || ends_with(&["sessid", "sessionid"])
     {
         Some(Sort::Token)
-    } else if is_one_of(last, "pat api salt sig signature tokens secrets passwords")
+    } else if is_one_of(last, "pat api salt sig signature tokens secrets")
         || (is_one_of(last, "id") && is_one_of(previous, "secret"))
     {
         Some(Sort::NamedKey)

@@ -69,6 +69,18 @@ fn the_range_of_encoded_data_leaves_out_the_words_around_it() {
 }
 
 #[test]
+fn uncompressed_data_is_unchanged() {
+    // Every line but the first starts as Meta's tokens do.
+    let line = [[16, 0, 0, 8, 241, 2, 72].as_slice(), &[0; 50]].concat();
+    let text = wrapped(
+        &STANDARD.encode([vec![0; 57], line.clone(), line].concat()),
+        76,
+        "\n",
+    );
+    assert_eq!(redact(&text, Kinds::ALL), text);
+}
+
+#[test]
 fn a_hex_dump_holds_no_card_or_phone_number() {
     assert_masks(
         Kind::Card,
