@@ -15,14 +15,13 @@ from pathlib import Path
 DECIDE = json.dumps({"entity": "e", "questions": {"q": {"type": "noul", "instructions": "Is it?"}}})
 EVENT = json.dumps({"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "t", "tool_input": {}})
 RESULT = json.dumps({"type": "LLM_CALL", "phase": "post", "agent_id": "a", "payload": {"response": "x"}})
-# The variable that holds each client's URL, and a command that uses it.
+# The variable that holds each client's URL, another that it needs, and a command that uses it.
 CLIENTS = [
-    ("TYPESAFE_BASE_URL", "decide", DECIDE),
-    ("CRUX_BASE_URL", "decide --offline-stub", DECIDE),
-    ("CRUX_JEV_URL", "hook claude", EVENT),
-    ("CRUX_JEV_REWRITE_URL", "govern --policy policy.toml", RESULT),
+    ("TYPESAFE_BASE_URL", "TYPESAFE_API_KEY", "decide", DECIDE),
+    ("CRUX_BASE_URL", "CRUX_AGENT_TOKEN", "decide --offline-stub", DECIDE),
+    ("CRUX_JEV_URL", "CRUX_JEV_TOKEN", "hook claude", EVENT),
+    ("CRUX_JEV_REWRITE_URL", "CRUX_JEV_REWRITE_MODEL", "govern --policy policy.toml", RESULT),
 ]
-SETTINGS = dict.fromkeys(["TYPESAFE_API_KEY", "CRUX_AGENT_TOKEN", "CRUX_JEV_TOKEN", "CRUX_JEV_REWRITE_MODEL"], "x")
 # Loopback to a resolver, but to the clients a host like any other.
 REMOTE = "127.1"
 # Both proxies connect from this address, so the server can tell who came through one.
@@ -79,9 +78,9 @@ def start(stack: ExitStack, command: str, port: int) -> None:
 
 def expect(caller: str | None, url: str, **variables: str) -> None:
     """Every client reaches the server from `caller`, or with None does not reach it."""
-    for name, command, stdin in CLIENTS:
+    for name, needed, command, stdin in CLIENTS:
         callers.clear()
-        env = {**os.environ, **SETTINGS, **variables, name: url}
+        env = {**os.environ, **variables, name: url, needed: "x"}
         ran = subprocess.run([sys.argv[1], *command.split()], input=stdin, env=env, text=True, capture_output=True)
         assert set(callers) == ({caller} - {None}), (name, url, variables, callers, ran)
 
