@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 /// Masks SSNs, cards and secrets, blocks dangerous commands, and asks a human about big refunds.
-pub const STARTER: &str = include_str!("../policies/starter.toml");
+pub const STARTER: &str = include_str!(concat!(env!("POLICIES"), "/starter.toml"));
 
 /// Stops dangerous commands, and stops a coding agent from switching off its own guard.
-pub const CODING_AGENT: &str = include_str!("../policies/coding-agent.toml");
+pub const CODING_AGENT: &str = include_str!(concat!(env!("POLICIES"), "/coding-agent.toml"));
 
 /// The JSON Schema of a policy file, made from the loader's own tables.
 pub static SCHEMA: LazyLock<String> =

@@ -140,7 +140,9 @@ fn analyze_script(
     let analyze = |command: &str| shell_guard::analyze(&format!("{preamble}{command}"), context);
     let analysis = match reading {
         Reading::Shell => analyze(text),
-        Reading::PowerShell => analyze(&format!("pwsh -c {}", quote(&(settings + text)))),
+        Reading::PowerShell => {
+            analyze(&format!("pwsh -c {}", quote(&format!("{settings} {text}"))))
+        }
         Reading::MaybeShell => {
             let mut analysis = analyze(text).unwrap_or_default();
             // Text in another language often parses as a command that cannot be worked out.
