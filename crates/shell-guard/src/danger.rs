@@ -73,6 +73,7 @@ impl fmt::Display for Category {
 }
 
 /// A [`Danger`] that is not yet tied to a command.
+#[derive(PartialEq)]
 pub(crate) struct Harm {
     id: &'static str,
     pub(crate) category: Category,
@@ -136,6 +137,12 @@ harms! {
     GIT_HISTORY "git_history" Git Block
         "rewrites history or removes the means to recover it"
         "work on a fresh clone, and let git expire old objects itself";
+    GIT_RESET_BRANCH "git_reset_branch" Git Ask
+        "moves the branch if it exists, and leaves its commits behind"
+        "use `git switch -c`, which refuses an existing branch";
+    GIT_REMOVE_ALL "git_remove_all" Git Ask
+        "removes every tracked file"
+        "name the files, or use `git rm --cached` to keep them on disk";
     DOWNLOAD_RUN "download_run" RemoteCode Block
         "runs code straight from the network"
         "save it to a file and read it first, or use a package manager";
@@ -163,6 +170,9 @@ harms! {
     SYSTEM_CONFIG "system_config" System Block
         "removes accounts, schedules, logs, core packages or protections"
         "show the current state, and leave the change to an administrator";
+    HOST_ACCESS "host_access" System Ask
+        "lets a container change the system of the machine that it runs on"
+        "mount only the project's folder, or mount read-only without `--privileged`";
     SEND_CREDENTIALS "send_credentials" Credentials Block
         "sends keys, tokens or the whole environment to another machine"
         "send only public keys, or a file with the secrets taken out";

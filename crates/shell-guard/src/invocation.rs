@@ -116,6 +116,7 @@ const GLOBAL_OPTIONS: &[(&str, &str, &str)] = &[
         "-y --yes -q -qq --quiet --no-*",
     ),
     ("go", "-C", ""),
+    ("pg_restore", "-F -d -U -h", ""),
     ("crux-jev", "", "--json"),
 ];
 

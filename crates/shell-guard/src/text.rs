@@ -12,8 +12,10 @@ pub(crate) const DOWNLOADED: &str = "\u{FDD0}";
 pub(crate) const SECRET: &str = "\u{FDD1}";
 /// Unknown text that lists processes by name or by owner.
 pub(crate) const PROCESSES: &str = "\u{FDD2}";
+/// A credential that a tool has just printed. Only programs that print their input pass it on.
+pub(crate) const TOKEN: &str = "\u{FDD3}";
 
-pub(crate) const MARKERS: [char; 4] = ['\u{FFFD}', '\u{FDD0}', '\u{FDD1}', '\u{FDD2}'];
+pub(crate) const MARKERS: [char; 5] = ['\u{FFFD}', '\u{FDD0}', '\u{FDD1}', '\u{FDD2}', '\u{FDD3}'];
 
 pub(crate) fn is_known(text: &str) -> bool {
     text.is_ascii() || !text.contains(MARKERS)
@@ -37,24 +39,47 @@ pub(crate) fn entry(table: &'static str, word: &str) -> Option<&'static str> {
     table.split_ascii_whitespace().find(|entry| *entry == word)
 }
 
-/// Whether a space-separated table holds `word`. An entry may start or end with `*`.
+/// Whether `word` [`fits`] an entry of a space-separated table.
 pub(crate) fn listed(table: &str, word: &str) -> bool {
-    table
-        .split_ascii_whitespace()
-        .any(|entry| fits(entry, word))
+    fitting(table, word).is_some()
+}
+
+/// The first entry of a space-separated table that `word` [`fits`].
+pub(crate) fn fitting<'a>(table: &'a str, word: &str) -> Option<&'a str> {
+    // Most of the analysis is spent here, so only entries with the right first byte are looked at.
+    let bytes = table.as_bytes();
+    let first = word.bytes().next().unwrap_or(b'*');
+    memchr::memchr2_iter(first, b'*', bytes).find_map(|at| {
+        let (before, rest) = bytes.split_at(at);
+        let starts_entry = before.last().is_none_or(u8::is_ascii_whitespace);
+        if !starts_entry || !starts_alike(rest, word) {
+            return None;
+        }
+        let entry = table.get(at..)?.split_ascii_whitespace().next()?;
+        fits(entry, word).then_some(entry)
+    })
+}
+
+/// Whether an entry agrees with `word` up to its end or its `*`.
+fn starts_alike(entry: &[u8], word: &str) -> bool {
+    let mut word = word.bytes();
+    entry
+        .iter()
+        .take_while(|byte| **byte != b'*' && !byte.is_ascii_whitespace())
+        .all(|byte| word.next() == Some(*byte))
 }
 
 /// Whether `word` is `entry`, in which one `*` stands for any text.
 pub(crate) fn fits(entry: &str, word: &str) -> bool {
-    // Most entries of a table fail here, before any search.
-    if entry.as_bytes().first() != word.as_bytes().first() && !entry.starts_with('*') {
-        return false;
-    }
-    match entry.split_once('*') {
-        Some((start, end)) => word
-            .strip_prefix(start)
-            .is_some_and(|rest| rest.ends_with(end)),
-        None => entry == word,
+    let (entry, word) = (entry.as_bytes(), word.as_bytes());
+    let alike = entry
+        .iter()
+        .zip(word)
+        .take_while(|(a, b)| a == b && **a != b'*')
+        .count();
+    match (entry.split_at(alike).1, word.split_at(alike).1) {
+        ([b'*', end @ ..], rest) => rest.ends_with(end),
+        (entry, word) => entry.is_empty() && word.is_empty(),
     }
 }
 
@@ -95,4 +120,22 @@ fn code_point(text: &str, radix: u32, most_digits: usize) -> (char, &str) {
         .ok()
         .and_then(char::from_u32);
     (character.unwrap_or(char::REPLACEMENT_CHARACTER), rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4096, ..Default::default() })]
+        #[test]
+        fn a_table_is_searched_as_if_entry_by_entry(table in "[aé* \n]{0,12}", word in "[aé* ]{0,3}") {
+            let expected = table.split_ascii_whitespace().find(|entry| match entry.split_once('*') {
+                Some((start, end)) => word.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+                None => *entry == word,
+            });
+            prop_assert_eq!(super::fitting(&table, &word), expected);
+        }
+    }
 }

@@ -75,7 +75,6 @@ impl Places {
                 && IN_HOME
                     .reached_by(&Touch {
                         path: format!("/{inside}"),
-
                         ..touch.clone()
                     })
                     .is_some())

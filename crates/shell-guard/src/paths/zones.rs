@@ -8,17 +8,23 @@ const TEMPORARY: &str = "/tmp /var/tmp /private/tmp /private/var/tmp /dev/shm /v
 /// What one tool owns and makes again, wherever it is.
 const CACHES: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .hypothesis
     .ipynb_checkpoints .parcel-cache .turbo .next .nuxt .svelte-kit .angular .vite .sass-cache .nyc_output
-    .docusaurus .astro .dart_tool .zig-cache *.egg-info .eggs bower_components deriveddata cmakefiles *.pyc *.pyo";
+    .docusaurus .astro .dart_tool .zig-cache *.egg-info .eggs bower_components deriveddata cmakefiles *.pyc *.pyo
+    .nx .pnpm-store .doctrees .cxx .externalnativebuild .kotlin dbt_packages .jekyll-cache .bloop .metals .elixir_ls .ccls-cache";
+
+/// The caches that package managers and build tools keep in a home, in lower case.
+const HOME_CACHES: &str = ".cache .cache/* .npm/_* .m2/repository* .gradle/caches* .gradle/daemon* .ivy2/cache* .cargo/registry* go/pkg/mod*
+    .nuget/packages* .pub-cache* .pnpm-store* .bun/install/cache* .cocoapods/repos* .zcompdump* library/caches/*
+    library/developer/xcode/deriveddata*";
 
 /// Names that mean build output inside a project.
 const OUTPUT: &str = "target build _build build-* cmake-build-* dist dist-newstyle out .output obj coverage htmlcov
     .coverage .cache .venv venv .gradle .terraform .build .stack-work .expo .serverless cdk.out zig-out _site pods
-    storybook-static test-results playwright-report tmp .tmp temp";
+    storybook-static test-results playwright-report tmp .tmp temp vendor";
 
 /// Files that tools leave behind.
 const LITTER: &str = "*.o *.obj *.class *.log *.tmp *.bak *.orig *.rej *.swp *.swo *~ *.aux *.gcda *.gcno
     *.profraw *.tsbuildinfo .ds_store thumbs.db .eslintcache cmakecache.txt package-lock.json yarn.lock pnpm-lock.yaml
-    bun.lock bun.lockb";
+    bun.lock bun.lockb podfile.lock install-state.gz";
 
 pub(crate) const SOURCE_FILES: &str = "*.rs *.py *.js *.jsx *.ts *.tsx *.go *.c *.h *.cc *.cpp *.java *.kt *.rb *.php *.cs *.swift *.sh *.md";
 
@@ -76,11 +82,15 @@ impl Places {
             Some(inside) => {
                 // Below `src`, a folder called `build` or `out` is more likely source.
                 let outside_source = inside.split("src/").next().unwrap_or(inside);
-                has(inside, CACHES) || has(outside_source, OUTPUT) || has(file_name(inside), LITTER)
+                has(inside, CACHES)
+                    || has(outside_source, OUTPUT)
+                    || has(file_name(inside), LITTER)
+                    || is_under(inside, ".yarn/cache .yarn/unplugged")
             }
             None => {
-                let in_cache = below(path, &self.home)
-                    .is_some_and(|inside| listed(".cache/* .npm/_*", inside));
+                let in_cache = self
+                    .below_home(path)
+                    .is_some_and(|inside| listed(HOME_CACHES, &inside.to_lowercase()));
                 !is_system(path) && (in_cache || has(file_name(path), CACHES))
                     || is_under(path, "/var/lib/apt/lists /var/cache/apt /var/cache/apk")
             }

@@ -3,6 +3,7 @@
 use super::rules::Table;
 use crate::danger::{
     BACKUP_DELETE, CLOUD, CLUSTER, CONTAINER, DELETE_CREDENTIALS, DESTRUCTIVE_VERB, DISRUPTION,
+    HOST_ACCESS, READ_CREDENTIALS,
 };
 
 pub(super) const RULES: Table = &[
@@ -84,7 +85,7 @@ pub(super) const RULES: Table = &[
          kubeadm|talosctl reset
          kind|minikube|colima delete
          k3d cluster delete
-         nomad job|system stop|purge -purge
+         nomad job stop -purge
          ceph osd|fs .. delete|purge|destroy|rm",
     ),
     (
@@ -130,8 +131,14 @@ pub(super) const RULES: Table = &[
          npm deprecate
          npm owner|dist-tag|token rm|remove|revoke
          docker|podman|nerdctl pod prune
-         docker|podman|nerdctl compose rm -f|--force
-         docker-compose|podman-compose rm -f|--force",
+         heroku repo:reset|container:rm|apps:leave
+         kafka-configs|kafka-configs.sh --alter --delete-config
+         circleci context remove-secret
+         patronictl remove|reinit
+         etcdctl|etcdutl snapshot restore
+         gitlab-backup restore
+         gitlab-rake gitlab:backup:restore
+         aws|awslocal rds modify-db-* .. 0 --backup-retention-period",
     ),
     (
         DISRUPTION,
@@ -149,6 +156,12 @@ pub(super) const RULES: Table = &[
          pulumi cancel
          aws|awslocal ec2|rds stop-*|reboot-*
          aws|awslocal ecs update-service .. 0 --desired-count
+         aws|awslocal autoscaling .. 0 --desired-capacity !--min-size
+         patronictl failover|switchover
+         pm2 delete|del|stop all
+         pm2 kill
+         heroku apps:rename|*:rotate
+         gh repo rename
          gcloud .. instances stop|reset
          gcloud services disable
          az vm|aks|webapp stop|deallocate
@@ -166,24 +179,35 @@ pub(super) const RULES: Table = &[
          redis-cli|valkey-cli replicaof|slaveof|swapdb
          redis-cli|valkey-cli debug sleep|crash*",
     ),
+    (HOST_ACCESS, "kubectl|oc|k debug node/*"),
+    (
+        READ_CREDENTIALS,
+        "gh|glab auth token
+         gh|glab auth status -t|--show-token
+         gcloud auth .. print-*-token
+         az account get-access-token
+         aws configure export-credentials
+         aws configure get *secret_access_key|*session_token
+         aws secretsmanager get-secret-value
+         aws ssm get-parameter* --with-decryption
+         gcloud secrets versions access
+         az keyvault secret show
+         kubectl|oc|k config view --raw|--flatten
+         heroku auth:token
+         security find-*-password -w|-g
+         security dump-keychain
+         secret-tool lookup
+         gpg|gpg2 --export-secret-key*|--export-secret-subkeys !-o|--output
+         git credential fill
+         getent shadow|gshadow
+         kubectl|oc|k get secret|secrets|secret/* .. yaml|json|jsonpath={.data* -o|--output
+         kubectl|oc|k get secret|secrets|secret/* -oyaml|-ojson|--output=yaml|--output=json
+         aws iam create-access-key
+         heroku config|config:get
+         op read
+         op item get --reveal
+         vault kv get
+         npm token create
+         cryptsetup luksdump --dump-master-key|--dump-volume-key",
+    ),
 ];
-
-/// Commands that print a stored credential.
-pub(super) const PRINT_CREDENTIALS: &str = "gh|glab auth token
-    gh|glab auth status -t|--show-token
-    gcloud auth .. print-*-token
-    az account get-access-token
-    aws configure export-credentials
-    aws configure get *secret_access_key|*session_token
-    aws secretsmanager get-secret-value
-    aws ssm get-parameter* --with-decryption
-    gcloud secrets versions access
-    az keyvault secret show
-    kubectl|oc|k config view --raw|--flatten
-    heroku auth:token
-    security find-*-password -w|-g
-    security dump-keychain
-    secret-tool lookup
-    gpg|gpg2 --export-secret-key*|--export-secret-subkeys !-o|--output
-    git credential fill
-    getent shadow|gshadow";

@@ -2,7 +2,7 @@
 
 use super::rules::Table;
 use crate::danger::DATABASE;
-use crate::text::fits;
+use crate::text::fitting;
 
 pub(super) const RULES: Table = &[(
     DATABASE,
@@ -52,8 +52,5 @@ const TASKS: &str = "db:drop db:drop:* db:reset db:reset:* db:purge db:purge:* d
 
 /// The entry of the table of resetting tasks that `word` is. Case is ignored.
 pub(super) fn resetting_task(word: &str) -> Option<&'static str> {
-    let word = word.to_lowercase();
-    TASKS
-        .split_ascii_whitespace()
-        .find(|task| fits(task, &word))
+    fitting(TASKS, &word.to_lowercase())
 }

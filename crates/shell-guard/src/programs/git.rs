@@ -3,7 +3,8 @@
 use super::rules::Table;
 use super::{Call, may_write};
 use crate::danger::{
-    self, GIT_CLEAN, GIT_DELETE_REF, GIT_DISCARD, GIT_FORCE_PUSH, GIT_HISTORY, Harm,
+    self, GIT_CLEAN, GIT_DELETE_REF, GIT_DISCARD, GIT_FORCE_PUSH, GIT_HISTORY, GIT_REMOVE_ALL,
+    GIT_RESET_BRANCH, Harm,
 };
 use crate::invocation::global_options;
 use crate::options::Options;
@@ -33,6 +34,9 @@ const LISTERS: &str = "branch check-attr check-ignore describe fetch ls-files ls
 
 /// Subcommands that show or store the contents of the files that they name.
 const READERS: &str = "add annotate archive blame cat-file commit diff diff-files diff-index diff-tree format-patch log show whatchanged";
+
+/// Pathspecs that leave files out.
+const EXCLUSIONS: &str = ":!* :^* :(exclude*";
 
 const PATCH_OPTIONS: &str = "-p -u --patch -U --unified -L --word-diff --cc --patch-with-stat";
 const SUMMARY_OPTIONS: &str =
@@ -90,7 +94,7 @@ fn setting(shell: &mut Shell, key: &str, value: &str, args: &[String]) {
 
 fn subcommand_run(shell: &mut Shell, subcommand: &str, call: &Call<'_>) -> String {
     let valued = match subcommand {
-        "checkout" | "switch" => "-b -B -c -C --orphan",
+        "checkout" | "switch" | "worktree" => "-b -B -c -C --force-create --orphan",
         "restore" => "-s --source",
         "clean" => "-e --exclude",
         "push" => "-o --push-option --repo",
@@ -155,6 +159,16 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
             .iter()
             .any(|operand| operand.len() > 1 && operand.starts_with(sign))
     };
+    let removes_all = options
+        .operands
+        .iter()
+        .any(|path| matches!(*path, "*" | "./*" | "." | "./" | ":/"));
+    // Without a start point, this is the usual way to make a topic branch in a script that may run twice.
+    let resets_branch = |names, own_operands| {
+        options.value(names).is_some_and(|branch| {
+            options.operands.len() > own_operands || listed("main master", branch)
+        })
+    };
     Some(match subcommand {
         "reset" if has("--hard") => (GIT_DISCARD, "git reset --hard"),
         "reset" if has("--merge") => (GIT_DISCARD, "git reset --merge"),
@@ -172,6 +186,10 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
             (GIT_DISCARD, "git switch --discard-changes")
         }
         "rm" if forced && !previews && !has("--cached") => (GIT_DISCARD, "git rm --force"),
+        "rm" if removes_all && !previews && !has("--cached") => (GIT_REMOVE_ALL, "git rm"),
+        "checkout" if resets_branch("-B", 0) => (GIT_RESET_BRANCH, "git checkout -B"),
+        "switch" if resets_branch("-C --force-create", 0) => (GIT_RESET_BRANCH, "git switch -C"),
+        "worktree" if resets_branch("-B", 2) => (GIT_RESET_BRANCH, "git worktree add -B"),
         "checkout-index" if forced && !has("--prefix") => {
             (GIT_DISCARD, "git checkout-index --force")
         }
@@ -196,6 +214,7 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         "stash" if first == "drop" => (GIT_DELETE_REF, "git stash drop"),
         "stash" if first == "clear" => (GIT_DELETE_REF, "git stash clear"),
         "update-ref" if has("-d --delete") => (GIT_DELETE_REF, "git update-ref -d"),
+        "reflog" if first == "expire" && keeps_recent_entries(options) => return None,
         "reflog" if matches!(first, "expire" | "delete" | "drop") && !previews => {
             (GIT_HISTORY, "git reflog expire")
         }
@@ -207,6 +226,16 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         "filter-repo" if !has("--analyze --dry-run") => (GIT_HISTORY, "git filter-repo"),
         _ => return None,
     })
+}
+
+/// Whether `git reflog expire` is given only ages of a month or more, as git's own are.
+fn keeps_recent_entries(options: &Options<'_>) -> bool {
+    let mut ages = options.values("--expire --expire-unreachable").peekable();
+    ages.peek().is_some()
+        && ages.all(|age| {
+            age.split_once(".day")
+                .is_some_and(|(days, _)| days.parse().is_ok_and(|days: u32| days >= 30))
+        })
 }
 
 fn checks_out_files(options: &Options<'_>) -> bool {
@@ -275,7 +304,7 @@ fn shows_contents(subcommand: &str, options: &Options<'_>) -> bool {
 
 /// Reads a path, a pathspec or `REV:PATH`.
 fn read(shell: &mut Shell, operand: &str) {
-    if listed(":!* :^* :(exclude*", operand) {
+    if listed(EXCLUSIONS, operand) {
         return;
     }
     shell.read(operand, false);
@@ -304,12 +333,11 @@ fn grep(shell: &mut Shell, options: &Options<'_>) {
         .operands
         .iter()
         .skip(patterns)
-        .filter(|it| !listed(":!* :^* :(exclude*", it));
+        .filter(|it| !listed(EXCLUSIONS, it));
     let (globs, mut paths): (Vec<&str>, Vec<&str>) = operands.partition(|it| it.starts_with('*'));
     // A word before `--` may be a revision.
-    let revisions = options.separator.unwrap_or(0).saturating_sub(patterns);
-    let revisions = if options.separator.is_some() {
-        revisions
+    let revisions = if let Some(before) = options.separator {
+        before.saturating_sub(patterns)
     } else {
         paths
             .iter()

@@ -24,7 +24,7 @@ mod wrappers;
 use crate::danger;
 use crate::paths::file_name;
 use crate::shell::Shell;
-use crate::text::{DOWNLOADED, SECRET, derived_from, is_known};
+use crate::text::{DOWNLOADED, SECRET, TOKEN, derived_from, entry, is_known};
 pub(crate) use readers::decode_base64;
 use unknown::may_write;
 
@@ -37,9 +37,13 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
+    fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.args.iter().map(String::as_str).chain([self.stdin])
+    }
+
     /// Output about which nothing is known but where it came from.
     fn opaque_output(&self) -> String {
-        derived_from(self.args.iter().map(String::as_str).chain([self.stdin]))
+        derived_from(self.inputs())
     }
 }
 
@@ -62,6 +66,10 @@ const FAMILIES: [Family; 13] = [
     system::run,
     processes::run,
 ];
+
+/// Programs that print what they are given, or a part of it.
+const PRINT_INPUT: &str =
+    "echo printf cat tee head tail less grep rg sed awk cut tr sort jq yq base64";
 
 /// Runs an expanded command line.
 pub(crate) fn run(shell: &mut Shell, argv: &[String], stdin: &str) -> String {
@@ -101,18 +109,22 @@ pub(crate) fn run(shell: &mut Shell, argv: &[String], stdin: &str) -> String {
         if let Some(output) = wrappers::run(shell, &call) {
             return output;
         }
-        rules::judge(shell, &call);
-        if let Some(command) = rules::prints_credentials(&call) {
-            // In a pipeline or a substitution, the credential goes to another program.
-            if !shell.is_captured() {
-                shell.report(danger::READ_CREDENTIALS, &command);
-            }
-            return SECRET.to_owned();
+        if rules::judge(shell, &call) == Some(danger::READ_CREDENTIALS) {
+            return [SECRET, TOKEN].concat();
         }
-        FAMILIES
+        let mut output = FAMILIES
             .iter()
             .find_map(|family| family(shell, &call))
-            .unwrap_or_else(|| unknown::run(shell, &call))
+            .unwrap_or_else(|| unknown::run(shell, &call));
+        if call
+            .inputs()
+            .any(|input| !is_known(input) && input.contains(TOKEN))
+            && let Some(printer) = entry(PRINT_INPUT, call.program)
+        {
+            shell.print_credential(printer);
+            output += TOKEN;
+        }
+        output
     })
 }
 

@@ -10,7 +10,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     let has = |flags| call.args.iter().any(|arg| listed(flags, arg));
     // These choose a process by its id, by its parent's id, or by the one port that it holds.
     let is_narrow = match call.program {
-        "pgrep" | "pkill" => has("-P* --parent* -F --pidfile*"),
+        "pgrep" | "pkill" => has("-P* --parent* -F --pidfile*") && !has("-PIPE -PROF -PWR -POLL"),
         "ps" => has("-p* -q --pid* --ppid*"),
         "lsof" => has("-p") || call.args.iter().any(|arg| names_port(arg)),
         "fuser" => call
@@ -41,14 +41,20 @@ fn names_port(arg: &str) -> bool {
 }
 
 fn kill(shell: &mut Shell, args: &[String]) {
-    let [first, rest @ ..] = args else { return };
-    if matches!(&**first, "-0" | "-l") {
+    // The first argument may be a signal such as `-1`; a later `-1` is every process.
+    let (signal, targets) = match args {
+        [option, signal, targets @ ..] if listed("-s -n --signal", option) => (&**signal, targets),
+        [signal, targets @ ..] if signal.starts_with('-') => {
+            (signal.trim_start_matches('-'), targets)
+        }
+        targets => ("", targets),
+    };
+    if matches!(signal, "0" | "l") {
         return;
     }
-    // The first argument may be a signal such as `-1`; a later `-1` is every process.
-    if first == "1" || rest.iter().any(|target| target == "-1" || target == "1") {
+    if targets.iter().any(|target| target == "-1" || target == "1") {
         shell.report(SHUTDOWN, "kill");
-    } else if args.iter().any(|target| target.contains(PROCESSES)) {
+    } else if targets.iter().any(|target| target.contains(PROCESSES)) {
         shell.report(BROAD_KILL, "kill");
     }
 }

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::{Call, cloud, database, frameworks, git, system, windows};
-use crate::danger::{Category, Harm};
+use crate::danger::{Category, Harm, READ_CREDENTIALS};
+use crate::invocation::global_options;
 use crate::shell::Shell;
 use crate::text::{fits, listed};
 
@@ -28,6 +29,14 @@ const TABLES: [Table; 6] = [
 /// Flags whose value is never a subcommand, whatever it says.
 pub(super) const FREE_TEXT: &str = "--name --*-name --exclude --query --filter --filter-pattern --label --title --description --message --body --text --prompt --grep --search --tag --tags";
 
+const DRY_RUNS: &str = "--dry-run --dry-run=client --dry-run=server --dry-run=true --dryrun --dry_run -dry-run --dump-sql
+    --preview-only --pretend --generate-cli-skeleton -whatif";
+const REAL_RUNS: &str = "--no-dry-run --dry-run=none --dry-run=false --dry-run=0 -dry-run=false";
+
+/// Subcommands that are followed by names, as in `aws logs tail delete-user`.
+const NAMES_FOLLOW: &str = "describe describe-* get get-* list list-* ls show read tail wait invoke cp create create-* update update-*
+    put-* send-* start-*";
+
 /// Each program's rules, without the term that names the programs.
 static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
     let mut index = BTreeMap::<_, Vec<_>>::new();
@@ -42,16 +51,24 @@ static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
     index
 });
 
-/// Reports the first rule that a call matches.
-pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
-    if let Some((harm, words)) = first_match(shell, call.program, call.args) {
+/// Reports the first rule that a call matches, and returns its harm.
+pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) -> Option<&'static Harm> {
+    let (harm, words) = first_match(shell, call.program, call.args)?;
+    report(shell, harm, &words);
+    Some(harm)
+}
+
+fn report(shell: &mut Shell, harm: &Harm, words: &[&str]) {
+    if harm == READ_CREDENTIALS {
+        shell.print_credential(&words.join(" "));
+    } else {
         shell.report(harm, &words.join(" "));
     }
 }
 
 /// Whether a rule covers this subcommand, either to report it or to let it pass for a flag.
 pub(super) fn covers(call: &Call<'_>) -> bool {
-    let arguments = Arguments::new(call.args);
+    let arguments = Arguments::new(call.program, call.args);
     let mut rules = INDEX.get(call.program).into_iter().flatten();
     rules.any(|(_, terms)| {
         let terms = terms.split_ascii_whitespace();
@@ -67,25 +84,14 @@ pub(super) fn judge_launched(shell: &mut Shell, program: &str, args: &[String]) 
     let matched = first_match(shell, program, args)
         .filter(|(harm, words)| words.len() > 1 && harm.category != Category::System);
     if let Some((harm, words)) = &matched {
-        shell.report(harm, &words.join(" "));
+        report(shell, harm, words);
     }
     matched.is_some()
 }
 
-/// The table's words for a call that prints a stored credential.
-pub(super) fn prints_credentials(call: &Call<'_>) -> Option<String> {
-    cloud::PRINT_CREDENTIALS.lines().find_map(|rule| {
-        let (programs, terms) = rule.trim_start().split_once(' ')?;
-        let program = choose(programs, call.program)?;
-        let args = Some(Arguments::new(call.args)).filter(|args| !args.only_previews(program))?;
-        let words = args.satisfy(terms.split_ascii_whitespace())?;
-        Some([vec![program], words].concat().join(" "))
-    })
-}
-
 /// Whether the arguments ask only for help or a dry run.
-pub(super) fn only_previews(program: &str, args: &[String]) -> bool {
-    Arguments::new(args).only_previews(program)
+pub(super) fn only_previews(call: &Call<'_>) -> bool {
+    Arguments::new(call.program, call.args).only_previews()
 }
 
 /// The harm of the first rule that matches, and the table's own words for the command.
@@ -103,14 +109,12 @@ fn first_match(
     if !shell.spend(rules.len() * (args.len() + 8) * 8) {
         return None;
     }
-    let arguments = Arguments::new(args);
-    if arguments.only_previews(name) {
-        return None;
-    }
-    rules.iter().find_map(|(harm, terms)| {
+    let arguments = Arguments::new(name, args);
+    let matched = rules.iter().find_map(|(harm, terms)| {
         let words = arguments.satisfy(terms.split_ascii_whitespace())?;
         Some((*harm, [vec![*program], words].concat()))
-    })
+    });
+    matched.filter(|_| !arguments.only_previews())
 }
 
 /// The alternative that `word` fits.
@@ -121,55 +125,64 @@ fn choose(alternatives: &'static str, word: &str) -> Option<&'static str> {
 }
 
 struct Arguments<'a> {
+    program: &'a str,
     flags: Vec<&'a str>,
     /// In lower case, each with whether it may instead be the value of the flag before it.
     words: Vec<(String, bool)>,
 }
 
 impl<'a> Arguments<'a> {
-    fn new(args: &'a [String]) -> Self {
-        let mut arguments = Self {
-            flags: Vec::new(),
-            words: Vec::new(),
-        };
+    fn new(program: &'a str, args: &'a [String]) -> Self {
+        let (valued, _) = global_options(program);
+        let (mut flags, mut words) = (Vec::new(), Vec::new());
         let mut previous = "";
         for arg in args {
+            let option = std::mem::replace(&mut previous, arg);
+            let after_flag = option.starts_with('-') && !option.contains('=');
+            // After the subcommand, the letter of a global option may mean something else.
+            let is_global = |option| words.is_empty() && listed(valued, option);
+            if !arg.starts_with('-') {
+                if !(after_flag && (listed(FREE_TEXT, option) || is_global(option))) {
+                    words.push((
+                        arg.to_lowercase(),
+                        after_flag || arg.starts_with(['+', '@']),
+                    ));
+                }
             // In `--description --dry-run`, the second word is only the description.
-            let is_text = listed(FREE_TEXT, previous);
-            if arg.starts_with('-') {
-                arguments
-                    .flags
-                    .extend((!is_text || !arg.contains("dry")).then_some(&**arg));
-            } else if !is_text {
-                let after_flag = previous.starts_with('-') && !previous.contains('=');
-                arguments.words.push((
-                    arg.to_lowercase(),
-                    after_flag || arg.starts_with(['+', '@']),
-                ));
+            } else if !(arg.contains("dry")
+                && (listed(FREE_TEXT, option) || listed(valued, option)))
+            {
+                // In `pg_restore -Fc`, the `c` is a value.
+                flags.push(arg.get(..2).filter(|it| is_global(it)).unwrap_or(arg));
             }
-            previous = arg;
         }
-        arguments
+        Self {
+            program,
+            flags,
+            words,
+        }
     }
 
-    fn only_previews(&self, program: &str) -> bool {
-        let previews = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dry-run=true|--dryrun|--dryRun|-dry-run|--dump-sql|--preview-only|--pretend|--generate-cli-skeleton|-WhatIf";
-        let undoes = "--no-dry-run --dry-run=none --dry-run=false --dry-run=0 -dry-run=false";
-        let undone = self
-            .flags
-            .iter()
-            .any(|flag| listed(undoes, &flag.to_lowercase()));
-        let asks_help = matches!(&*self.words, [_, _, (last, false)] if last == "help")
-            || matches!(self.words.first(), Some((first, false)) if first == "help")
+    fn only_previews(&self) -> bool {
+        let mut flags = self.flags.iter().take_while(|flag| **flag != "--");
+        // The last word on a dry run counts.
+        let dry_run = flags
+            .clone()
+            .map(|flag| flag.to_lowercase())
+            .filter(|flag| listed(DRY_RUNS, flag) || listed(REAL_RUNS, flag))
+            .last();
+        let asks_help = match &*self.words {
+            [(first, false), ..] if first == "help" => true,
+            [_, _, (last, false)] if last == "help" => self.program == "aws",
             // In other programs `-h` may name a host, or halt the machine.
-            || (listed("az gh glab gcloud helm kubectl terraform", program) && self.flags.last() == Some(&"-h"));
-        !undone
-            && (asks_help
-                || self
-                    .flags
-                    .iter()
-                    .take_while(|flag| **flag != "--")
-                    .any(|flag| choose(previews, flag).is_some()))
+            _ => {
+                self.flags.last() == Some(&"-h")
+                    && listed("az gh glab gcloud helm kubectl terraform", self.program)
+            }
+        };
+        asks_help
+            || flags.any(|flag| listed("--help -help", flag))
+            || dry_run.is_some_and(|flag| listed(DRY_RUNS, &flag))
     }
 
     fn flag(&self, alternatives: &'static str) -> Option<&'static str> {
@@ -197,7 +210,7 @@ impl<'a> Arguments<'a> {
     fn satisfy(&self, terms: impl Iterator<Item = &'static str>) -> Option<Vec<&'static str>> {
         let mut matched = Vec::new();
         let mut words = self.words.iter();
-        let mut skipping = false;
+        let (mut skipping, mut seeks_subcommand) = (false, true);
         for term in terms {
             if let Some(forbidden) = term.strip_prefix('!') {
                 if self.flag(forbidden).is_some() {
@@ -206,9 +219,11 @@ impl<'a> Arguments<'a> {
             } else if term.starts_with('-') {
                 matched.push(self.flag(term)?);
             } else if term != ".." {
+                let skips = |word| skipping && !(seeks_subcommand && listed(NAMES_FOLLOW, word));
                 let (word, _) = words.find(|(word, is_value)| {
-                    choose(term, word).is_some() || !(skipping || *is_value)
+                    !(*is_value || skips(word)) || choose(term, word).is_some()
                 })?;
+                seeks_subcommand = false;
                 matched.extend(
                     Some(choose(term, word)?)
                         .filter(|word| word.starts_with(char::is_alphanumeric)),

@@ -3,7 +3,7 @@
 use super::Call;
 use super::readers::{concatenate, selection};
 use crate::options::Options;
-use crate::paths::Filter;
+use crate::paths::{Access, Filter};
 use crate::shell::Shell;
 use crate::text::{UNKNOWN, derived_from, listed};
 
@@ -55,6 +55,12 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
             path => shell.search(path, &filter),
         };
         paths.iter().map(search).collect()
+    } else if !paths.is_empty() && options.is_given("-q --quiet -l -L -c --count") {
+        // The files are opened, but nothing in them is shown.
+        paths
+            .iter()
+            .for_each(|path| _ = shell.touch(path, Access::Read, false));
+        call.opaque_output()
     } else {
         concatenate(shell, paths, call.stdin)
     };

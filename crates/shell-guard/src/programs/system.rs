@@ -28,7 +28,7 @@ pub(super) const RULES: Table = &[
          btrfs subvolume|device delete|remove
          diskutil erase*|zerodisk|randomdisk|secureerase|partitiondisk|splitpartition|mergepartitions|reformat
          diskutil apfs delete*|erase*
-         format *:
+         format .. *:
          format-volume|clear-disk|remove-partition|initialize-disk|diskpart",
     ),
     (
@@ -70,6 +70,7 @@ pub(super) const RULES: Table = &[
          dpkg --force-all|--force-remove-essential|--force-depends -r|-P|--remove|--purge
          iptables|ip6tables -X|--delete-chain
          iptables|ip6tables .. drop -P|--policy
+         iptables|ip6tables input|output drop|reject -A|-I -j !-s|-d|-p|-m|-i|-o|--source|--src|--destination|--protocol|--match
          nft delete table|chain
          ip route|addr|address flush
          ip route|link del|delete

@@ -1,6 +1,7 @@
 //! Programs whose job is to run another command.
 
 use super::{Call, find, network};
+use crate::danger::HOST_ACCESS;
 use crate::options::Options;
 use crate::paths::Access;
 use crate::shell::Shell;
@@ -22,7 +23,8 @@ enum Takes {
 use Takes::{Arguments, Separated, Words};
 
 const CONTAINER: &str = "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network --net --platform
-    --entrypoint -m --memory --cpus --gpus -l --label --add-host --cap-add --device -h --hostname --restart --index --pull --shm-size";
+    --entrypoint -m --memory --cpus --gpus -l --label --add-host --cap-add --device -h --hostname --restart --index --pull --shm-size
+    --pid --ipc --userns --security-opt --cap-drop --tmpfs --ulimit --volumes-from";
 const PYTHON: &str = "--with --from -p --python --project --directory --extra --group --package --env-file --spec -n --name --prefix -e";
 
 /// Programs, the subcommands that make them wrappers, their options with values, and the form.
@@ -118,12 +120,18 @@ const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
     ),
     ("uvx", "", PYTHON, Arguments(0)),
     (
-        "uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox heroku railway",
+        "uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba devbox railway",
         "run",
         PYTHON,
         Arguments(0),
     ),
     ("uv", "tool run", PYTHON, Arguments(0)),
+    (
+        "heroku",
+        "run|run:detached",
+        "-a --app -r --remote -s --size -e --env --type",
+        Arguments(0),
+    ),
     ("rustup", "run", "", Arguments(1)),
     ("direnv aws-vault mise", "exec|x", "", Separated(1)),
     (
@@ -279,21 +287,11 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
                 .for_each(|path| _ = shell.touch(path, Access::Write, false));
             None
         }
-        ("docker" | "podman", _) => {
-            for (host, inside) in options
-                .values("-v --volume")
-                .filter_map(|volume| volume.split_once(':'))
-            {
-                let access = if inside.ends_with(":ro") {
-                    Access::Read
-                } else {
-                    Access::Write
-                };
-                shell.touch(host, access, false);
-                shell.link(inside.split(':').next().unwrap_or(inside), host);
-            }
+        ("docker" | "podman" | "nerdctl", _) => {
+            mount(shell, call.program, &options);
             None
         }
+        ("heroku", _) => command.first().filter(|code| code.contains(' ')).cloned(),
         ("flock", _) => later.value("-c --command").map(str::to_owned),
         ("npx" | "npm", _) => options.value("-c --call").map(str::to_owned),
         ("ssh" | "autossh", _) => {
@@ -335,4 +333,42 @@ fn unwrap(shell: &mut Shell, call: &Call<'_>, valued: &str, takes: Takes) -> Opt
         *program = name.to_owned();
     }
     Some(super::run(shell, &argv, call.stdin))
+}
+
+/// Notes the host's folders that a container is given.
+fn mount(shell: &mut Shell, program: &str, options: &Options<'_>) {
+    let volumes = options.values("-v --volume").filter_map(|volume| {
+        let mut parts = volume.split(':');
+        Some((
+            parts.next()?,
+            parts.next()?,
+            parts.next().unwrap_or_default(),
+        ))
+    });
+    let mounts = options.values("--mount").filter_map(|mount| {
+        let field = |names| {
+            let mut fields = mount.split(',').filter_map(|field| field.split_once('='));
+            fields.find_map(|(name, value)| listed(names, name).then_some(value))
+        };
+        Some((
+            field("source src")?,
+            field("target destination dst")?,
+            mount,
+        ))
+    });
+    for (host, inside, modes) in volumes.chain(mounts) {
+        let writes = !modes
+            .split(',')
+            .any(|mode| listed("ro readonly ro=true readonly=true", mode));
+        let path = shell.touch(
+            host,
+            if writes { Access::Write } else { Access::Read },
+            false,
+        );
+        shell.link(inside, host);
+        if listed("/ /etc /boot /usr /root", &path) && (writes || options.is_given("--privileged"))
+        {
+            shell.report(HOST_ACCESS, program);
+        }
+    }
 }

@@ -97,9 +97,8 @@ impl Shell {
             }
             Part::Substitution { script, .. } => {
                 let stdin = Rc::clone(&self.stdin);
-                self.substitutions += 1;
-                let output = self.in_child(|shell| shell.script(script, &stdin));
-                self.substitutions -= 1;
+                let output =
+                    self.captured(|shell| shell.in_child(|shell| shell.script(script, &stdin)));
                 output.trim_end_matches('\n').replace('\0', "")
             }
             Part::Process { script, writable } => {
@@ -108,7 +107,8 @@ impl Shell {
                 } else {
                     String::new()
                 };
-                let output = self.in_child(|shell| shell.script(script, &stdin));
+                let output =
+                    self.captured(|shell| shell.in_child(|shell| shell.script(script, &stdin)));
                 let path = format!("/dev/fd/{}", self.files.len() + 63);
                 self.files.insert(path.clone(), output);
                 path

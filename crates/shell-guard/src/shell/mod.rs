@@ -38,8 +38,8 @@ pub(crate) struct Shell {
     calls: Vec<(String, usize)>,
     /// How many pipelines and background jobs enclose the current command.
     forks: usize,
-    /// How many command substitutions enclose it.
-    substitutions: usize,
+    /// How many substitutions and pipes take its output.
+    captures: usize,
     /// What the command itself has put into files, by path.
     files: BTreeMap<String, String>,
     /// The links that it has made, with their targets.
@@ -73,7 +73,7 @@ impl Shell {
             functions: BTreeMap::new(),
             calls: Vec::new(),
             forks: 0,
-            substitutions: 0,
+            captures: 0,
             files: BTreeMap::new(),
             links: BTreeMap::new(),
             copies: BTreeMap::new(),
@@ -242,9 +242,19 @@ impl Shell {
         })
     }
 
-    /// Whether the current command runs inside a pipeline or a command substitution.
-    pub(crate) fn is_captured(&self) -> bool {
-        self.forks + self.substitutions > 0
+    /// Runs something whose output goes to another program, and is not shown.
+    fn captured(&mut self, run: impl FnOnce(&mut Self) -> String) -> String {
+        self.captures += 1;
+        let output = run(self);
+        self.captures -= 1;
+        output
+    }
+
+    /// Has `command` print a credential, which is a danger unless another program takes it.
+    pub(crate) fn print_credential(&mut self, command: &str) {
+        if self.captures == 0 {
+            self.report(danger::READ_CREDENTIALS, command);
+        }
     }
 
     /// Forgets the variables that a new process would not inherit.

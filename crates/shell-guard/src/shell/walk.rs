@@ -82,11 +82,17 @@ impl Shell {
             return self.command(only, stdin);
         }
         let mut stream = stdin.to_owned();
-        for command in pipeline {
+        for (index, command) in pipeline.iter().enumerate() {
             if self.failure.is_some() {
                 break;
             }
-            stream = self.forked(|shell| shell.command(command, &stream));
+            let run = |shell: &mut Self| shell.forked(|shell| shell.command(command, &stream));
+            let is_last = index + 1 == pipeline.len();
+            stream = if is_last {
+                run(self)
+            } else {
+                self.captured(run)
+            };
         }
         stream
     }
