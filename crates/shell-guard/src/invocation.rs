@@ -1,6 +1,9 @@
 //! One program that would run, and which of its arguments name a subcommand.
 
-use crate::text::{is_known, listed};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use crate::text::{index, is_known, listed};
 
 /// One program that would run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,10 +125,18 @@ const GLOBAL_OPTIONS: &[(&str, &str, &str)] = &[
 
 /// The global options of `program` that take a value, and those that take none.
 pub(crate) fn global_options(program: &str) -> (&'static str, &'static str) {
-    GLOBAL_OPTIONS
-        .iter()
-        .find(|(programs, ..)| listed(programs, program))
-        .map_or(("", ""), |(_, valued, plain)| (valued, plain))
+    static BY_PROGRAM: LazyLock<BTreeMap<&str, Vec<(&str, &str)>>> = LazyLock::new(|| {
+        index(
+            GLOBAL_OPTIONS
+                .iter()
+                .map(|&(programs, valued, plain)| (programs, (valued, plain))),
+        )
+    });
+    BY_PROGRAM
+        .get(program)
+        .and_then(|rows| rows.first())
+        .copied()
+        .unwrap_or_default()
 }
 
 impl Invocation {

@@ -4,6 +4,8 @@
 //! Markers survive concatenation, pipes and parsing again, so `sh -c "ls $(curl …)"` needs no
 //! special case. A marker typed by the user can only make a command look less known.
 
+use std::collections::BTreeMap;
+
 /// Text that is known only at run time.
 pub(crate) const UNKNOWN: &str = "\u{FFFD}";
 /// Unknown text that came from the network.
@@ -58,6 +60,19 @@ pub(crate) fn fitting<'a>(table: &'a str, word: &str) -> Option<&'a str> {
         let entry = table.get(at..)?.split_ascii_whitespace().next()?;
         fits(entry, word).then_some(entry)
     })
+}
+
+/// The rows of a table under each of their names, which spaces or `|` separate.
+pub(crate) fn index<T: Copy>(
+    rows: impl Iterator<Item = (&'static str, T)>,
+) -> BTreeMap<&'static str, Vec<T>> {
+    let mut index = BTreeMap::<_, Vec<_>>::new();
+    for (names, row) in rows {
+        for name in names.split([' ', '|']) {
+            index.entry(name).or_default().push(row);
+        }
+    }
+    index
 }
 
 /// Whether an entry agrees with `word` up to its end or its `*`.

@@ -10,7 +10,7 @@ pub use filter::Filter;
 pub use set::PathSet;
 
 use crate::shell::Shell;
-use crate::text::{MARKERS, UNKNOWN};
+use crate::text::{MARKERS, UNKNOWN, is_known};
 use crate::{Context, Danger};
 
 /// Stands for the project, as `~` does for the home.
@@ -93,7 +93,11 @@ impl Places {
 
     /// The normal form of `path` as seen from `cwd`. Only the text is consulted.
     pub(crate) fn resolve(&self, path: &str, cwd: &str) -> String {
-        let mut path = path.replace(MARKERS, UNKNOWN);
+        let mut path = if is_known(path) {
+            path.to_owned()
+        } else {
+            path.replace(MARKERS, UNKNOWN)
+        };
         if has_drive(&path) || has_drive(cwd) {
             path = path.replace('\\', "/");
         }

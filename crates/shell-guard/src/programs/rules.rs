@@ -12,7 +12,7 @@ use super::{Call, cloud, database, frameworks, git, system, windows};
 use crate::danger::{Category, Harm, READ_CREDENTIALS};
 use crate::invocation::global_options;
 use crate::shell::Shell;
-use crate::text::{fits, listed};
+use crate::text::{fits, index, listed};
 
 /// Harms, each with its rules, one to a line.
 pub(super) type Table = &'static [(&'static Harm, &'static str)];
@@ -34,21 +34,17 @@ const DRY_RUNS: &str = "--dry-run --dry-run=client --dry-run=server --dry-run=tr
 const REAL_RUNS: &str = "--no-dry-run --dry-run=none --dry-run=false --dry-run=0 -dry-run=false";
 
 /// Subcommands that are followed by names, as in `aws logs tail delete-user`.
-const NAMES_FOLLOW: &str = "describe describe-* get get-* list list-* ls show read tail wait invoke cp create create-* update update-*
+const NAMES_FOLLOW: &str = "describe describe-* get get-* list list-* ls show read tail wait cp create create-* update update-*
     put-* send-* start-*";
 
 /// Each program's rules, without the term that names the programs.
 static INDEX: LazyLock<BTreeMap<&str, Vec<(&Harm, &str)>>> = LazyLock::new(|| {
-    let mut index = BTreeMap::<_, Vec<_>>::new();
-    for (harm, rules) in TABLES.into_iter().flatten() {
-        for rule in rules.lines().map(str::trim) {
+    index(TABLES.into_iter().flatten().flat_map(|(harm, rules)| {
+        rules.lines().map(str::trim).map(|rule| {
             let (programs, terms) = rule.split_once(' ').unwrap_or((rule, ""));
-            for program in programs.split('|') {
-                index.entry(program).or_default().push((*harm, terms));
-            }
-        }
-    }
-    index
+            (programs, (*harm, terms))
+        })
+    }))
 });
 
 /// Reports the first rule that a call matches, and returns its harm.

@@ -1,12 +1,15 @@
 //! Programs whose job is to run another command.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use super::{Call, find, network};
 use crate::danger::HOST_ACCESS;
 use crate::options::Options;
 use crate::paths::Access;
 use crate::shell::Shell;
 use crate::syntax::name_length;
-use crate::text::{SECRET, UNKNOWN, listed};
+use crate::text::{SECRET, UNKNOWN, index, listed};
 
 /// How a wrapper's command is given, after its options.
 #[derive(Clone, Copy)]
@@ -28,7 +31,12 @@ const CONTAINER: &str = "-e --env --env-file -u --user -w --workdir -v --volume 
 const PYTHON: &str = "--with --from -p --python --project --directory --extra --group --package --env-file --spec -n --name --prefix -e";
 
 /// Programs, the subcommands that make them wrappers, their options with values, and the form.
-const WRAPPERS: &[(&str, &str, &str, Takes)] = &[
+type Wrapper = (&'static str, &'static str, &'static str, Takes);
+
+static BY_PROGRAM: LazyLock<BTreeMap<&str, Vec<Wrapper>>> =
+    LazyLock::new(|| index(WRAPPERS.iter().map(|row| (row.0, *row))));
+
+const WRAPPERS: &[Wrapper] = &[
     (
         "sudo doas pkexec run0 gsudo",
         "",
@@ -189,14 +197,15 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
         "command" if matches!(first, "-v" | "-V") => {
             return Some(format!("{UNKNOWN}/{}", call.args.last()?));
         }
+        "ansible" if call.args.iter().any(|arg| listed("-C --check", arg)) => return None,
         "yarn" | "pnpm" | "bun" if listed(PACKAGE_TOOLS, first) => {
             return Some(super::run(shell, call.args, call.stdin));
         }
         _ => {}
     }
-    WRAPPERS
+    BY_PROGRAM
+        .get(call.program)?
         .iter()
-        .filter(|(programs, ..)| listed(programs, call.program))
         .find_map(|&(_, subcommands, valued, takes)| {
             let mut args = call.args;
             for subcommand in subcommands.split_ascii_whitespace() {

@@ -169,7 +169,8 @@ impl Shell {
         self.read_with(path, true, filter)
     }
 
-    fn read_with(&mut self, path: &str, recursive: bool, filter: &Filter) -> String {
+    /// Judges a read without working out what it gives, and returns the path's normal form.
+    pub(crate) fn note_read(&mut self, path: &str, recursive: bool, filter: &Filter) -> String {
         let read = Touch {
             path: self.resolve(path),
             access: Access::Read,
@@ -183,6 +184,11 @@ impl Shell {
             }
             self.touches.insert(read);
         }
+        resolved
+    }
+
+    fn read_with(&mut self, path: &str, recursive: bool, filter: &Filter) -> String {
+        let resolved = self.note_read(path, recursive, filter);
         match self.files.get(&resolved).cloned() {
             _ if zones::is_secret(&resolved) || (recursive && self.places.is_home(&resolved)) => {
                 SECRET.to_owned()
@@ -271,7 +277,7 @@ impl Shell {
     /// The dangers of a file tool's touch, whose path is resolved already.
     pub(crate) fn judge_touch(mut self, touch: &Touch) -> Vec<Danger> {
         match touch.access {
-            Access::Read => _ = self.read_with(&touch.path, touch.recursive, &touch.filter),
+            Access::Read => _ = self.note_read(&touch.path, touch.recursive, &touch.filter),
             Access::Write => self.write("writing a file", &touch.path, UNKNOWN, false),
             Access::Delete => self.delete("deleting a path", &touch.path, touch.recursive),
         }

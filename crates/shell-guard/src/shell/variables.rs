@@ -31,7 +31,7 @@ pub(super) struct Variables {
     values: BTreeMap<Rc<str>, Rc<[String]>>,
     exported: BTreeSet<Rc<str>>,
     /// The names that the script itself has set, exported or unset.
-    assigned: BTreeSet<Rc<str>>,
+    assigned: Rc<BTreeSet<Rc<str>>>,
     /// A `cd` may have failed without stopping the script.
     pub(super) unchecked_cd: bool,
     /// `set -e` is on.
@@ -45,7 +45,7 @@ impl Variables {
             exported: [CWD, "HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
                 .map(Rc::from)
                 .into(),
-            assigned: BTreeSet::new(),
+            assigned: Rc::default(),
             unchecked_cd: false,
             exits_on_error: false,
         };
@@ -58,7 +58,6 @@ impl Variables {
         ] {
             variables.set_choices(name, vec![usual.to_owned(), UNKNOWN.to_owned()]);
         }
-
         variables
     }
 
@@ -120,7 +119,7 @@ impl Variables {
 
     pub(super) fn note_assigned(&mut self, name: &str) {
         if name_length(name) == name.len() {
-            self.assigned.insert(name.into());
+            Rc::make_mut(&mut self.assigned).insert(name.into());
         }
     }
 
@@ -156,7 +155,7 @@ impl Variables {
             None => self.values.remove(name),
         };
         if !earlier.assigned.contains(name) {
-            self.assigned.remove(name);
+            Rc::make_mut(&mut self.assigned).remove(name);
         }
     }
 
@@ -178,7 +177,9 @@ impl Variables {
             copied += values.iter().map(|value| value.len() + 16).sum::<usize>();
             self.set_choices(&name, values);
         }
-        self.assigned.extend(other.assigned.iter().cloned());
+        if !Rc::ptr_eq(&self.assigned, &other.assigned) {
+            Rc::make_mut(&mut self.assigned).extend(other.assigned.iter().cloned());
+        }
         self.unchecked_cd |= other.unchecked_cd;
         self.exits_on_error &= other.exits_on_error;
         copied

@@ -1,6 +1,8 @@
 //! What an unknown program may do to the files that its arguments name.
 
-use crate::paths::Access;
+use std::cell::LazyCell;
+
+use crate::paths::{Access, Filter};
 use crate::programs::Call;
 use crate::shell::Shell;
 use crate::text::{UNKNOWN, listed};
@@ -65,7 +67,16 @@ pub(in crate::programs) fn note_files(shell: &mut Shell, call: &Call<'_>) {
             .take(2)
             .any(|arg| listed("check validate lint verify", arg));
     let checks = (asks_check || listed(CHECKERS, call.program)) && !has(CHANGES) && !edits_in_place;
-    let sets = has(SETTERS);
+    let sets = LazyCell::new(|| has(SETTERS));
+    let names_input = |option: &str| {
+        let is_own = listed(inputs, option);
+        if listed(SETTINGS_OPTIONS, option) || (is_own && listed("dotenv dotenvx", call.program)) {
+            !*sets
+        } else {
+            is_own || listed(INPUT_OPTIONS, option)
+        }
+    };
+    let shows_operands = !listed(KEY_USERS, call.program);
     let mut previous = "";
     for arg in call.args {
         let before = std::mem::replace(&mut previous, arg);
@@ -74,25 +85,19 @@ pub(in crate::programs) fn note_files(shell: &mut Shell, call: &Call<'_>) {
             _ if before.starts_with('-') && !before.contains('=') => (before, &**arg),
             _ => ("", &**arg),
         };
-        let is_settings = listed(SETTINGS_OPTIONS, option)
-            || (listed(inputs, option) && listed("dotenv dotenvx", call.program));
-        let is_input = if is_settings {
-            !sets
-        } else {
-            listed(INPUT_OPTIONS, option) || listed(inputs, option)
-        };
         if path.starts_with('-') || path.contains('\n') || path.contains("://") {
             may_write(shell, arg);
             continue;
         }
+        let is_input = !option.is_empty() && names_input(option);
         if is_input || (checks && !listed(OUTPUT_OPTIONS, option)) {
             shell.touch(path, Access::Read, false);
         } else {
             may_write(shell, arg);
         }
         let is_operand = option.is_empty() || (checks && !is_input);
-        if is_operand && !listed(KEY_USERS, call.program) {
-            shell.read(path, false);
+        if is_operand && shows_operands {
+            shell.note_read(path, false, &Filter::default());
         }
     }
 }

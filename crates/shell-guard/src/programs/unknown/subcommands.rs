@@ -61,8 +61,8 @@ pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
         let option = std::mem::replace(&mut previous, arg);
         if arg.starts_with('-')
             || arg.contains([' ', '\n'])
-            || listed(valued, option)
-            || listed(rules::FREE_TEXT, option)
+            || (option.starts_with('-')
+                && (listed(valued, option) || listed(rules::FREE_TEXT, option)))
         {
             continue;
         }
@@ -85,13 +85,14 @@ pub(super) fn judge(shell: &mut Shell, call: &Call<'_>) {
         if seeks_verb && is_command && !is_name {
             verb = verb.or(fitting(DESTRUCTIVE_VERBS, arg));
         }
-        words += usize::from(!may_be_value);
+        if may_be_value {
+            continue;
+        }
+        words += 1;
         let is_local = listed(LOCAL_STATE, arg) && listed(LOCAL_TOOLS, call.program);
-        seeks_verb &=
-            may_be_value || !(is_local || listed(DATA_FOLLOWS, arg) || listed(TAKES_DATA, arg));
-        if words == DEEPEST_SUBCOMMAND
-            || (!runs_tasks && !may_be_value && listed(DATA_FOLLOWS, arg))
-        {
+        let data_follows = listed(DATA_FOLLOWS, arg);
+        seeks_verb = seeks_verb && !(is_local || data_follows || listed(TAKES_DATA, arg));
+        if words == DEEPEST_SUBCOMMAND || (data_follows && !runs_tasks) {
             break;
         }
     }
