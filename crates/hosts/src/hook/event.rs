@@ -66,13 +66,7 @@ impl Event {
 
     /// Whether the host can be relied on to use a changed payload.
     pub fn rewrite(&self, machine: &dyn Machine) -> Rewrite {
-        // In a shell command a mask is a pair of redirections: `<SSN> notes` empties `notes`.
-        let is_fixed = match self.moment {
-            Moment::Before => !self.behavior.payload()["args"]["command"].is_null(),
-            Moment::After => false,
-            Moment::Prompt => true,
-        };
-        match !is_fixed && self.host.protocol.can_rewrite(self, machine) {
+        match self.moment != Moment::Prompt && self.host.protocol.can_rewrite(self, machine) {
             true => Rewrite::Possible,
             false => Rewrite::Impossible,
         }
