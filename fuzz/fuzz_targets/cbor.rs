@@ -3,10 +3,9 @@
 
 use std::sync::LazyLock;
 
-use canon_hash::{Map, Value};
 use cruxjev_fuzz::{AUDITOR, assert_logged, default_of, fixture};
-use receipt::unverified::{self, Member};
-use receipt::{Expected, Keyring, Kind, OwnBody, Placement, Sealed, SigningKey, UnverifiedReceipt};
+use receipt::unverified::{self, Searchable};
+use receipt::{Body, Expected, Keyring, Placement, Sealed, SigningKey, UnverifiedReceipt};
 
 static VECTORS: LazyLock<String> = LazyLock::new(|| fixture("vectors/record.v1.json"));
 static KEYRING: LazyLock<Keyring> =
@@ -22,38 +21,21 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn body(bytes: &[u8]) {
-    let walked: Result<Vec<_>, receipt::Error> = unverified::members(bytes)
-        .map(|member| match member? {
-            (name, Member::Text(text)) => Ok((name.to_owned(), Value::from(text))),
-            (name, Member::Other(item)) => Ok((name.to_owned(), unverified::decode_item(item)?)),
-        })
-        .collect();
-    // Only the whole decoder notices a repeated key.
-    let walked = walked.ok().and_then(|members| {
-        let map: Map = members.iter().cloned().collect();
-        (map.len() == members.len()).then_some(map)
-    });
-    let decoded = unverified::decode(bytes).ok();
-    assert_eq!(walked, decoded);
-    if let Some(fields) = decoded {
-        written_again(fields);
-        signed(bytes);
-    }
-}
-
-fn written_again(fields: Map) {
-    let body = OwnBody {
-        kind: Kind::Erasure,
-        receipt_id: "r_1".into(),
-        tenant_id: "local".into(),
-        actor_passport: "operator".into(),
-        created_at: "2026-09-22T20:42:51Z".into(),
-        fields,
+    let searchable = Searchable::read(bytes);
+    let Ok(members) = unverified::decode(bytes) else {
+        return;
     };
-    if let Ok(bytes) = body.encode() {
-        let read = unverified::decode(&bytes).unwrap();
-        assert!(read.iter().skip(6).eq(body.fields.iter()));
+    let again = unverified::encode(&members).unwrap();
+    assert_eq!(unverified::decode(&again).unwrap(), members);
+    if let (Ok(searchable), Ok(body)) = (searchable, Body::from_members(&members)) {
+        assert_eq!(searchable.receipt_id, body.receipt_id);
+        if let Some(decision) = body.decision() {
+            assert_eq!(searchable.outcome, Some(decision.outcome));
+            assert_eq!(searchable.tool, decision.tool.as_deref());
+            assert_eq!(searchable.counters, decision.counters);
+        }
     }
+    signed(bytes);
 }
 
 /// Reaches the checks that come after the signature's.

@@ -105,7 +105,7 @@ impl Session {
                 let spent = mandate::SpentInFolder::new(folder);
                 mandate.spend(&spent, now).map_err(refused)?;
             }
-            Ok(mandate.claims().to_string())
+            Ok(mandate.claims_json().to_string())
         })
     }
 

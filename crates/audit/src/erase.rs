@@ -1,9 +1,8 @@
-use canon_hash::json;
+use canon_hash::{Map, json};
 use diagnostic::Error;
-use home::OpenHome;
-use home::record::Draft;
+use home::{OpenHome, record};
 use ledger::Filter;
-use receipt::Kind;
+use receipt::{Content, Erasure, Kind};
 use serde::Serialize;
 
 use super::{Progress, resolve};
@@ -39,12 +38,11 @@ pub fn erase(
         Ok((reader.erasable(&filter).map(|count| (filter, count)))?)
     })?;
     let receipt_id = home.write(|writer, keychain| {
-        let draft = Draft::new(Kind::Erasure, keychain.label(operator))
-            .with("inputs", erased)
-            .with("scope", scope(&filter));
-        let receipt_id = draft.receipt_id.clone();
-        draft.append(writer, home.now())?;
-        Ok(receipt_id)
+        let erasure = Content::Erasure(Erasure {
+            inputs: erased,
+            scope: scope(&filter),
+        });
+        record::append(writer, keychain, operator, erasure, home.now())
     })?;
 
     let end = filter.before_index.unwrap_or_default();
@@ -63,8 +61,8 @@ pub fn erase(
     Ok(Erased { erased, receipt_id })
 }
 
-fn scope(filter: &Filter) -> canon_hash::Value {
-    let mut scope = json!({
+fn scope(filter: &Filter) -> Map {
+    let scope = json!({
         "receipt_id": &filter.receipt_id,
         "kind": filter.kind.map(Kind::as_str),
         "agent_id": &filter.actor,
@@ -78,8 +76,7 @@ fn scope(filter: &Filter) -> canon_hash::Value {
         "from_index": filter.from_index,
         "before_index": filter.before_index,
     });
-    if let Some(members) = scope.as_object_mut() {
-        members.retain(|_, value| !value.is_null());
-    }
-    scope
+    let mut members = scope.as_object().cloned().unwrap_or_default();
+    members.retain(|_, value| !value.is_null());
+    members
 }

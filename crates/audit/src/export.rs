@@ -6,26 +6,30 @@ use canon_hash::{Value, json};
 use diagnostic::Error;
 use home::{OpenHome, record};
 use ledger::Filter;
+use receipt::Body;
 use tlog::Frontier;
 
 use super::bundle::SCHEMA;
 use super::prove::encode_path;
-use super::{Entry, Progress, resolve, walk};
+use super::{Progress, resolve, walk};
 
-const CSV_COLUMNS: [&str; 13] = [
-    "receipt_id",
-    "kind",
-    "created_at",
-    "actor_passport",
-    "session_id",
-    "behavior_id",
-    "pipeline_id",
-    "tool",
-    "outcome",
-    "reason",
-    "policy_hash",
-    "approval_id",
-    "model_version",
+/// A column's heading, and its cell for a record that has one.
+type Column = (&'static str, fn(&Body) -> Option<&str>);
+
+const CSV_COLUMNS: [Column; 13] = [
+    ("receipt_id", |it| Some(&it.receipt_id)),
+    ("kind", |it| Some(it.content.kind().as_str())),
+    ("created_at", |it| Some(&it.created_at)),
+    ("actor_passport", |it| Some(&it.actor_passport)),
+    ("session_id", |it| it.decision()?.session_id.as_deref()),
+    ("behavior_id", |it| Some(&it.decision()?.behavior_id)),
+    ("pipeline_id", |it| Some(&it.decision()?.pipeline_id)),
+    ("tool", |it| it.decision()?.tool.as_deref()),
+    ("outcome", |it| Some(it.decision()?.outcome.as_str())),
+    ("reason", |it| Some(&it.decision()?.reason)),
+    ("policy_hash", |it| Some(&it.decision()?.policy_hash)),
+    ("approval_id", |it| it.content.approval_id()),
+    ("model_version", |it| it.content.model_version()),
 ];
 
 /// Writes the matching records as a bundle, in JSON Lines, and returns its first line.
@@ -83,17 +87,17 @@ pub fn export_csv(
         .quote_style(csv::QuoteStyle::NonNumeric)
         .from_writer(out);
     table
-        .write_record(["index"].into_iter().chain(CSV_COLUMNS))
+        .write_record(["index"].into_iter().chain(CSV_COLUMNS.map(|it| it.0)))
         .map_err(failed)?;
     let mut rows = 0;
     home.read(|reader, keychain| {
         let filter = resolve(reader, keychain, filter)?;
         walk(reader, &filter, progress, |_, record| {
-            let entry = Entry::from_receipt(record.index, &keychain.verify(&record)?);
-            let cells = CSV_COLUMNS.map(|column| inert(entry.text(column)));
+            let body = keychain.read(&record)?;
+            let cells = CSV_COLUMNS.map(|(_, cell)| inert(cell(&body).unwrap_or_default()));
             rows += 1;
             table
-                .write_record([entry.index.to_string()].into_iter().chain(cells))
+                .write_record([record.index.to_string()].into_iter().chain(cells))
                 .map_err(failed)
         })
     })?;

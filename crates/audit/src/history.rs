@@ -14,10 +14,13 @@ pub(super) struct History {
     uses: HashMap<String, Times>,
     /// Actions that may have counted towards any limit.
     possible_uses: Times,
-    sessions: HashMap<(String, String), Tools>,
+    sessions: HashMap<Session, Tools>,
 }
 
-/// Which of the two answers is wanted.
+/// An agent, and its session if it named one.
+type Session = (String, Option<String>);
+
+/// Whether to count the fewest or the most actions that could have been allowed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Bound {
     Least,
@@ -42,16 +45,12 @@ impl History {
                 .or_default()
                 .add(past.decided_at);
         }
-        self.tools(past)
-            .certain
-            .extend(past.receipt.text("tool").map(Into::into));
+        self.tools(past).certain.extend(past.decision.tool.clone());
     }
 
     pub(super) fn possibly_allowed(&mut self, past: &Past) {
         self.possible_uses.add(past.decided_at);
-        self.tools(past)
-            .possible
-            .extend(past.receipt.text("tool").map(Into::into));
+        self.tools(past).possible.extend(past.decision.tool.clone());
     }
 
     pub(super) fn uses(&self, counter: &str, after: Timestamp, bound: Bound) -> u64 {
@@ -79,11 +78,8 @@ impl History {
     }
 }
 
-fn session(past: &Past) -> (String, String) {
-    (
-        past.text("actor_passport").into(),
-        past.text("session_id").into(),
-    )
+fn session(past: &Past) -> Session {
+    (past.agent_id.clone(), past.decision.session_id.clone())
 }
 
 impl Times {

@@ -63,11 +63,9 @@ pub fn commit(
 }
 
 impl KeptInput {
-    /// `None` unless `bytes` are what `signed_commitment` names, in a form that this release reads.
-    pub(crate) fn open(bytes: &[u8], signed_commitment: &str) -> Option<Self> {
-        let mut lines = Some(bytes)
-            .filter(|bytes| sha256(bytes) == signed_commitment)?
-            .split(|byte| *byte == b'\n');
+    /// `None` if this release cannot read the bytes. The caller checks them against the commitment.
+    pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut lines = bytes.split(|byte| *byte == b'\n');
         let header = canon_hash::from_slice::<Header>(lines.next()?)
             .ok()
             .filter(|header| header.v == VERSION)?;

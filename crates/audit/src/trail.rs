@@ -1,13 +1,13 @@
 //! Queries. Everything that they show is read from a record whose signatures were just checked.
 
-use canon_hash::{Map, Value};
+use canon_hash::Map;
 use diagnostic::Error;
 use home::OpenHome;
 use home::keys::Keychain;
 use jiff::{SignedDuration, Timestamp};
 use ledger::{Filter, Order, Record, Tally};
 use rayon::prelude::*;
-use receipt::{Kind, Receipt};
+use receipt::{Body, Receipt};
 use serde::Serialize;
 
 use super::{find, resolve};
@@ -19,9 +19,12 @@ pub struct Entry {
     pub index: u64,
     /// Whether both of its signatures hold. If not, `fields` has only `error`.
     pub verified: bool,
-    /// The signed body. A Decision also has `agent_id` and `decided_at`, as its caller saw them.
+    /// Every signed member, for printing. A Decision also has `agent_id` and `decided_at`.
     #[serde(flatten)]
     pub fields: Map,
+    /// The signed body as its type, or why it cannot be read.
+    #[serde(skip)]
+    pub body: Result<Body, String>,
 }
 
 impl Entry {
@@ -32,37 +35,25 @@ impl Entry {
                 index: record.index,
                 verified: false,
                 fields: Map::from([("error", error.to_string().into())]),
+                body: Err(error.to_string()),
             },
         }
     }
 
     pub(super) fn from_receipt(index: u64, receipt: &Receipt) -> Self {
-        let mut fields = receipt.body().clone();
-        if receipt.kind() == Kind::GovernDecision {
-            fields.insert("agent_id".into(), receipt.text("actor_passport").into());
-            fields.insert(
-                "decided_at".into(),
-                receipt
-                    .text("created_at")
-                    .and_then(|time| time.parse::<Timestamp>().ok())
-                    .map(|time| time.to_string())
-                    .into(),
-            );
+        let (mut fields, body) = (receipt.members().clone(), receipt.body());
+        if let Some(body) = body.as_ref().ok().filter(|body| body.decision().is_some()) {
+            let decided_at = body.time().ok().map(|time| time.to_string());
+            fields.insert("agent_id".into(), body.actor_passport.as_str().into());
+            fields.insert("decided_at".into(), decided_at.into());
         }
         fields.insert("key_id".into(), receipt.key_id().into());
         Self {
             index,
             verified: true,
             fields,
+            body: body.map_err(|error| error.to_string()),
         }
-    }
-
-    /// One of its text fields, or nothing.
-    pub fn text(&self, field: &str) -> &str {
-        self.fields
-            .get(field)
-            .and_then(Value::as_str)
-            .unwrap_or_default()
     }
 }
 

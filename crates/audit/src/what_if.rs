@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use canon_hash::{Value, json};
 use diagnostic::Error;
 use home::OpenHome;
 use home::keys::Keychain;
 use jiff::Timestamp;
 use ledger::{Filter, Reader};
 use serde::Serialize;
-use verdict::{
-    EVALUATOR_VERSION, Need, Observations, Outcome, Policy, Prepared, Step, Tier, Verdict,
-};
+use verdict::{EVALUATOR_VERSION, Need, Observations, Outcome, Policy, Prepared, Step, Verdict};
 
 use super::history::{Bound, History};
-use super::replay::{Past, Policies, decisions};
+use super::replay::{Obstacle, Past, Policies, decisions};
 use super::{Progress, resolve, walk};
 
 /// The report. It holds no time of its own, so the same log and policy give the same bytes.
@@ -51,12 +48,25 @@ pub struct Comparison {
     pub tool: Option<String>,
     /// How the two compare.
     pub result: Change,
-    /// The recorded `outcome`, `reason`, `rule_id` and `policy_hash`.
-    pub before: Value,
-    /// The same under the other policy, unless that is indeterminate.
-    pub after: Option<Value>,
+    /// The recorded verdict.
+    pub before: Side,
+    /// The verdict under the other policy, unless that is indeterminate.
+    pub after: Option<Side>,
     /// What would be needed to tell.
     pub missing: Option<String>,
+}
+
+/// One side of a [`Comparison`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Side {
+    /// Allow, escalate or block.
+    pub outcome: Outcome,
+    /// The cause.
+    pub reason: String,
+    /// The deciding rule, unless the policy's default decided.
+    pub rule_id: Option<String>,
+    /// The policy.
+    pub policy_hash: String,
 }
 
 /// How a Decision fares.
@@ -158,11 +168,13 @@ impl<'a> Trial<'a> {
             }
             judged.push(record.index);
             if reported.is_none_or(|indexes| indexes.binary_search(&record.index).is_ok()) {
-                let change = match &verdict {
-                    Ok(verdict) => self.compare(reader, &past, verdict)?,
-                    Err(_) => Change::Indeterminate,
+                let compared = match verdict {
+                    Ok(new) => self
+                        .compare(reader, &past, &new)?
+                        .map(|change| (change, new)),
+                    Err(missing) => Err(missing),
                 };
-                report.add(&past, change, verdict);
+                report.add(past, compared);
             }
             Ok(())
         })?;
@@ -170,16 +182,20 @@ impl<'a> Trial<'a> {
     }
 
     fn judge(&mut self, past: &Past) -> Result<Verdict, Missing> {
-        let input = past
-            .input
-            .as_ref()
-            .ok_or_else(|| Missing("the input, which was erased or not kept".into()))?;
+        let (input, recorded) = past.given.as_ref().map_err(|obstacle| match obstacle {
+            Obstacle::Erased => Missing("the input, which was erased or not kept".into()),
+            Obstacle::Unsupported(what) => Missing(format!("a release that reads {what}")),
+        })?;
         let prepared = input.prepare(self.policy);
         if let Some(handler) = prepared.unobserved().first() {
             return Err(Missing(format!("the result of {handler}")));
         }
-        let verdict = self.conclude(&prepared, past, Bound::Least)?;
-        if self.conclude(&prepared, past, Bound::Most)?.outcome() != verdict.outcome() {
+        let verdict = self.conclude(&prepared, past, recorded, Bound::Least)?;
+        if self
+            .conclude(&prepared, past, recorded, Bound::Most)?
+            .outcome()
+            != verdict.outcome()
+        {
             return Err(Missing(
                 "whether earlier, indeterminate actions would have been allowed".into(),
             ));
@@ -191,13 +207,14 @@ impl<'a> Trial<'a> {
         &mut self,
         prepared: &Prepared,
         past: &Past,
+        recorded: &Observations,
         bound: Bound,
     ) -> Result<Verdict, Missing> {
         // Where nobody was asked, a fresh run would find no grant either.
-        let approval = Some(past.observations.approval.unwrap_or_default());
+        let approval = Some(recorded.approval.unwrap_or_default());
         let mut seen = Observations {
             approval,
-            jev: past.observations.jev.clone(),
+            jev: recorded.jev.clone(),
             ..Observations::default()
         };
         loop {
@@ -245,57 +262,58 @@ impl<'a> Trial<'a> {
         reader: &mut Reader<'_>,
         past: &Past,
         verdict: &Verdict,
-    ) -> Result<Change, Error> {
-        let mut same = verdict.outcome().as_str() == past.text("outcome");
-        if let (true, Some(payload), Some(input)) = (same, verdict.payload(), &past.input) {
-            same = input.prepare(self.originals.of(reader, past)?).payload() == payload;
+    ) -> Result<Result<Change, Missing>, Error> {
+        let mut same = verdict.outcome() == past.decision.outcome;
+        if let (true, Some(payload), Ok((input, _))) = (same, verdict.payload(), &past.given) {
+            // The payload that was allowed is not recorded, so it has to be made again.
+            same = match self.originals.rejudge(reader, past)? {
+                Ok(Some(old)) if old.summary() == past.summary()? => old.payload() == Some(payload),
+                _ if past.decision.obligations.is_empty() => input.behavior.payload() == payload,
+                _ => {
+                    let what = "the payload that was allowed, which this release cannot reproduce";
+                    return Ok(Err(Missing(what.into())));
+                }
+            };
         }
-        Ok(if same { Change::Same } else { Change::Changed })
+        Ok(Ok(if same { Change::Same } else { Change::Changed }))
     }
 }
 
 /// Whether the verdict spends a grant of a higher tier than the one that was given.
 fn demands_more(verdict: &Verdict, past: &Past) -> bool {
-    let approval = &past.field("approval");
-    let granted: Tier = canon_hash::from_value(approval["tier"].clone()).unwrap_or_default();
-    verdict.approval().is_some_and(|terms| terms.tier > granted)
+    let granted = past.decision.approval.as_ref().map(|request| request.tier);
+    (verdict.approval()).is_some_and(|terms| terms.tier > granted.unwrap_or_default())
 }
 
 impl WhatIf {
-    fn add(&mut self, past: &Past, result: Change, verdict: Result<Verdict, Missing>) {
-        self.original_policy_hashes
-            .insert(past.text("policy_hash").into());
+    fn add(&mut self, past: Past, compared: Result<(Change, Verdict), Missing>) {
+        let old = past.decision;
+        self.original_policy_hashes.insert(old.policy_hash.clone());
+        let result = compared.as_ref().map_or(Change::Indeterminate, |it| it.0);
         match result {
             Change::Same => return self.same += 1,
             Change::Changed => self.changed += 1,
             Change::Indeterminate => self.indeterminate += 1,
         }
-        let details = &past.field("details");
         self.decisions.push(Comparison {
-            receipt_id: past.receipt.receipt_id().into(),
-            behavior_id: past.text("behavior_id").into(),
-            agent_id: past.text("actor_passport").into(),
-            tool: past.receipt.text("tool").map(Into::into),
+            receipt_id: past.receipt_id,
+            behavior_id: old.behavior_id,
+            agent_id: past.agent_id,
+            tool: old.tool,
             result,
-            before: side(
-                past.text("outcome"),
-                past.text("reason"),
-                details["rule_id"].as_str(),
-                past.text("policy_hash"),
-            ),
-            after: verdict.as_ref().ok().map(|new| {
-                side(
-                    new.outcome().as_str(),
-                    new.reason(),
-                    new.rule_id(),
-                    new.policy_hash(),
-                )
+            before: Side {
+                outcome: old.outcome,
+                reason: old.reason,
+                rule_id: old.details.rule_id,
+                policy_hash: old.policy_hash,
+            },
+            after: compared.as_ref().ok().map(|(_, new)| Side {
+                outcome: new.outcome(),
+                reason: new.reason().into(),
+                rule_id: new.rule_id().map(Into::into),
+                policy_hash: new.policy_hash().into(),
             }),
-            missing: verdict.err().map(|Missing(what)| what),
+            missing: compared.err().map(|Missing(what)| what),
         });
     }
-}
-
-fn side(outcome: &str, reason: &str, rule_id: Option<&str>, policy_hash: &str) -> Value {
-    json!({"outcome": outcome, "reason": reason, "rule_id": rule_id, "policy_hash": policy_hash})
 }

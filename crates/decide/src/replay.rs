@@ -9,7 +9,7 @@ use canon_hash::{Map, Value};
 use diagnostic::{Error, ErrorKind};
 use home::Home;
 use jev_client::{Answers, Reply, Request};
-use receipt::{Expected, Keyring, Kind, OutputHash};
+use receipt::{Body, Content, Expected, Keyring, Kind, ModelInvocation, OutputHash};
 use serde::{Deserialize, Serialize};
 
 use super::invocation::prompt_hash;
@@ -224,7 +224,11 @@ fn check(stores: &Stores, pairs: &[(&Fact, &Fact)]) -> Result<Vec<Replayable>, E
 }
 
 /// The body that a pinned key signed or, with none pinned, that the daemon vouches for.
-fn signed_body(lookup: &Lookup<'_>, keyring: Option<&Keyring>, id: &str) -> Result<Map, Error> {
+fn signed_body(
+    lookup: &Lookup<'_>,
+    keyring: Option<&Keyring>,
+    id: &str,
+) -> Result<ModelInvocation, Error> {
     let (_, claim) = lookup.claim(id).map_err(|rejection| match lookup.gap(id) {
         Some(gap) if rejection == receipt::Error::NotFound => Error::unavailable(
             "receipt_out_of_reach",
@@ -240,30 +244,22 @@ fn signed_body(lookup: &Lookup<'_>, keyring: Option<&Keyring>, id: &str) -> Resu
             kind: Some(Kind::ModelInvocation),
             ..Expected::default()
         };
-        return Ok(claim
-            .verify(keyring, &expected)
-            .map_err(tampered)?
-            .body()
-            .clone());
-    }
-    if !lookup.is_remote(id) {
+        claim.verify(keyring, &expected).map_err(tampered)?;
+    } else if !lookup.is_remote(id) {
         return Err(tampered(
             "the facts name a receipt that is not the daemon's",
         ));
+    } else {
+        vouched.map_err(|error| match error.kind() {
+            ErrorKind::Unverified => tampered(error),
+            _ => error,
+        })?;
     }
-    vouched.map_err(|error| {
-        if error.kind() == ErrorKind::Unverified {
-            tampered(error)
-        } else {
-            error
-        }
-    })?;
-    let body = receipt::unverified::decode(&bytes).map_err(tampered)?;
-    let says = |name: &str, text: &str| body.get(name).and_then(Value::as_str) == Some(text);
-    if !(says("receipt_id", id) && says("kind", Kind::ModelInvocation.as_str())) {
-        return Err(tampered("the signed body is not this model receipt"));
+    let members = receipt::unverified::decode(&bytes).map_err(tampered)?;
+    match Body::from_members(&members).map(|body| body.content) {
+        Ok(Content::ModelInvocation(call)) if call.receipt_id == id => Ok(*call),
+        _ => Err(tampered("the signed body is not this model receipt")),
     }
-    Ok(body)
 }
 
 /// The fields that the receipt covers. Anything else in the fact is never sent.
@@ -275,15 +271,10 @@ struct Stored {
 }
 
 fn match_signed(
-    body: &Map,
+    call: &ModelInvocation,
     decision: &Fact,
     request: &Fact,
 ) -> Result<(Request, Reply), &'static str> {
-    let signed = |name: &str| {
-        body.get(name)
-            .and_then(Value::as_str)
-            .filter(|text| !text.is_empty())
-    };
     let Stored {
         model,
         state,
@@ -306,32 +297,35 @@ fn match_signed(
         .map(|hash| hash.to_string())
         .unwrap_or_default();
     let reference = decision.key.strip_prefix(DECISION_KEY).unwrap_or_default();
+    let request_id = call
+        .provider_request_id
+        .as_ref()
+        .filter(|id| !id.is_empty());
     let comparisons = [
         (
-            signed("prompt_hash"),
+            Some(&call.prompt_hash),
             prompt.as_str(),
             "the stored state and questions are not the signed ones",
         ),
         (
-            signed("model_id"),
+            Some(&call.model_id),
             &request.model,
             "the stored model is not the signed one",
         ),
         (
-            signed("provider_request_id").or(signed("invocation_id")),
+            request_id.or(Some(&call.invocation_id)),
             reference,
             "the key is not the signed request id",
         ),
         (
-            signed("output_hash"),
+            call.output_hash.as_ref(),
             &output,
             "the stored answers are not the signed ones",
         ),
     ];
-    match comparisons
-        .iter()
-        .find(|(signed, stored, _)| *signed != Some(stored))
-    {
+    match comparisons.iter().find(|(signed, stored, _)| {
+        signed.is_none_or(|signed| signed.is_empty() || signed != stored)
+    }) {
         Some((.., mismatch)) => Err(mismatch),
         None => Ok((
             request,

@@ -4,13 +4,13 @@
 use canon_hash::{Value, json};
 use jiff::Timestamp;
 use ledger::{Reader, Slot};
-use receipt::{Kind, Receipt};
+use receipt::{ApprovalRuling, Body, Content, Kind};
 
 use diagnostic::{Error, ErrorKind};
 use gate::{ApprovalRequest, RequestState, Ruling};
 use home::OpenHome;
 use home::keys::Keychain;
-use home::record::Draft;
+use home::record;
 use verdict::{ApprovalState, Behavior, Tier};
 
 use crate::passkeys::Assertion;
@@ -101,24 +101,27 @@ fn record_ruling(
     home.write(|writer, keychain| {
         let now = home.now();
         let request = read(writer, keychain, request_id, now, ANY_SIZE)?;
-
-        let operator = keychain.label(operator);
-        check_ruling(&request, ruling, assertion.is_some(), &operator)?;
+        check_ruling(
+            &request,
+            ruling,
+            assertion.is_some(),
+            &keychain.label(operator),
+        )?;
 
         let kind = match ruling {
-            Ruling::Approve => Kind::ApprovalGrant,
-            Ruling::Deny => Kind::ApprovalDenial,
-            Ruling::Cancel => Kind::ApprovalCancellation,
+            Ruling::Approve => Content::ApprovalGrant,
+            Ruling::Deny => Content::ApprovalDenial,
+            Ruling::Cancel => Content::ApprovalCancellation,
         };
-        let (assertion_id, evidence) = assertion.map(Assertion::into_record).unzip();
-        let draft = Draft::new(kind, operator)
-            .with("approval_id", request_id)
-            .with("fingerprint", &request.approval.fingerprint)
-            .with("request_receipt_id", &request.receipt_id)
-            .with("assertion_id", assertion_id)
-            .with("assertion", evidence);
-        let receipt_id = draft.receipt_id.clone();
-        draft.append(writer, now)?;
+        let (assertion_id, assertion) = assertion.map(Assertion::into_record).unzip();
+        let content = kind(ApprovalRuling {
+            approval_id: request_id.into(),
+            fingerprint: request.approval.fingerprint.clone(),
+            request_receipt_id: request.receipt_id.clone(),
+            assertion_id,
+            assertion,
+        });
+        let receipt_id = record::append(writer, keychain, operator, content, now)?;
         // Where the policy keeps no inputs, the action was held only for this moment.
         if writer.attachment(request.index, Slot::Input)?.is_none() {
             writer.detach(request.index, Slot::Action)?;
@@ -201,16 +204,19 @@ pub(crate) fn observed(request: &ApprovalRequest) -> ApprovalState {
     }
 }
 
-fn opened_by(opening: &Receipt, index: u64) -> Option<ApprovalRequest> {
-    opening.text("opens_fingerprint")?;
+fn opened_by(opening: Body, index: u64) -> Option<ApprovalRequest> {
+    let created_at = opening.time().ok()?;
+    let Content::GovernDecision(decision) = opening.content else {
+        return None;
+    };
     Some(ApprovalRequest {
-        approval: canon_hash::from_value(opening.body().get("approval")?.clone()).ok()?,
+        approval: decision.opens_fingerprint.and(decision.approval)?,
         state: RequestState::Pending,
-        agent_id: opening.text("actor_passport")?.into(),
-        reason: opening.text("reason")?.into(),
-        details: opening.body().get("details")?.clone(),
-        created_at: opening.text("created_at")?.parse().ok()?,
-        receipt_id: opening.receipt_id().into(),
+        agent_id: opening.actor_passport,
+        reason: decision.reason,
+        details: decision.details,
+        created_at,
+        receipt_id: opening.receipt_id,
         index,
         action: None,
         action_bytes: None,
@@ -218,8 +224,8 @@ fn opened_by(opening: &Receipt, index: u64) -> Option<ApprovalRequest> {
 }
 
 /// Applies a later record. `None` if it cannot follow from this state.
-fn after(mut request: ApprovalRequest, event: &Receipt) -> Option<ApprovalRequest> {
-    request.state = match (request.state, event.kind()) {
+fn after(mut request: ApprovalRequest, event: Body) -> Option<ApprovalRequest> {
+    request.state = match (request.state, event.content.kind()) {
         (RequestState::Approved, Kind::GovernDecision) => {
             return Some(ApprovalRequest {
                 state: RequestState::Spent,
@@ -233,9 +239,9 @@ fn after(mut request: ApprovalRequest, event: &Receipt) -> Option<ApprovalReques
         }
         _ => return None,
     };
-    request.approval.decided_by = Some(event.text("actor_passport")?.into());
-    request.approval.decided_at = Some(event.text("created_at")?.parse().ok()?);
-    request.approval.assertion_id = event.text("assertion_id").map(Into::into);
+    request.approval.assertion_id = event.content.ruling()?.assertion_id.clone();
+    request.approval.decided_at = Some(event.time().ok()?);
+    request.approval.decided_by = Some(event.actor_passport);
     Some(request)
 }
 
@@ -276,11 +282,11 @@ fn read(
 ) -> Result<ApprovalRequest, Error> {
     let mut request: Option<ApprovalRequest> = None;
     for record in reader.approval_records(request_id)? {
-        let signed = keychain.verify(&record)?;
+        let signed = keychain.read(&record)?;
         let next = match request {
-            _ if signed.text("approval_id") != Some(request_id) => None,
-            None => opened_by(&signed, record.index),
-            Some(request) => after(request, &signed),
+            _ if signed.content.approval_id() != Some(request_id) => None,
+            None => opened_by(signed, record.index),
+            Some(request) => after(request, signed),
         };
         request = Some(next.ok_or_else(inconsistent)?);
     }

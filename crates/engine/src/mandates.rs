@@ -48,7 +48,7 @@ impl Engine {
         let now = self.now().as_second();
         Ok(
             match mandate::verify(&query.token, &self.jwks()?, &expected, now) {
-                Ok(mandate) => json!({"valid": true, "claims": mandate.claims()}),
+                Ok(mandate) => json!({"valid": true, "claims": mandate.claims_json()}),
                 Err(error) => json!({"valid": false, "reason": error.code()}),
             },
         )

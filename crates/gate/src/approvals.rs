@@ -1,7 +1,7 @@
 use canon_hash::Value;
 use jiff::Timestamp;
 use serde::Serialize;
-use verdict::Approval;
+use verdict::{Approval, Details};
 
 /// One request, as it stands now.
 #[derive(Debug, Clone, Serialize)]
@@ -16,7 +16,7 @@ pub struct ApprovalRequest {
     /// Why the policy held the action.
     pub reason: String,
     /// The evidence behind that.
-    pub details: Value,
+    pub details: Details,
     /// When it was opened.
     pub created_at: Timestamp,
     /// The Decision that opened it.

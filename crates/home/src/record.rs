@@ -1,10 +1,10 @@
 //! Writing and reading the records whose schema is our own.
 
-use canon_hash::{Map, Value};
+use canon_hash::Value;
 use diagnostic::Error;
 use jiff::Timestamp;
 use ledger::{Record, Writer};
-use receipt::{Expected, Kind, OwnBody, Receipt, SignedBody};
+use receipt::{Body, Content, Expected, Receipt, SignedBody};
 
 use crate::keys::Keychain;
 use crate::{OpenHome, clock};
@@ -17,79 +17,51 @@ pub fn new_receipt_id() -> String {
     format!("r_{}", uuid::Uuid::new_v4())
 }
 
-/// A record before it is signed.
-pub struct Draft {
-    /// The id that the record will have.
-    pub receipt_id: String,
-    kind: Kind,
+/// Signs a record of `content`, to be appended later. `actor` must be a [`Keychain::label`].
+///
+/// # Errors
+/// It cannot be encoded.
+pub fn sign(
+    keychain: &Keychain,
+    receipt_id: String,
     actor: String,
-    fields: Map,
+    content: Content,
+    now: Timestamp,
+) -> Result<SignedBody, Error> {
+    let body = Body {
+        receipt_id,
+        tenant_id: TENANT.into(),
+        actor_passport: actor,
+        created_at: clock::milliseconds(now),
+        content,
+    };
+    keychain.ledger.receipt.sign_own(&body).map_err(unencodable)
 }
 
-impl Draft {
-    /// A record of `kind` by `actor`, under a fresh id.
-    pub fn new(kind: Kind, actor: String) -> Self {
-        Self::named(new_receipt_id(), kind, actor)
-    }
-
-    /// The same, under a given id.
-    pub fn named(receipt_id: String, kind: Kind, actor: String) -> Self {
-        Self {
-            receipt_id,
-            kind,
-            actor,
-            fields: Map::with_capacity(24),
-        }
-    }
-
-    /// Adds a field, unless its value is null.
-    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
-        let value = value.into();
-        if !value.is_null() {
-            self.fields.insert(name.into(), value);
-        }
-        self
-    }
-
-    /// Adds each member of an object.
-    pub fn with_members(mut self, object: Value) -> Self {
-        if let Value::Object(members) = object {
-            self.fields.extend(members);
-        }
-        self
-    }
-
-    /// Signs the record and appends it.
-    ///
-    /// # Errors
-    /// It cannot be encoded or written.
-    pub fn append(self, writer: &mut Writer<'_>, now: Timestamp) -> Result<Record, Error> {
-        let body = self.body(now).encode().map_err(unencodable)?;
-        Ok(writer.append(body, None, now)?)
-    }
-
-    /// Signs the body, to be appended later.
-    ///
-    /// # Errors
-    /// It cannot be encoded.
-    pub fn sign(self, keychain: &Keychain, now: Timestamp) -> Result<SignedBody, Error> {
-        let signed = keychain.ledger.receipt.sign_own(self.body(now));
-        signed.map_err(unencodable)
-    }
-
-    fn body(self, now: Timestamp) -> OwnBody {
-        OwnBody {
-            kind: self.kind,
-            receipt_id: self.receipt_id,
-            tenant_id: TENANT.into(),
-            actor_passport: self.actor,
-            created_at: clock::milliseconds(now),
-            fields: self.fields,
-        }
-    }
+/// Records what an operator did, and returns the new record's id.
+///
+/// # Errors
+/// It cannot be encoded or written.
+pub fn append(
+    writer: &mut Writer<'_>,
+    keychain: &Keychain,
+    operator: &str,
+    content: Content,
+    now: Timestamp,
+) -> Result<String, Error> {
+    let body = sign(
+        keychain,
+        new_receipt_id(),
+        keychain.label(operator),
+        content,
+        now,
+    )?;
+    writer.append_signed(&body, None, now)?;
+    Ok(body.receipt_id().into())
 }
 
-fn unencodable(error: receipt::Error) -> Error {
+/// The error for a body that cannot be written as CBOR.
+pub fn unencodable(error: receipt::Error) -> Error {
     Error::unavailable(error.code(), error).at("cannot encode the record")
 }
 
@@ -134,6 +106,15 @@ impl Keychain {
             .map_err(|error| unverified(record, error.code()))?
             .verify(&self.public.receipts, &Expected::default())
             .map_err(|rejection| unverified(record, rejection.code()))
+    }
+
+    /// The body of a stored record, after [`Self::verify`].
+    ///
+    /// # Errors
+    /// A signature does not hold, or a member is missing or of the wrong type.
+    pub fn read(&self, record: &Record) -> Result<Body, Error> {
+        let body = self.verify(record)?.body();
+        body.map_err(|error| unverified(record, error.code()))
     }
 
     /// An id as the log may hold it. One with PII or a secret in it is masked, and a keyed hash is

@@ -163,7 +163,7 @@ impl Read {
         counts: &mut Vec<Count>,
     ) -> Result<(), Fault> {
         let Record { index, ref sealed } = self.record;
-        let signed = Index::of(&sealed.body, &sealed.stamp).ok_or(Fault::Altered { index })?;
+        let signed = Index::of(sealed).ok_or(Fault::Altered { index })?;
         if signed.position != index {
             return Err(Fault::Moved {
                 index,
@@ -188,7 +188,7 @@ impl Read {
             signed
                 .counters
                 .into_iter()
-                .map(|counter| (index, counter, signed.at)),
+                .map(|counter| (index, counter.to_owned(), signed.at)),
         );
         Ok(())
     }

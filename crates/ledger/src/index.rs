@@ -1,8 +1,8 @@
 //! The searchable columns of a record. They are derived from its signed bytes and from nothing
 //! else, both when it is written and when it is audited.
 
-use jiff::Timestamp;
-use receipt::unverified::{self, Member};
+use receipt::unverified::Searchable;
+use receipt::{Outcome, Sealed};
 
 use crate::Error;
 use crate::sql::{Cell, check_names};
@@ -18,82 +18,41 @@ pub(crate) struct Index<'a> {
     /// When it was recorded, in Unix milliseconds.
     pub(crate) at: i64,
     /// The rate limits that it counts towards.
-    pub(crate) counters: Vec<String>,
+    pub(crate) counters: Vec<&'a str>,
     /// The hash of a Decision's policy.
     pub(crate) policy: Option<&'a str>,
 }
 
 impl<'a> Index<'a> {
     /// `None` if the bytes are not a record.
-    pub(crate) fn of(body: &'a [u8], stamp: &str) -> Option<Self> {
-        let [
-            mut id,
-            mut kind,
-            mut actor,
-            mut session,
-            mut tool,
-            mut outcome,
-        ] = [None; 6];
-        let [
-            mut behavior,
-            mut pipeline,
-            mut approval,
-            mut opens,
-            mut expires,
-            mut idempotency,
-        ] = [None; 6];
-        let (mut counters, mut policy) = (Vec::new(), None);
-        for member in unverified::members(body) {
-            match member.ok()? {
-                ("receipt_id", Member::Text(text)) => id = Some(text),
-                ("kind", Member::Text(text)) => kind = Some(text),
-                ("actor_passport", Member::Text(text)) => actor = Some(text),
-                ("session_id", Member::Text(text)) => session = Some(text),
-                ("tool", Member::Text(text)) => tool = Some(text),
-                ("outcome", Member::Text(text)) => outcome = Some(text),
-                ("behavior_id", Member::Text(text)) => behavior = Some(text),
-                ("pipeline_id", Member::Text(text)) => pipeline = Some(text),
-                ("approval_id", Member::Text(text)) => approval = Some(text),
-                ("opens_fingerprint", Member::Text(text)) => opens = Some(text),
-                ("opens_until", Member::Text(text)) => expires = Some(text),
-                ("idempotency_key", Member::Text(text)) => idempotency = Some(text),
-                ("policy_hash", Member::Text(text)) => policy = Some(text),
-                ("counters", Member::Other(item)) => {
-                    counters = canon_hash::from_value(unverified::decode_item(item).ok()?).ok()?;
-                }
-                _ => {}
-            }
-        }
-        counters.sort();
-        counters.dedup();
-
-        let (position, at) = place(stamp)?;
-        let expires = match expires {
-            Some(text) => Some(milliseconds(text)?),
-            None => None,
-        };
+    pub(crate) fn of(record: &'a Sealed) -> Option<Self> {
+        let mut body = Searchable::read(&record.body).ok()?;
+        body.counters.sort_unstable();
+        body.counters.dedup();
+        let (position, time) = record.position_and_time().ok()?;
+        let at = time.as_millisecond();
         let cells = [
-            id?.into(),
-            kind?.into(),
+            body.receipt_id.into(),
+            body.kind.into(),
             at.into(),
-            actor?.into(),
+            body.actor_passport.into(),
             // Actions without a session form one session for their agent.
-            session.or(outcome.and(Some(""))).into(),
-            tool.into(),
-            outcome.into(),
-            behavior.into(),
-            pipeline.into(),
-            approval.into(),
-            opens.into(),
-            expires.into(),
-            idempotency.into(),
+            body.session_id.or(body.outcome.and(Some(""))).into(),
+            body.tool.into(),
+            body.outcome.map(Outcome::as_str).into(),
+            body.behavior_id.into(),
+            body.pipeline_id.into(),
+            body.approval_id.into(),
+            body.opens_fingerprint.into(),
+            body.opens_until.map(|time| time.as_millisecond()).into(),
+            body.idempotency_key.into(),
         ];
         Some(Self {
             cells,
             position,
             at,
-            counters,
-            policy,
+            counters: body.counters,
+            policy: body.policy_hash,
         })
     }
 
@@ -173,16 +132,4 @@ impl Columns {
         }
         columns
     }
-}
-
-/// The position and time in a stamp, without building a tree: an audit reads millions. Only the
-/// provider and session can hold a quote or comma, and they lie between the two. A stamp of any
-/// other shape fails its leaf's hash.
-fn place(stamp: &str) -> Option<(u64, i64)> {
-    let position = stamp.rsplit(',').nth(6)?.parse().ok()?;
-    Some((position, milliseconds(stamp.split('"').nth(5)?)?))
-}
-
-fn milliseconds(time: &str) -> Option<i64> {
-    Some(time.parse::<Timestamp>().ok()?.as_millisecond())
 }

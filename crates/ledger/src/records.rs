@@ -76,7 +76,7 @@ impl Writer<'_> {
         let sealed = self.keys.receipt.place(body, &place);
         let sealed = sealed.map_err(|_| NOT_A_BODY)?;
         let record_hash = sealed.record_hash().map_err(|_| NOT_A_BODY)?;
-        let columns = Index::of(&sealed.body, &sealed.stamp).ok_or(NOT_A_BODY)?;
+        let columns = Index::of(&sealed).ok_or(NOT_A_BODY)?;
         columns.check()?;
 
         let leaf = tlog::leaf_hash(&receipt::log_entry(&sealed.body, &sealed.stamp));
@@ -94,12 +94,9 @@ impl Writer<'_> {
             index::COLUMNS
         );
         self.insert(&sql, &[&row[..], &columns.cells].concat())?;
-        for counter in &columns.counters {
+        for counter in columns.counters {
             let sql = "INSERT INTO counts (seq, counter, at) VALUES (?1, ?2, ?3)";
-            self.insert(
-                sql,
-                &[index.into(), counter.as_str().into(), columns.at.into()],
-            )?;
+            self.insert(sql, &[index.into(), counter.into(), columns.at.into()])?;
         }
         Ok(Record { index, sealed })
     }

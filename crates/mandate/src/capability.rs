@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use crate::Error;
 
-/// One thing that may be done, such as calling one tool. It is never a wildcard.
+/// One thing that may be done, such as calling one tool. No constructor makes a wildcard.
 ///
 /// Names come from the agent, so `%`, `:` and `*` in them are escaped in the [`id`](Self::id): a
 /// tool named `*` is granted that tool alone. Constructors and `FromStr` all take the plain name.
@@ -17,7 +17,7 @@ use crate::Error;
 /// assert_eq!(demanded.id(), "llm:call:llama3%3A8b");
 /// # Ok::<(), mandate::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Capability {
     id: String,
 }

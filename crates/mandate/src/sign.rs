@@ -7,7 +7,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
 use canon_hash::{Digest, json};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair as _};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{ALGORITHM, Capability, Error, Jwk, MAX_TOKEN_BYTES};
 
@@ -58,8 +58,10 @@ impl SigningKey {
     ///
     /// If the token would pass [`MAX_TOKEN_BYTES`], or the system's random generator fails.
     pub fn sign(&self, claims: &Claims) -> Result<String, Error> {
+        let mandate_id = &claims.mandate_id;
         // Text and integers always serialise, unless they pass the limit on a document.
-        let claims = canon_hash::to_vec(&claims.as_written()).map_err(|_| Error::TooLarge)?;
+        let claims =
+            canon_hash::to_vec(&Written { mandate_id, claims }).map_err(|_| Error::TooLarge)?;
         let mut token = self.header.clone();
         BASE64URL.encode_string(claims, &mut token);
         let signature = self
@@ -82,16 +84,15 @@ impl fmt::Debug for SigningKey {
 }
 
 /// What a mandate says. Anyone who holds the token can read it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claims {
-    /// Unique to this mandate; also written as `jti`.
+    /// Unique to this mandate.
+    #[serde(rename = "jti")]
     pub mandate_id: String,
     /// The issuer.
     pub iss: String,
     /// The agent that may act.
     pub sub: String,
-    /// The one executor that may accept it. TapPass's verifier refuses any token that has this.
-    pub aud: Option<String>,
     /// When it was issued, in Unix seconds.
     pub iat: i64,
     /// The first Unix second in which it is no longer valid.
@@ -104,44 +105,15 @@ pub struct Claims {
     pub action_hash: Digest,
     /// The signed record of the decision.
     pub receipt_id: String,
+    /// The one executor that may accept it. TapPass's verifier refuses any token that has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aud: Option<String>,
 }
 
-impl Claims {
-    fn as_written(&self) -> Written<'_> {
-        let grants = self.capabilities.iter().map(|it| Grant { id: it.id() });
-        Written {
-            mandate_id: &self.mandate_id,
-            jti: &self.mandate_id,
-            iss: &self.iss,
-            sub: &self.sub,
-            iat: self.iat,
-            exp: self.exp,
-            capabilities: grants.collect(),
-            policy_hash: &self.policy_hash,
-            action_hash: self.action_hash,
-            receipt_id: &self.receipt_id,
-            aud: self.aud.as_deref(),
-        }
-    }
-}
-
+/// TapPass reads the id as `mandate_id`, and JWT libraries as `jti`, so a token has both.
 #[derive(Serialize)]
 struct Written<'a> {
     mandate_id: &'a str,
-    jti: &'a str,
-    iss: &'a str,
-    sub: &'a str,
-    iat: i64,
-    exp: i64,
-    capabilities: Vec<Grant<'a>>,
-    policy_hash: &'a str,
-    action_hash: Digest,
-    receipt_id: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    aud: Option<&'a str>,
-}
-
-#[derive(Serialize)]
-struct Grant<'a> {
-    id: &'a str,
+    #[serde(flatten)]
+    claims: &'a Claims,
 }

@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
 use canon_hash::{Digest, Value};
 
-use crate::{ALGORITHM, Capability, Error, Jwks, MAX_TOKEN_BYTES, Spent};
+use crate::{ALGORITHM, Capability, Claims, Error, Jwks, MAX_TOKEN_BYTES, Spent};
 
 /// A mandate that passed every check. Only [`verify`] makes one.
 ///
@@ -44,8 +44,18 @@ impl Mandate {
         self.expires_at
     }
 
-    /// The whole signed object. Ours hold the fields of [`Claims`](crate::Claims).
-    pub fn claims(&self) -> &Value {
+    /// The claims of a mandate that crux-jev issued.
+    ///
+    /// # Errors
+    ///
+    /// If one is missing or of another type, as in a token that TapPass issued.
+    pub fn claims(&self) -> Result<Claims, Error> {
+        canon_hash::from_value(self.claims.clone())
+            .map_err(|_| Error::Malformed("its claims are not those that crux-jev writes"))
+    }
+
+    /// Every signed claim as JSON, whoever issued the token.
+    pub fn claims_json(&self) -> &Value {
         &self.claims
     }
 

@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 16;
 pub(crate) const TRAILING_BYTES: Error = Error::MalformedBody("bytes follow its end");
 pub(crate) const INDEFINITE: Error = Error::MalformedBody("it holds an item of indefinite length");
 pub(crate) const NOT_A_MAP: Error = Error::MalformedBody("it is not a map");
-pub(crate) const REPEATED_KEY: Error = Error::MalformedBody("a map repeats a key");
+const REPEATED_KEY: Error = Error::MalformedBody("a map repeats a key");
 const TOO_DEEP: Error = Error::MalformedBody("it nests deeper than 16 levels");
 const NOT_FINITE: Error = Error::MalformedBody("it holds a number that is not finite");
 const TOO_WIDE: Error = Error::MalformedBody("it holds an integer beyond 64 bits");
@@ -39,7 +39,7 @@ impl Writer {
         self
     }
 
-    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
+    fn text(&mut self, text: &str) -> &mut Self {
         self.put(|cbor| cbor.str(text))
     }
 
@@ -48,7 +48,7 @@ impl Writer {
     }
 
     /// Takes the narrowest width that holds the number exactly, as the daemon's encoder does.
-    pub(crate) fn float(&mut self, number: f64) -> &mut Self {
+    fn float(&mut self, number: f64) -> &mut Self {
         let single = number as f32;
         if f64::from(single) != number {
             self.put(|cbor| cbor.f64(number))
@@ -99,7 +99,7 @@ impl Writer {
 }
 
 /// Reads a value that `depth` maps and arrays enclose.
-pub(crate) fn read_value(cbor: &mut Decoder<'_>, depth: usize) -> Result<Value, Error> {
+fn read_value(cbor: &mut Decoder<'_>, depth: usize) -> Result<Value, Error> {
     Ok(match cbor.datatype().map_err(damaged)? {
         Type::String => cbor.str().map_err(damaged)?.into(),
         Type::Null => cbor.null().map(|()| Value::Null).map_err(damaged)?,
@@ -150,7 +150,7 @@ pub(crate) fn read_map_len(cbor: &mut Decoder<'_>) -> Result<u64, Error> {
     cbor.map().map_err(|_| NOT_A_MAP)?.ok_or(INDEFINITE)
 }
 
-pub(crate) fn read_key<'a>(cbor: &mut Decoder<'a>) -> Result<&'a str, Error> {
+fn read_key<'a>(cbor: &mut Decoder<'a>) -> Result<&'a str, Error> {
     cbor.str().map_err(|error| {
         if error.is_type_mismatch() {
             Error::MalformedBody("a map's key is not text")
@@ -170,13 +170,4 @@ pub(crate) fn damaged(error: minicbor::decode::Error) -> Error {
     } else {
         "it is not valid CBOR"
     })
-}
-
-/// Steps over one item and returns its bytes.
-pub(crate) fn read_raw<'a>(cbor: &mut Decoder<'a>) -> Result<&'a [u8], minicbor::decode::Error> {
-    let start = cbor.position();
-    cbor.skip()?;
-    cbor.input()
-        .get(start..cbor.position())
-        .ok_or_else(minicbor::decode::Error::end_of_input)
 }

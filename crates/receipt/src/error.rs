@@ -30,7 +30,7 @@ pub enum Error {
     MalformedBody(&'static str),
     /// A body lacks a field of its schema, or holds it with another type.
     #[error("the receipt body's `{0}` is missing or of the wrong type")]
-    InvalidField(&'static str),
+    InvalidField(String),
     /// A body or signature is of an unknown, perhaps newer, schema.
     #[error("the schema {0} is not known to this version")]
     UnsupportedSchema(String),

@@ -166,11 +166,10 @@ impl Stored<'_> {
     }
 
     fn request_id_matches(&self) -> bool {
-        let signed = self.receipt.text("provider_request_id");
-        let reference = reference(
-            signed,
-            self.receipt.text("invocation_id").unwrap_or_default(),
-        );
+        let Some(call) = self.receipt.model_invocation() else {
+            return false;
+        };
+        let reference = reference(call.provider_request_id.as_deref(), &call.invocation_id);
         self.equals_signed("request_id", "provider_request_id")
             && self.key.strip_prefix(KEY_PREFIX) == Some(reference)
     }
@@ -180,7 +179,12 @@ impl Stored<'_> {
     }
 
     fn equals_signed(&self, name: &str, signed_name: &str) -> bool {
-        member(&self.value, name) == self.receipt.body().get(signed_name).unwrap_or(&Value::Null)
+        member(&self.value, name)
+            == self
+                .receipt
+                .members()
+                .get(signed_name)
+                .unwrap_or(&Value::Null)
     }
 
     fn holds_digest(&self, name: &str, computed: Result<impl ToString, canon_hash::Error>) -> bool {

@@ -7,7 +7,8 @@ pub(crate) const CRUX_SCHEMA: &str = "cuecrux.receipt.body.v1";
 pub(crate) const OWN_SCHEMA: &str = "cruxjev.record.body.v1";
 
 /// What a receipt records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// A model was asked, and answered.
     ModelInvocation,
@@ -77,11 +78,5 @@ impl FromStr for Kind {
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
-    }
-}
-
-impl serde::Serialize for Kind {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
     }
 }

@@ -5,7 +5,7 @@ use crate::body::{self, required_text};
 use crate::error::require;
 use crate::record::{self, ALGORITHM, HASH_PREFIX, member, text};
 use crate::stamp::Stamp;
-use crate::{Error, Kind, OwnBody, SigningKey, UnverifiedReceipt, unverified};
+use crate::{Body, Error, Kind, SigningKey, UnverifiedReceipt, unverified};
 
 const MALFORMED_STAMP: Error =
     Error::MalformedRecord("its stamp is damaged, or of a version other than 1");
@@ -23,7 +23,6 @@ pub struct Sealed {
 #[derive(Clone, Debug)]
 pub struct SignedBody {
     bytes: Vec<u8>,
-    /// At least those that a record repeats.
     fields: Map,
     kind: Kind,
     key_id: String,
@@ -77,7 +76,7 @@ impl SigningKey {
         self.place(&self.sign_body(body)?, at)
     }
 
-    /// The half of [`seal`](Self::seal) that a log can do before it takes its lock.
+    /// The first step of [`seal`](Self::seal), which a log can take before it holds its lock.
     ///
     /// # Errors
     ///
@@ -91,16 +90,10 @@ impl SigningKey {
     ///
     /// # Errors
     ///
-    /// As [`OwnBody::encode`].
-    pub fn sign_own(&self, body: OwnBody) -> Result<SignedBody, Error> {
-        let bytes = body.encode()?;
-        let repeated = [
-            ("schema", Value::from(body.kind.schema())),
-            ("kind", body.kind.as_str().into()),
-            ("receipt_id", body.receipt_id.into()),
-            ("actor_passport", body.actor_passport.into()),
-        ];
-        Ok(self.signed(bytes, body.kind, repeated.into_iter().collect()))
+    /// As [`Body::encode`].
+    pub fn sign_own(&self, body: &Body) -> Result<SignedBody, Error> {
+        let members = body.members()?;
+        Ok(self.signed(unverified::encode(&members)?, body.content.kind(), members))
     }
 
     fn signed(&self, bytes: Vec<u8>, kind: Kind, fields: Map) -> SignedBody {
@@ -113,7 +106,7 @@ impl SigningKey {
         }
     }
 
-    /// The other half. A record has one key, so a body that another key signed is signed again.
+    /// The second step of [`seal`](Self::seal). A record has one key, so a body that another key signed is signed again.
     ///
     /// # Errors
     ///
@@ -219,6 +212,15 @@ impl Sealed {
     /// If the stamp is damaged.
     pub fn record_hash(&self) -> Result<String, Error> {
         self.with_stamp(|stamp| stamp.record_hash.to_owned())
+    }
+
+    /// The position in the chain and the time of writing, as the stamp gives them.
+    ///
+    /// # Errors
+    ///
+    /// If the stamp is damaged.
+    pub fn position_and_time(&self) -> Result<(u64, jiff::Timestamp), Error> {
+        self.with_stamp(|stamp| Ok((stamp.seq, stamp.ts.parse().map_err(|_| MALFORMED_STAMP)?)))?
     }
 
     fn with_stamp<T>(&self, read: impl FnOnce(Stamp<'_>) -> T) -> Result<T, Error> {

@@ -86,8 +86,7 @@ impl<'a> Stamp<'a> {
         })
     }
 
-    /// All of the record that its own signature covers. `fields` is the body, or at least the
-    /// members of it that a record repeats.
+    /// All of the record that its own signature covers. `fields` is the decoded body.
     pub(crate) fn unsigned_record(&self, body: &[u8], fields: &'a Map) -> Unsigned<'a> {
         let is_model = body::text(fields, "kind") == Some(Kind::ModelInvocation.as_str());
         let payload = Payload {

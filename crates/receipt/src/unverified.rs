@@ -1,21 +1,54 @@
-//! Reads bodies without checking any signature, for a store that indexes bodies which it checks by
-//! other means. Nothing here is evidence.
+//! Reads and writes bodies without checking any signature. Nothing here is evidence.
 
-use canon_hash::{Map, Value};
+use canon_hash::Map;
+use jiff::Timestamp;
 use minicbor::Decoder;
-use minicbor::data::Type;
+use outcome::Outcome;
+use serde::Deserialize;
 
-use crate::cbor::{self, TRAILING_BYTES, damaged};
+use crate::cbor::{self, TRAILING_BYTES, Writer};
 use crate::error::require;
 use crate::{Error, UnverifiedReceipt};
 
-/// The value of one of a body's members, borrowed from it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Member<'a> {
-    /// A text string.
-    Text(&'a str),
-    /// Any other CBOR item, for [`decode_item`].
-    Other(&'a [u8]),
+/// The members of a body that a store indexes, borrowed from its bytes.
+///
+/// An audit reads millions of bodies, so this skips the rest of a [`Body`](crate::Body).
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[expect(
+    missing_docs,
+    reason = "each is the field of that name in `Body` or `GovernDecision`"
+)]
+pub struct Searchable<'a> {
+    pub kind: &'a str,
+    pub receipt_id: &'a str,
+    pub actor_passport: &'a str,
+    pub behavior_id: Option<&'a str>,
+    pub pipeline_id: Option<&'a str>,
+    pub session_id: Option<&'a str>,
+    pub tool: Option<&'a str>,
+    pub outcome: Option<Outcome>,
+    pub policy_hash: Option<&'a str>,
+    #[serde(default)]
+    pub counters: Vec<&'a str>,
+    pub idempotency_key: Option<&'a str>,
+    pub approval_id: Option<&'a str>,
+    pub opens_fingerprint: Option<&'a str>,
+    pub opens_until: Option<Timestamp>,
+}
+
+impl<'a> Searchable<'a> {
+    /// Reads them from a body of any kind.
+    ///
+    /// # Errors
+    ///
+    /// If the body is not CBOR, or one of these members is missing, repeated or of the wrong type.
+    pub fn read(body: &'a [u8]) -> Result<Self, Error> {
+        let mut reader = minicbor_serde::Deserializer::new(body);
+        let members = Self::deserialize(&mut reader)
+            .map_err(|_| Error::MalformedBody("its searchable members cannot be read"))?;
+        require(cbor::at_end(reader.decoder()), TRAILING_BYTES)?;
+        Ok(members)
+    }
 }
 
 /// The body bytes that a claim carries.
@@ -27,54 +60,26 @@ pub fn body(claim: &UnverifiedReceipt) -> Result<Vec<u8>, Error> {
     claim.body_bytes()
 }
 
-/// Decodes a body.
+/// Decodes a body into its members.
 ///
 /// # Errors
 ///
 /// Unless it is one map, free of tags, byte strings, indefinite lengths, keys that are repeated or
 /// not text, numbers that are not finite or pass 64 bits, unknown simple values and nesting past 16.
 pub fn decode(body: &[u8]) -> Result<Map, Error> {
-    whole(body, |decoder| cbor::read_map(decoder, 0))
+    let mut decoder = Decoder::new(body);
+    let members = cbor::read_map(&mut decoder, 0)?;
+    require(cbor::at_end(&decoder), TRAILING_BYTES)?;
+    Ok(members)
 }
 
-/// Decodes a [`Member::Other`].
+/// Encodes any members as a body, in their order.
 ///
 /// # Errors
 ///
-/// As [`decode`], but the item need not be a map.
-pub fn decode_item(item: &[u8]) -> Result<Value, Error> {
-    whole(item, |decoder| cbor::read_value(decoder, 1))
-}
-
-/// Walks a body's members without allocating, and stops after the first error. Unlike [`decode`],
-/// it does not notice a repeated key or look inside a [`Member::Other`].
-pub fn members(body: &[u8]) -> impl Iterator<Item = Result<(&str, Member<'_>), Error>> {
-    let mut decoder = Decoder::new(body);
-    let mut remaining = Some(cbor::read_map_len(&mut decoder));
-    std::iter::from_fn(move || match remaining.take()? {
-        Err(error) => Some(Err(error)),
-        Ok(0) => (!cbor::at_end(&decoder)).then_some(Err(TRAILING_BYTES)),
-        Ok(count) => Some(read_member(&mut decoder).inspect(|_| remaining = Some(Ok(count - 1)))),
-    })
-}
-
-fn read_member<'a>(decoder: &mut Decoder<'a>) -> Result<(&'a str, Member<'a>), Error> {
-    let key = cbor::read_key(decoder)?;
-    if decoder.datatype().map_err(damaged)? == Type::String {
-        return Ok((key, Member::Text(decoder.str().map_err(damaged)?)));
-    }
-    Ok((
-        key,
-        Member::Other(cbor::read_raw(decoder).map_err(damaged)?),
-    ))
-}
-
-fn whole<T>(
-    bytes: &[u8],
-    read: impl FnOnce(&mut Decoder<'_>) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let mut decoder = Decoder::new(bytes);
-    let item = read(&mut decoder)?;
-    require(cbor::at_end(&decoder), TRAILING_BYTES)?;
-    Ok(item)
+/// If [`decode`] would refuse the result.
+pub fn encode(members: &Map) -> Result<Vec<u8>, Error> {
+    let mut cbor = Writer::new();
+    cbor.value(&members.clone().into(), 0)?;
+    Ok(cbor.finish())
 }

@@ -1,7 +1,9 @@
 use canon_hash::Map;
 
 use crate::error::require;
-use crate::{Checks, Error, Kind, ModelInvocation, PublicKey, Rejection, body};
+use crate::{
+    Body, Checks, Error, GovernDecision, Kind, ModelInvocation, PublicKey, Rejection, body,
+};
 
 /// A body that a pinned key signed. Verification is the only way to get one:
 ///
@@ -20,6 +22,10 @@ use crate::{Checks, Error, Kind, ModelInvocation, PublicKey, Rejection, body};
 #[derive(Clone, Debug)]
 pub struct Receipt {
     kind: Kind,
+    receipt_id: String,
+    tenant_id: String,
+    actor_passport: String,
+    created_at: String,
     key_id: String,
     bytes: Vec<u8>,
     body: Map,
@@ -35,7 +41,22 @@ impl Receipt {
 
     /// The signed id.
     pub fn receipt_id(&self) -> &str {
-        self.text("receipt_id").unwrap_or_default()
+        &self.receipt_id
+    }
+
+    /// Whose log it belongs to.
+    pub fn tenant_id(&self) -> &str {
+        &self.tenant_id
+    }
+
+    /// The agent or person who acted.
+    pub fn actor_passport(&self) -> &str {
+        &self.actor_passport
+    }
+
+    /// When its body says that it was made.
+    pub fn created_at(&self) -> &str {
+        &self.created_at
     }
 
     /// The id of the key that signed it.
@@ -43,14 +64,31 @@ impl Receipt {
         &self.key_id
     }
 
-    /// The signed body, decoded.
-    pub fn body(&self) -> &Map {
-        &self.body
+    /// The signed body, as the type of its kind.
+    ///
+    /// # Errors
+    ///
+    /// If a member of that kind is missing or of the wrong type. Verification does not check those.
+    pub fn body(&self) -> Result<Body, Error> {
+        Body::from_members(&self.body)
     }
 
-    /// A member of the signed body, if it is there and is text.
-    pub fn text(&self, field: &str) -> Option<&str> {
-        body::text(&self.body, field)
+    /// The Decision that it records.
+    ///
+    /// # Errors
+    ///
+    /// If it is of another kind, or as [`body`](Self::body).
+    pub fn decision(&self) -> Result<GovernDecision, Error> {
+        require(
+            self.kind == Kind::GovernDecision,
+            Error::WrongKind(Kind::GovernDecision),
+        )?;
+        body::read(&self.body)
+    }
+
+    /// Every signed member in order, including any that this release does not know.
+    pub fn members(&self) -> &Map {
+        &self.body
     }
 
     /// The bytes that were signed.
@@ -65,7 +103,7 @@ impl Receipt {
 
     /// The typed fields, if this is a model receipt.
     pub fn model_invocation(&self) -> Option<ModelInvocation> {
-        ModelInvocation::from_body(&self.body)
+        body::read(&self.body)
             .ok()
             .filter(|_| self.kind == Kind::ModelInvocation)
     }
@@ -173,9 +211,14 @@ impl Claim<'_> {
         }
         check_envelope(&mut checks, &self.body, &body);
 
+        let text = |name| body::required_text(&body, name).map(str::to_owned);
         Ok(Receipt {
             checks: checks.conclude()?,
             kind,
+            receipt_id: text("receipt_id")?,
+            tenant_id: text("tenant_id")?,
+            actor_passport: text("actor_passport")?,
+            created_at: text("created_at")?,
             key_id: self.key.map(PublicKey::key_id).unwrap_or_default(),
             bytes: self.body,
             body,

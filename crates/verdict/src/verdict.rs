@@ -22,9 +22,9 @@ pub struct Verdict {
     pub(crate) rule: Option<Arc<Rule>>,
     pub(crate) evidence: Value,
     /// The members of `details` that do not come from the deciding rule.
-    pub(crate) notes: Details,
+    pub(crate) notes: Option<Box<Details>>,
     /// Built on first use, since masking its labels runs the detectors.
-    pub(crate) details: OnceLock<Details>,
+    pub(crate) details: OnceLock<Box<Details>>,
     pub(crate) obligations: Vec<Obligation>,
     pub(crate) counters: Vec<String>,
     pub(crate) approval: Option<Box<ApprovalTerms>>,
@@ -68,12 +68,14 @@ impl Verdict {
     /// Which rule decided, and what it found.
     pub fn details(&self) -> &Details {
         let rule = self.rule.as_deref();
-        self.details.get_or_init(|| Details {
-            rule_id: self.rule_id().map(Into::into),
-            rule_kind: rule.map(|rule| rule.kind.name.into()),
-            category: rule.map(|rule| rule.category().into()),
-            evidence: self.evidence(),
-            ..self.notes.clone()
+        self.details.get_or_init(|| {
+            Box::new(Details {
+                rule_id: self.rule_id().map(Into::into),
+                rule_kind: rule.map(|rule| rule.kind.name.into()),
+                category: rule.map(|rule| rule.category().into()),
+                evidence: self.evidence(),
+                ..self.notes.as_deref().cloned().unwrap_or_default()
+            })
         })
     }
 

@@ -109,7 +109,6 @@ fn list(requests: &[ApprovalRequest]) -> View {
 
 fn view(request: &ApprovalRequest) -> View {
     let approval = &request.approval;
-    let details = &request.details;
     let view = View::default()
         .field("request", &approval.request_id)
         .field("state", request.state.as_str())
@@ -118,7 +117,7 @@ fn view(request: &ApprovalRequest) -> View {
             "reason",
             format!("{} (rule {})", request.reason, approval.matched_rule),
         )
-        .field("evidence", &details["evidence"])
+        .field("evidence", &request.details.evidence)
         .field("tier", approval.tier.as_str())
         .field("expires", clock::seconds(approval.expires_at))
         .field_if("decided by", approval.decided_by.as_ref());

@@ -45,7 +45,10 @@ impl Command {
             }
             Self::Show(_) => {
                 let keyring = opened.home().keyring().display().to_string();
-                let keys = output::merge(opened.describe_keys()?, json!({"keyring": keyring}));
+                let keys = output::merge(
+                    canon_hash::to_value(&opened.describe_keys()?)?,
+                    json!({"keyring": keyring}),
+                );
                 context.output.fields(&keys)
             }
             Self::Rotate => {
@@ -53,8 +56,10 @@ impl Command {
                 output::note(
                     "Give auditors the new `key show --keyring`, and executors the new `key show --jwks`.",
                 );
-                let keys =
-                    output::merge(opened.describe_keys()?, json!({"receipt_id": receipt_id}));
+                let keys = output::merge(
+                    canon_hash::to_value(&opened.describe_keys()?)?,
+                    json!({"receipt_id": receipt_id}),
+                );
                 context.output.fields(&keys)
             }
         }?;

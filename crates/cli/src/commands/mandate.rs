@@ -72,7 +72,7 @@ impl Command {
                 .map_err(refused)?;
         }
         context.output.fields(
-            &json!({"valid": true, "key_id": mandate.key_id(), "claims": mandate.claims()}),
+            &json!({"valid": true, "key_id": mandate.key_id(), "claims": mandate.claims_json()}),
         )?;
         Ok(Exit::Success)
     }

@@ -1,5 +1,7 @@
 use std::fs;
 
+use ledger::Slot;
+
 use crate::govern::{REFUND, SEARCH, starter, text};
 use crate::sandbox::Sandbox;
 
@@ -314,4 +316,74 @@ fn an_export_never_replaces_a_file_of_the_home() {
         .run(&["audit", "export", "--output", "home/../home/ledger.db"])
         .exits(2);
     sandbox.run(&["audit", "verify"]).exits(0);
+}
+
+/// Records a copy of a Decision, with its input, as another release might have made it.
+fn record_copy(sandbox: &Sandbox, id: &str, change: impl FnOnce(&mut receipt::GovernDecision)) {
+    let env = home::Env::default().with("CRUX_JEV_HOME", sandbox.home());
+    let home = home::OpenHome::from_env(&env).unwrap();
+    let copied = home.write(|writer, keychain| {
+        let original = writer.record(id)?.unwrap();
+        let input = writer.attachment(original.index, Slot::Input)?.unwrap();
+        let mut decision = keychain.verify(&original)?.decision().unwrap();
+        change(&mut decision);
+        let content = receipt::Content::GovernDecision(Box::new(decision));
+        let id = home::record::append(writer, keychain, "bot", content, home.now())?;
+        let copy = writer.record(&id)?.unwrap();
+        Ok(writer.attach(copy.index, Slot::Input, &input)?)
+    });
+    copied.unwrap();
+}
+
+#[test]
+fn what_only_another_release_can_reproduce_is_neither_a_match_nor_tampering() {
+    // `printf 'retired = 1' | sha256sum`
+    const OLD_POLICY: &str =
+        "sha256:5ee447f6de6c1b33f7af97e94308cee69024d342e134a400b96d63f6a374f091";
+    let (sandbox, ids) = logged();
+    let (plain, masked) = (&ids[0], &ids[2]);
+    let counts = |exit| {
+        let report = &sandbox.run(&["audit", "reproduce"]).json(exit);
+        ["matched", "other_evaluator", "unsupported", "mismatched"]
+            .map(|it| report[it].as_u64().unwrap())
+    };
+    record_copy(&sandbox, masked, |it| it.evaluator = "0".into());
+    assert_eq!(counts(0), [6, 0, 0, 0]);
+    record_copy(&sandbox, masked, |it| {
+        (it.evaluator, it.reason) = ("0".into(), "older".into())
+    });
+    assert_eq!(counts(1), [6, 1, 0, 0]);
+
+    sql(
+        &sandbox,
+        &format!("INSERT INTO policies VALUES ('{OLD_POLICY}', 'retired = 1')"),
+    );
+    record_copy(&sandbox, masked, |it| it.policy_hash = OLD_POLICY.into());
+    record_copy(&sandbox, plain, |it| it.policy_hash = OLD_POLICY.into());
+    record_copy(&sandbox, plain, |it| {
+        it.observations = canon_hash::json!({"newer": 1})
+    });
+    record_copy(&sandbox, plain, |_| {});
+    assert_eq!(counts(1), [7, 1, 3, 0]);
+
+    // An allow that changed nothing needs no old policy to be compared.
+    let policy = crate::sandbox::repository("policies/starter.toml");
+    let tried = &sandbox
+        .run(&["audit", "what-if", "--policy", &policy])
+        .json(0);
+    assert_eq!(
+        ["same", "changed", "indeterminate"].map(|it| &tried[it]),
+        [8, 0, 3]
+    );
+
+    record_copy(&sandbox, plain, |it| it.reason = "forged".into());
+    assert_eq!(counts(4), [7, 1, 3, 1]);
+    sql(
+        &sandbox,
+        "UPDATE policies SET source = 'retired = 2' WHERE source = 'retired = 1'",
+    );
+    assert_eq!(
+        sandbox.run(&["audit", "reproduce"]).json(4)["code"],
+        "policy_edited"
+    );
 }

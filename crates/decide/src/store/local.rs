@@ -111,7 +111,7 @@ impl Store for LedgerStore<'_> {
                 completed_at: draft.completed_at.map(Into::into),
                 ..ModelInvocation::default()
             };
-            writer.append(body.encode(), None, now)?;
+            writer.append(body.encode().map_err(home::record::unencodable)?, None, now)?;
             let mut put = |fact| {
                 self.put(
                     writer,

@@ -22,7 +22,7 @@ pub struct Entry {
     pub kind: Option<Kind>,
     /// A Decision's outcome. A verified block is still a block.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub outcome: Option<String>,
+    pub outcome: Option<receipt::Outcome>,
     pub model_version: Option<String>,
     pub provider: Option<String>,
     pub provider_request_id: Option<String>,
@@ -96,16 +96,16 @@ impl Entry {
     }
 
     fn describe(id: Option<&str>, receipt: &Receipt) -> Self {
-        let signed = |field| receipt.text(field).map(str::to_owned);
+        let call = receipt.model_invocation();
         Self {
             kind: Some(receipt.kind()),
-            outcome: signed("outcome"),
-            model_version: signed("model_version"),
-            provider: signed("provider"),
-            provider_request_id: signed("provider_request_id"),
-            tenant_id: signed("tenant_id"),
-            actor_passport: signed("actor_passport"),
-            created_at: signed("created_at"),
+            outcome: receipt.decision().ok().map(|decision| decision.outcome),
+            model_version: call.as_ref().and_then(|call| call.model_version.clone()),
+            provider: call.as_ref().map(|call| call.provider.clone()),
+            provider_request_id: call.and_then(|call| call.provider_request_id),
+            tenant_id: Some(receipt.tenant_id().into()),
+            actor_passport: Some(receipt.actor_passport().into()),
+            created_at: Some(receipt.created_at().into()),
             recorded_at: receipt.recorded_at().map(Into::into),
             key_id: Some(receipt.key_id().into()),
             ..Self::named(id)

@@ -1,14 +1,13 @@
 //! Turning a verdict into a signed body and a mandate.
 
-use canon_hash::Value;
 use diagnostic::Error;
 use gate::ApprovalRequest;
 use home::clock;
 use home::keys::{self, Keychain};
-use home::record::Draft;
+use home::record;
 use jiff::Timestamp;
 use mandate::{Capability, Claims};
-use receipt::Kind;
+use receipt::{Content, GovernDecision};
 use uuid::Uuid;
 use verdict::{Approval, Decision, EVALUATOR_VERSION, Issued, Outcome, Verdict};
 
@@ -18,11 +17,12 @@ use super::observe::Judgment;
 use crate::approvals;
 
 /// What a Decision does to an approval request.
+#[derive(PartialEq)]
 enum Effect {
-    Opens(Approval),
-    Spends(Approval),
+    Opens,
+    Spends,
     /// It joins a pending request, or is blocked by a denied one.
-    Names(Approval),
+    Names,
 }
 
 impl Evaluation<'_> {
@@ -51,44 +51,39 @@ impl Evaluation<'_> {
         let (behavior_id, behavior_label) = id_and_label(self.behavior.behavior_id(), for_behavior);
         let (pipeline_id, pipeline_label) = id_and_label(self.behavior.pipeline_id(), for_pipeline);
 
-        let draft = Draft::named(
-            format!("r_{for_receipt}"),
-            Kind::GovernDecision,
-            self.labels.agent.clone(),
-        );
-        let receipt_id = draft.receipt_id.clone();
+        let receipt_id = format!("r_{for_receipt}");
         let (mandate_id, mandate) = self.mint(keychain, &verdict, &receipt_id, now)?.unzip();
-        let draft = draft
-            .with("behavior_id", behavior_label)
-            .with("pipeline_id", pipeline_label)
-            .with("session_id", &self.labels.session)
-            .with("behavior_type", self.behavior.kind().as_str())
-            .with("phase", self.behavior.phase().as_str())
-            .with("tool", &self.labels.tool)
-            .with_members(verdict.summary())
-            .with("policy_hash", self.policy.hash())
-            .with("evaluator", EVALUATOR_VERSION)
-            .with("input_commitment", &self.input.commitment)
-            .with("observations", canon_hash::to_value(&observations)?)
-            .with(
-                "counters",
-                Some(verdict.counters()).filter(|counters| !counters.is_empty()),
-            )
-            .with("mandate_id", mandate_id)
-            .with(
-                "idempotency_key",
-                self.idempotency
-                    .as_ref()
-                    .map(|idempotency| idempotency.key.as_str()),
-            );
-        let action = matches!(effect, Some(Effect::Opens(_)))
-            .then(|| approvals::action(self.behavior, self.prepared.payload()));
-        let body = with_approval(draft, effect.as_ref())?.sign(keychain, now)?;
-        let approval = effect.map(
-            |(Effect::Opens(approval) | Effect::Spends(approval) | Effect::Names(approval))| {
-                approval
-            },
-        );
+        let (effect, approval) = effect.unzip();
+        let opened = approval.as_ref().filter(|_| effect == Some(Effect::Opens));
+        // The ledger finds the records that change a request's state by `approval_id`.
+        let changed = approval.as_ref().filter(|_| effect != Some(Effect::Names));
+        let obligations = verdict.obligations().iter().map(canon_hash::to_value);
+        let content = Content::GovernDecision(Box::new(GovernDecision {
+            behavior_id: behavior_label,
+            pipeline_id: pipeline_label,
+            session_id: self.labels.session.clone(),
+            behavior_type: self.behavior.kind().as_str().into(),
+            phase: self.behavior.phase().as_str().into(),
+            tool: self.labels.tool.clone(),
+            outcome: verdict.outcome(),
+            reason: verdict.reason().into(),
+            details: verdict.details().clone(),
+            obligations: obligations.collect::<Result<_, _>>()?,
+            policy_hash: self.policy.hash().into(),
+            evaluator: EVALUATOR_VERSION.into(),
+            input_commitment: self.input.commitment.clone(),
+            observations: canon_hash::to_value(&observations)?,
+            counters: verdict.counters().into(),
+            mandate_id,
+            idempotency_key: self.idempotency.as_ref().map(|it| it.key.clone()),
+            approval_id: changed.map(|request| request.request_id.clone()),
+            opens_fingerprint: opened.map(|request| request.fingerprint.clone()),
+            opens_until: opened.map(|request| clock::milliseconds(request.expires_at)),
+            approval: approval.clone(),
+        }));
+        let agent = self.labels.agent.clone();
+        let body = record::sign(keychain, receipt_id.clone(), agent, content, now)?;
+        let action = opened.map(|_| approvals::action(self.behavior, self.prepared.payload()));
         let issued = Issued {
             behavior_id,
             pipeline_id,
@@ -146,13 +141,14 @@ fn effect(
     verdict: &Verdict,
     seen: Option<(String, Option<ApprovalRequest>)>,
     now: Timestamp,
-) -> Result<Option<Effect>, Error> {
+) -> Result<Option<(Effect, Approval)>, Error> {
     Ok(match (verdict.outcome(), verdict.approval(), seen) {
         (Outcome::Allow, Some(_), Some((_, Some(request)))) => {
-            Some(Effect::Spends(request.approval))
+            Some((Effect::Spends, request.approval))
         }
-        (Outcome::Escalate, Some(terms), Some((fingerprint, None))) => {
-            Some(Effect::Opens(Approval {
+        (Outcome::Escalate, Some(terms), Some((fingerprint, None))) => Some((
+            Effect::Opens,
+            Approval {
                 request_id: format!("apr_{}", Uuid::new_v4().simple()),
                 fingerprint,
                 tier: terms.tier,
@@ -161,10 +157,10 @@ fn effect(
                 decided_by: None,
                 decided_at: None,
                 assertion_id: None,
-            }))
-        }
+            },
+        )),
         (Outcome::Escalate | Outcome::Block, _, Some((_, Some(request)))) => {
-            Some(Effect::Names(request.approval))
+            Some((Effect::Names, request.approval))
         }
         (Outcome::Allow, None, _) | (Outcome::Block, ..) => None,
         (Outcome::Allow | Outcome::Escalate, ..) => {
@@ -174,26 +170,6 @@ fn effect(
             ));
         }
     })
-}
-
-/// `approval_id` marks the records that change a request's state; the ledger finds them by it.
-fn with_approval(draft: Draft, effect: Option<&Effect>) -> Result<Draft, Error> {
-    let (draft, approval) = match effect {
-        None => return Ok(draft),
-        Some(Effect::Names(approval)) => (draft, approval),
-        Some(Effect::Spends(approval)) => {
-            (draft.with("approval_id", &approval.request_id), approval)
-        }
-        Some(Effect::Opens(approval)) => {
-            let draft = draft
-                .with("approval_id", &approval.request_id)
-                .with("opens_fingerprint", &approval.fingerprint)
-                .with("opens_until", clock::milliseconds(approval.expires_at));
-            (draft, approval)
-        }
-    };
-    let approval: Value = canon_hash::to_value(approval)?;
-    Ok(draft.with("approval", approval))
 }
 
 /// They sort by time, so that the ledger's indexes grow at one end.

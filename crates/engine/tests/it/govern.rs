@@ -208,11 +208,11 @@ fn jev_sees_only_redacted_input_and_its_receipt_is_linked() {
         assert_eq!(decision.outcome().as_str(), outcome);
 
         let asked = &audit::entries(&rig.engine, &Filter::default(), 9).unwrap()[1];
-        assert_eq!(asked.text("kind"), "model_invocation");
+        assert_eq!(asked.fields["kind"].as_str().unwrap(), "model_invocation");
         assert!(
             decision.details().jev[0]
                 .to_string()
-                .contains(asked.text("receipt_id"))
+                .contains(asked.fields["receipt_id"].as_str().unwrap())
         );
         assert!(reproduces(&rig));
         let [request] = &jev.requests()[..] else {
@@ -312,7 +312,7 @@ fn audit_signing_puts_a_proof_in_the_decision() {
     let auditor = Auditor::new(&Env::default(), Some(&rig.engine.home().keyring())).unwrap();
     let entry = auditor.verify_proof(decision.proof().unwrap()).unwrap();
     assert_eq!(
-        (entry.index, entry.text("receipt_id")),
+        (entry.index, entry.fields["receipt_id"].as_str().unwrap()),
         (1, decision.receipt_id())
     );
 }
@@ -329,7 +329,9 @@ fn a_running_engine_follows_a_rotation_made_elsewhere() {
     let key_of = |decision: &Decision| {
         audit::entry(&rig.engine, decision.receipt_id())
             .unwrap()
-            .text("key_id")
+            .fields["key_id"]
+            .as_str()
+            .unwrap()
             .to_owned()
     };
     assert_eq!(key_of(&after), other.public_key().unwrap().key_id());
@@ -353,10 +355,7 @@ fn the_first_mandate_after_a_rotation_needs_only_the_new_key() {
 
     let header = decision.mandate().unwrap().split('.').next().unwrap();
     let header = canon_hash::parse(&BASE64_URL_SAFE_NO_PAD.decode(header).unwrap()).unwrap();
-    assert_eq!(
-        header["kid"],
-        other.describe_keys().unwrap()["mandate_key_id"]
-    );
+    assert_eq!(header["kid"], other.describe_keys().unwrap().mandate_key_id);
 }
 
 #[test]
@@ -376,8 +375,8 @@ fn a_jev_receipt_does_not_confirm_a_guess_at_the_action() {
     assert_eq!([(); 2].map(|()| rig.outcome(&with_ssn())), ["allow"; 2]);
     let entries = audit::entries(&rig.engine, &Filter::default(), 9).unwrap();
     assert_ne!(
-        entries[1].text("prompt_hash"),
-        entries[3].text("prompt_hash")
+        entries[1].fields["prompt_hash"].as_str().unwrap(),
+        entries[3].fields["prompt_hash"].as_str().unwrap()
     );
 }
 

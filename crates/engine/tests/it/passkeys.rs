@@ -139,7 +139,7 @@ fn the_signed_tier_needs_an_assertion_for_that_request_and_keeps_it() {
     let allowed = rig.govern(&call("wire", json!({"amount": 1})));
     assert_eq!(
         allowed.approval().unwrap().assertion_id.as_deref(),
-        Some(grant.text("assertion_id"))
+        Some(grant.fields["assertion_id"].as_str().unwrap())
     );
 }
 

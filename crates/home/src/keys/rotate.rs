@@ -1,10 +1,9 @@
-use canon_hash::{Value, json};
 use diagnostic::Error;
-use receipt::{Kind, PublicKey};
+use receipt::{Content, KeyRotation, KeySet, PublicKey};
 
 use super::{Keychain, PublicKeys, Secrets, read_jwks, write_jwks};
 use crate::OpenHome;
-use crate::record::Draft;
+use crate::record;
 
 impl OpenHome {
     /// The key that signs records now.
@@ -31,11 +30,11 @@ impl OpenHome {
         read_jwks(&self.home().jwks())
     }
 
-    /// Names the current keys: `key_id`, `public_key_hex`, `log_key` and `mandate_key_id`.
+    /// The public halves of the current keys.
     ///
     /// # Errors
     /// The home's keys cannot be read.
-    pub fn describe_keys(&self) -> Result<Value, Error> {
+    pub fn describe_keys(&self) -> Result<KeySet, Error> {
         Ok(self.keychain()?.describe())
     }
 
@@ -60,24 +59,26 @@ impl OpenHome {
         jwks.add(new.mandate.jwk());
         write_jwks(home, &jwks)?;
 
-        let draft = Draft::new(Kind::KeyRotation, self.keychain()?.label(operator))
-            .with("old", self.describe_keys()?)
-            .with("new", new.describe());
-        let receipt_id = draft.receipt_id.clone();
-        self.write(|writer, _| draft.append(writer, self.now()))?;
+        let rotation = Content::KeyRotation(KeyRotation {
+            old: self.describe_keys()?,
+            new: new.describe(),
+        });
+        let receipt_id = self.write(|writer, keychain| {
+            record::append(writer, keychain, operator, rotation, self.now())
+        })?;
         secrets.write(&home.keys())?;
         Ok(receipt_id)
     }
 }
 
 impl Keychain {
-    fn describe(&self) -> Value {
+    fn describe(&self) -> KeySet {
         let key = self.ledger.receipt.public_key();
-        json!({
-            "key_id": key.key_id(),
-            "public_key_hex": key.to_hex(),
-            "log_key": self.ledger.log.verifier().to_string(),
-            "mandate_key_id": self.mandate.jwk().kid(),
-        })
+        KeySet {
+            key_id: key.key_id(),
+            public_key_hex: key.to_hex(),
+            log_key: self.ledger.log.verifier().to_string(),
+            mandate_key_id: self.mandate.jwk().kid().into(),
+        }
     }
 }

@@ -135,12 +135,10 @@ fn the_longest_ids_fit_every_index() {
     };
     let store = Store::new();
     let append = |tool_bytes| {
-        let mut body = crate::store::body(
+        let body = crate::store::decision(
             &noise(0, 1024),
-            json!({"outcome": "allow", "session_id": noise(1, 1024), "tool": noise(2, tool_bytes)}),
+            json!({"actor_passport": noise(3, 1024), "outcome": "allow", "session_id": noise(1, 1024), "tool": noise(2, tool_bytes)}),
         );
-        body.actor_passport = noise(3, 1024);
-        let body = body.encode().unwrap();
         (store.ledger).write(&store.keys, |writer| writer.append(body, None, at(0)))
     };
     assert!(matches!(append(553), Err(Error::Invalid { .. })));

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use ledger::{
     Audit, Error, Keys, Ledger, Location, NewFact, Reader, Record, SealingKey, SignedHead, Writer,
 };
-use receipt::{Keyring, Kind, OwnBody};
+use receipt::Keyring;
 use tempfile::TempDir;
 
 use crate::database::Database;
@@ -28,18 +28,13 @@ pub(crate) fn at(seconds: i64) -> Timestamp {
 
 /// The body of a Decision with these fields.
 pub(crate) fn decision(id: &str, fields: Value) -> Vec<u8> {
-    body(id, fields).encode().unwrap()
-}
-
-pub(crate) fn body(id: &str, fields: Value) -> OwnBody {
-    OwnBody {
-        kind: Kind::GovernDecision,
-        receipt_id: id.into(),
-        tenant_id: "local".into(),
-        actor_passport: "bot".into(),
-        created_at: "2027-01-02T03:04:05.123Z".into(),
-        fields: fields.as_object().unwrap().clone(),
-    }
+    let mut body = json!({
+        "schema": "cruxjev.record.body.v1", "kind": "govern_decision", "receipt_id": id,
+        "tenant_id": "local", "actor_passport": "bot", "created_at": "2027-01-02T03:04:05.123Z",
+    });
+    let members = body.as_object_mut().unwrap();
+    members.extend(fields.as_object().unwrap().clone());
+    receipt::unverified::encode(members).unwrap()
 }
 
 pub(crate) fn keys(seed: u8) -> Keys {

@@ -32,7 +32,8 @@ fn claims_have_the_shape_that_tappass_reads() {
         "capabilities": [{"id": "tool:call:refund"}], "policy_hash": "sha256:p",
         "action_hash": claims("refund").action_hash, "receipt_id": "r_1",
     });
-    assert_eq!(*mandate.claims(), expected);
+    assert_eq!(*mandate.claims_json(), expected);
+    assert_eq!(mandate.claims().unwrap(), claims("refund"));
 }
 
 #[test]

@@ -121,7 +121,10 @@ impl<'a, C> Decode<'a, C> for Header<'a> {
                 Type::String => Label::Text(decoder.str()?),
                 _ => Label::Number(decoder.i64()?),
             };
-            if values.insert(label, cbor::read_raw(decoder)?).is_some() {
+            let start = decoder.position();
+            decoder.skip()?;
+            let value = decoder.input().get(start..decoder.position());
+            if values.insert(label, value.unwrap_or_default()).is_some() {
                 return Err(decode::Error::message("repeated label"));
             }
         }

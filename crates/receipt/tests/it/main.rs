@@ -10,10 +10,9 @@ mod keys;
 mod records;
 mod vectors;
 
-use canon_hash::{Value, json};
+use canon_hash::{Map, Value, json};
 use receipt::{
-    Expected, Keyring, Kind, OwnBody, Placement, Receipt, Rejection, Sealed, SigningKey,
-    UnverifiedReceipt,
+    Expected, Keyring, Placement, Receipt, Rejection, Sealed, SigningKey, UnverifiedReceipt,
 };
 
 use self::harness::text;
@@ -31,15 +30,15 @@ fn verify(json: &[u8]) -> Result<Receipt, Rejection> {
     UnverifiedReceipt::parse(json)?.verify(&Keyring::new(key().public_key()), &Expected::default())
 }
 
-fn decision(fields: Value) -> OwnBody {
-    OwnBody {
-        kind: Kind::GovernDecision,
-        receipt_id: "r_1".into(),
-        tenant_id: "local".into(),
-        actor_passport: "zoë".into(),
-        created_at: "2026-09-22T20:42:51Z".into(),
-        fields: fields.as_object().unwrap().clone(),
-    }
+/// The members of the Decision in the vectors, which Python wrote, with these put in.
+fn decision(changes: Value) -> Map {
+    let vectors = include_bytes!("../../../../fixtures/vectors/body.v1.json");
+    let vectors = &canon_hash::parse(vectors).unwrap();
+    let mut cases = vectors["cases"].as_array().unwrap().iter();
+    let case = cases.find(|case| case["id"] == "decision").unwrap();
+    let mut members: Map = canon_hash::from_slice(text(&case["fields_json"]).as_bytes()).unwrap();
+    members.extend(changes.as_object().unwrap().clone());
+    members
 }
 
 fn sealed_decision() -> Sealed {
@@ -48,6 +47,9 @@ fn sealed_decision() -> Sealed {
         ..Placement::default()
     };
     key()
-        .seal(decision(json!({"outcome": "block"})).encode().unwrap(), &at)
+        .seal(
+            receipt::unverified::encode(&decision(json!({}))).unwrap(),
+            &at,
+        )
         .unwrap()
 }

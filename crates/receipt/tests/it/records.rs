@@ -88,8 +88,11 @@ fn checks_keep_the_names_and_order_that_scripts_read() {
             .contains(&("body_kind_govern_decision", true))
     );
     assert_eq!(
-        (decision.text("outcome"), decision.model_invocation()),
-        (Some("block"), None)
+        (
+            decision.decision().unwrap().outcome,
+            decision.model_invocation()
+        ),
+        (receipt::Outcome::Allow, None)
     );
 }
 
@@ -138,7 +141,8 @@ fn signing_in_two_steps_gives_the_same_record_whoever_took_the_first() {
         ..Placement::default()
     };
     for first in [key(), SigningKey::from_seed(&[8; 32])] {
-        let body = first.sign_own(crate::decision(json!({"outcome": "block"})));
+        let body =
+            first.sign_own(&receipt::Body::from_members(&crate::decision(json!({}))).unwrap());
         assert_eq!(key().place(&body.unwrap(), &at), Ok(sealed_decision()));
     }
 }

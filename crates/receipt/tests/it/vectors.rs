@@ -4,8 +4,8 @@ use canon_hash::{Value, json};
 use receipt::fact::{self, DecisionFact};
 use receipt::state::Layout;
 use receipt::{
-    Error, Expected, Keyring, ModelInvocation, OwnBody, PromptHash, PublicKey, Receipt, Rejection,
-    RetrievalSetHash, Sealed, UnverifiedReceipt, body_hash, log_entry, unverified,
+    Error, Expected, Keyring, PromptHash, PublicKey, Receipt, Rejection, RetrievalSetHash, Sealed,
+    UnverifiedReceipt, body_hash, log_entry, unverified,
 };
 
 use crate::harness::{self, text};
@@ -48,22 +48,6 @@ fn verified(case: &Value) -> Result<Receipt, Rejection> {
         .verify(&keyring(case)?, &expected)
 }
 
-fn encode(fields: &Value) -> Result<Vec<u8>, Error> {
-    let members = fields.as_object().unwrap();
-    if fields["kind"] == "model_invocation" {
-        return Ok(ModelInvocation::from_body(members)?.encode());
-    }
-    let body = OwnBody {
-        kind: text(&fields["kind"]).parse()?,
-        receipt_id: text(&fields["receipt_id"]).into(),
-        tenant_id: text(&fields["tenant_id"]).into(),
-        actor_passport: text(&fields["actor_passport"]).into(),
-        created_at: text(&fields["created_at"]).into(),
-        fields: members.clone().into_iter().skip(6).collect(),
-    };
-    body.encode()
-}
-
 #[test]
 fn states_pass() {
     run(
@@ -94,11 +78,13 @@ fn bodies_pass() {
         include_str!("../../../../fixtures/vectors/body.v1.json"),
         |case| {
             let body = const_hex::decode(text(&case["body_hex"])).unwrap();
-            let fields = Value::Object(unverified::decode(&body)?);
+            let fields = unverified::decode(&body)?;
             if case["flags"][0] != "decode-only" {
-                assert_eq!(encode(&fields)?, body, "{}", case["id"]);
+                assert_eq!(unverified::encode(&fields)?, body, "{}", case["id"]);
             }
-            Ok(json!({"fields_json": fields.to_string(), "body_hash": body_hash(&body)}))
+            Ok(
+                json!({"fields_json": Value::from(fields).to_string(), "body_hash": body_hash(&body)}),
+            )
         },
     );
 }

@@ -206,9 +206,11 @@ impl CallerView<'_> {
             .into_iter()
             .next()
             .map(|it| it.actor.unwrap_or_default());
-        let mut owners = first_writer
-            .into_iter()
-            .chain(source.flatten().as_ref().map(actor_of));
+        let mut owners = first_writer.into_iter().chain(
+            source
+                .flatten()
+                .map(|it| actor_of(&it).unwrap_or_default().to_owned()),
+        );
         if owners.all(|owner| self.caller.is(&owner)) {
             return Ok(());
         }

@@ -133,7 +133,8 @@ impl CallerView<'_> {
             let now = self.home.now();
             let session = draft.session_id.take().map(|id| keychain.label(&id.0));
             let body = draft.into_body(keychain.label(&self.caller.name), clock::seconds(now));
-            Ok(writer.append(body.encode(), session.as_deref(), now)?)
+            let body = body.encode().map_err(home::record::unencodable)?;
+            Ok(writer.append(body, session.as_deref(), now)?)
         })?;
         let record = &whole(&record)?;
         let payload = &record["payload"];

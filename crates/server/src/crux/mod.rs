@@ -50,10 +50,7 @@ pub(crate) fn is_history(entity: &str) -> bool {
 }
 
 /// Whom a record names, unverified. It only hides records: nothing is trusted because of it.
-fn actor_of(record: &ledger::Record) -> String {
-    let body = receipt::unverified::decode(&record.sealed.body).unwrap_or_default();
-    body.get("actor_passport")
-        .and_then(Value::as_str)
-        .unwrap_or_default()
-        .into()
+fn actor_of(record: &ledger::Record) -> Option<&str> {
+    let body = receipt::unverified::Searchable::read(&record.sealed.body);
+    body.ok().map(|body| body.actor_passport)
 }

@@ -138,7 +138,7 @@ impl CallerView<'_> {
     fn find(&self, reader: &mut Reader<'_>, receipt_id: &str) -> Result<Record, Error> {
         let record = reader.record(receipt_id)?;
         record
-            .filter(|record| self.caller.sees(&actor_of(record)))
+            .filter(|record| self.caller.sees(actor_of(record).unwrap_or_default()))
             .ok_or_else(|| Error::not_found("record_not_found", "there is no record with this id"))
     }
 }

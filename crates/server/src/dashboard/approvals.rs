@@ -177,6 +177,7 @@ struct RequestPage {
     operator: Operator,
     has_passkey: bool,
     card: Card,
+    details: Value,
     ruling: Option<String>,
 }
 
@@ -190,6 +191,7 @@ pub(super) async fn show(
         render(&RequestPage {
             has_passkey: !engine::passkeys::list(engine, Some(&operator.name))?.is_empty(),
             operator,
+            details: canon_hash::to_value(&request.details)?,
             ruling: ruling_record(engine, &request)?,
             card: Card::new(request, SHOWN_BYTES),
         })
@@ -213,9 +215,11 @@ fn ruling_record(engine: &Engine, request: &ApprovalRequest) -> Result<Option<St
         until: at.checked_add(SignedDuration::from_millis(1)).ok(),
         ..Filter::default()
     };
-    let mut rulings = audit::entries(engine, &filter, PAGE as u64)?.into_iter();
-    let ruling = rulings.find(|entry| entry.text("approval_id") == request.approval.request_id);
-    Ok(ruling.map(|entry| entry.text("receipt_id").into()))
+    let mut rulings = audit::entries(engine, &filter, PAGE as u64)?
+        .into_iter()
+        .flat_map(|entry| entry.body);
+    let ruling = rulings.find(|it| it.content.approval_id() == Some(&request.approval.request_id));
+    Ok(ruling.map(|body| body.receipt_id))
 }
 
 #[derive(Deserialize)]

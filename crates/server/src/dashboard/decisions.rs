@@ -7,7 +7,7 @@ use canon_hash::Value;
 use diagnostic::Error;
 use engine::Engine;
 use jiff::Timestamp;
-use receipt::Kind;
+use receipt::{Body, GovernDecision, Kind};
 use serde::{Deserialize, Serialize};
 
 use super::chart::{Chart, PERIODS};
@@ -16,20 +16,6 @@ use super::session::Operator;
 use super::{Dashboard, Page, render};
 
 const PAGE: usize = 50;
-
-/// The members that a record's page spells out, where the record has them.
-const FACTS: [(&str, &str); 10] = [
-    ("By", "actor_passport"),
-    ("Session", "session_id"),
-    ("Type", "behavior_type"),
-    ("Phase", "phase"),
-    ("Reason", "reason"),
-    ("Evidence", "details"),
-    ("Obligations", "obligations"),
-    ("Observed", "observations"),
-    ("Passkey assertion", "assertion"),
-    ("Policy", "policy_hash"),
-];
 
 /// The filter form. A blank field matches everything.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -123,29 +109,45 @@ pub(super) async fn list(
 #[template(path = "record.html")]
 struct RecordPage {
     operator: Operator,
-    entry: Entry,
+    index: u64,
+    body: Body,
     json: String,
     policy: Option<String>,
 }
 
 impl RecordPage {
+    /// The members that the page spells out, where the record has them.
     fn facts(&self) -> Vec<(&'static str, Markup)> {
-        let shown = |value: &Value| match value {
-            Value::String(text) => Some(markup::line(text)),
+        let mut facts = vec![("By", Value::from(&self.body.actor_passport))];
+        if let Some(it) = self.body.decision() {
+            facts.extend([
+                ("Session", it.session_id.as_ref().into()),
+                ("Type", it.behavior_type.as_str().into()),
+                ("Phase", it.phase.as_str().into()),
+                ("Reason", it.reason.as_str().into()),
+                ("Evidence", canon_hash::to_value(&it.details).ok().into()),
+                ("Obligations", it.obligations.as_slice().into()),
+                ("Observed", it.observations.clone()),
+                ("Policy", it.policy_hash.as_str().into()),
+            ]);
+        }
+        let ruling = self.body.content.ruling();
+        facts.push(("Passkey assertion", ruling.map(|it| &it.assertion).into()));
+        let shown = |(label, value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some((label, markup::line(&text))),
             Value::Array(items) if items.is_empty() => None,
             Value::Object(members) if members.is_empty() => None,
-            _ => Some(markup::tree(value)),
+            _ => Some((label, markup::tree(&value))),
         };
-        let fact = |(label, member)| Some((label, shown(self.entry.fields.get(member)?)?));
-        FACTS.into_iter().filter_map(fact).collect()
+        facts.into_iter().filter_map(shown).collect()
     }
 
     fn request_id(&self) -> Option<&str> {
-        let fields = &self.entry.fields;
-        let named = fields
-            .get("approval")
-            .map(|approval| &approval["request_id"]);
-        named.or(fields.get("approval_id"))?.as_str()
+        match self.body.decision() {
+            Some(decision) => Some(&decision.approval.as_ref()?.request_id),
+            None => self.body.content.approval_id(),
+        }
     }
 }
 
@@ -156,28 +158,27 @@ pub(super) async fn show(
 ) -> Page {
     let work = move |engine: &Engine| {
         let entry = audit::entry(engine, &id)?;
-        let hash = Some(entry.text("policy_hash")).filter(|hash| !hash.is_empty());
+        let body = entry
+            .body
+            .map_err(|why| Error::unverified("record_unreadable", why))?;
+        let hash = body.decision().map(|decision| &decision.policy_hash);
         render(&RecordPage {
             operator,
             policy: hash
                 .map(|hash| audit::policy_text(engine, hash))
                 .transpose()?,
             json: canon_hash::to_string_pretty(&entry.fields)?,
-            entry,
+            index: entry.index,
+            body,
         })
     };
     state.run(work).await
 }
 
-fn title(entry: &Entry) -> &str {
-    let names = ["tool", "behavior_type", "kind"].map(|member| entry.text(member));
-    names
-        .into_iter()
-        .find(|name| !name.is_empty())
-        .unwrap_or_default()
+fn title(body: &Body) -> &str {
+    (body.decision()).map_or(body.content.kind().as_str(), GovernDecision::subject)
 }
 
-fn recorded_at(entry: &Entry) -> Markup {
-    let time = entry.text("created_at").parse::<Timestamp>();
-    time.map(markup::time).unwrap_or_default()
+fn recorded_at(body: &Body) -> Markup {
+    body.time().map(markup::time).unwrap_or_default()
 }

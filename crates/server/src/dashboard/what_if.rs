@@ -3,7 +3,6 @@
 use askama::Template;
 use audit::{Filter, WhatIf};
 use axum::extract::State;
-use canon_hash::Value;
 use diagnostic::Error;
 use engine::Engine;
 use serde::Deserialize;
@@ -114,10 +113,6 @@ pub(super) async fn run(
 fn looks_back(policy: &Policy) -> bool {
     let kinds = [r#""RateLimit""#, r#""BlockAfter""#];
     kinds.iter().any(|kind| policy.canonical().contains(kind))
-}
-
-fn member<'a>(side: &'a Value, name: &str) -> &'a str {
-    side[name].as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -41,7 +41,9 @@ fn spending_money_and_reading_context_each_need_a_scope() {
     assert_eq!(
         audit::entry(&rig.engine, text(&result["receipt_id"]))
             .unwrap()
-            .text("actor_passport"),
+            .fields["actor_passport"]
+            .as_str()
+            .unwrap(),
         "bot"
     );
     reader

@@ -12,7 +12,7 @@ fn the_token_names_the_agent_whatever_the_body_claims() {
         let decision = bot.post("/v1/decisions", behavior).json(200);
         assert_eq!(decision["reason"], "blocked_tool:admin_reset");
         let entry = audit::entry(&rig.engine, text(&decision["receipt_id"])).unwrap();
-        assert_eq!(entry.text("agent_id"), "bot");
+        assert_eq!(entry.fields["agent_id"].as_str().unwrap(), "bot");
     }
 }
 

@@ -56,7 +56,7 @@ fn a_call_that_needs_masking_is_a_recorded_block_even_under_a_used_idempotency_k
     assert_eq!(reply["outcome"], "block");
     assert!(text(&reply["details"]["fix"]).contains("/v1/decisions"));
     let entry = audit::entry(&rig.engine, text(&reply["receipt_id"])).unwrap();
-    assert_eq!(entry.text("outcome"), "block");
+    assert_eq!(entry.fields["outcome"].as_str().unwrap(), "block");
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl State {
         };
         let record = self
             .key()
-            .seal(body.encode(), &placement)
+            .seal(body.encode().unwrap(), &placement)
             .unwrap()
             .record()
             .unwrap();

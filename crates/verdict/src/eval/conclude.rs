@@ -281,7 +281,7 @@ impl Prepared {
         }))
     }
 
-    fn notes(&self, seen: &Observations) -> Details {
+    fn notes(&self, seen: &Observations) -> Option<Box<Details>> {
         let answers = self.questions(seen).filter_map(|(rule, ask)| {
             Some(answer_evidence(
                 rule,
@@ -294,12 +294,13 @@ impl Prepared {
             let (id, kind) = (&hit.rule.id, hit.rule.kind.name);
             Some(json!({"rule_id": id, "rule_kind": kind, "outcome": outcome.as_str(), "reason": &*reason, "evidence": evidence}))
         });
-        Details {
+        let notes = Details {
             jev: answers.collect(),
             failed_open: self.failed_open.clone(),
             shadow: shadow.collect(),
             ..Details::default()
-        }
+        };
+        (notes != Details::default()).then(|| Box::new(notes))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A program whose only dependency is the verifier. Its argument is the file of record vectors.
 
 use receipt::canon_hash::{self, Value};
-use receipt::{Expected, Keyring, Receipt, Rejection, UnverifiedReceipt};
+use receipt::{Expected, Keyring, Outcome, Receipt, Rejection, UnverifiedReceipt};
 
 fn verify(case: &Value, defaults: &Value) -> Result<Receipt, Rejection> {
     let keyring = case
@@ -31,5 +31,8 @@ fn main() {
         assert_eq!(case["expect"], outcome, "{}", case["id"]);
     }
     assert_eq!(file["count"].as_u64(), Some(cases.len() as u64));
+    let case = cases.iter().find(|case| case["id"] == "decision").unwrap();
+    let decision = verify(case, &file["defaults"]).unwrap().decision().unwrap();
+    assert_eq!(decision.outcome, Outcome::Allow);
     println!("the verifier alone passes {} vectors", cases.len());
 }

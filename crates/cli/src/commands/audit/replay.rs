@@ -10,7 +10,7 @@ use super::filter::Filter;
 use super::{open, with_progress};
 use crate::Context;
 use crate::exit::Exit;
-use crate::output::{self, View, plain};
+use crate::output::{self, View};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crux-jev audit reproduce --since 7d")]
@@ -25,26 +25,39 @@ impl Reproduce {
         let report = with_progress("reproducing", |progress| {
             audit::reproduce(&opened, &filter, progress)
         })?;
+        let decisions = report.decisions.iter().map(canon_hash::to_value);
+        let decisions = decisions.collect::<Result<Vec<_>, _>>()?;
+        let unchecked = report.other_evaluator + report.unsupported;
         context.output.result(&report, || {
-            let counts = format!(
+            let mut counts = format!(
                 "{} matched, {} mismatched, {} indeterminate",
                 report.matched, report.mismatched, report.indeterminate
             );
-            report
-                .decisions
+            if unchecked > 0 {
+                counts += &format!(
+                    ", {} differ under another evaluator, {} unsupported",
+                    report.other_evaluator, report.unsupported
+                );
+            }
+            decisions
                 .iter()
                 .fold(View::default().line(counts), View::json)
         })?;
+        if unchecked > 0 {
+            output::note(format!(
+                "{unchecked} Decisions are intact, but only the release that made them can reproduce them."
+            ));
+        }
         if report.indeterminate > 0 {
             output::note(format!(
                 "{} Decisions were not checked: their inputs were erased or not kept.",
                 report.indeterminate
             ));
         }
-        Ok(if report.mismatched == 0 {
-            Exit::Success
-        } else {
-            Exit::Unverified
+        Ok(match (report.mismatched, unchecked) {
+            (0, 0) => Exit::Success,
+            (0, _) => Exit::Unavailable,
+            _ => Exit::Unverified,
         })
     }
 }
@@ -92,16 +105,15 @@ fn view(report: &audit::WhatIf) -> View {
 
 fn row(decision: &Comparison) -> [String; 5] {
     let after = match (&decision.after, &decision.missing) {
-        (Some(after), _) => format!("{}: {}", plain(&after["outcome"]), plain(&after["reason"])),
+        (Some(after), _) => format!("{}: {}", after.outcome, after.reason),
         (None, missing) => format!("unknown without {}", missing.as_deref().unwrap_or_default()),
     };
-    let before = &decision.before;
     let tool = decision.tool.clone().unwrap_or_default();
     [
         decision.receipt_id.clone(),
         decision.agent_id.clone(),
         tool,
-        plain(&before["outcome"]),
+        decision.before.outcome.to_string(),
         after,
     ]
 }

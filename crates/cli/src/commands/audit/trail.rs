@@ -79,23 +79,30 @@ fn table(entries: &[Entry]) -> View {
         return View::default().line("No records.");
     }
     let rows = entries.iter().map(|entry| {
-        let first = |fields: &[&str]| {
-            fields
-                .iter()
-                .map(|field| entry.text(field))
-                .find(|text| !text.is_empty())
-                .unwrap_or_default()
-                .to_owned()
+        let index = entry.index.to_string();
+        let cells: [&str; 7] = match &entry.body {
+            Ok(body) => {
+                let (content, by) = (&body.content, &body.actor_passport);
+                let [what, on, reason] = match body.decision() {
+                    Some(it) => [it.outcome.as_str(), it.subject(), &it.reason],
+                    None => {
+                        let on = content.model_version().or(content.approval_id());
+                        [content.kind().as_str(), on.unwrap_or_default(), ""]
+                    }
+                };
+                [
+                    &index,
+                    &body.created_at,
+                    &body.receipt_id,
+                    by,
+                    what,
+                    on,
+                    reason,
+                ]
+            }
+            Err(error) => [&index, "", "", "", error, "", ""],
         };
-        [
-            entry.index.to_string(),
-            first(&["created_at"]),
-            first(&["receipt_id"]),
-            first(&["actor_passport"]),
-            first(&["outcome", "kind", "error"]),
-            first(&["tool", "behavior_type", "model_version", "approval_id"]),
-            first(&["reason"]),
-        ]
+        cells.map(str::to_owned)
     });
     View::default().table(["#", "TIME", "RECEIPT", "BY", "WHAT", "ON", "REASON"], rows)
 }
