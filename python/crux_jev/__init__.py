@@ -28,7 +28,10 @@ from ._tools import current_decision
 __version__ = _VERSION
 
 _default = Client()
+approval = _default.approval
+approvals = _default.approvals
 approve = _default.approve
+cancel = _default.cancel
 decide = _default.decide
 deny = _default.deny
 facts = _default.facts
@@ -62,7 +65,10 @@ __all__ = [
     "Unavailable",
     "Unverified",
     "Verification",
+    "approval",
+    "approvals",
     "approve",
+    "cancel",
     "current_decision",
     "decide",
     "deny",

@@ -1,4 +1,4 @@
-"""One home and one policy."""
+"""One home and one policy, or one server."""
 
 import enum
 import json
@@ -31,11 +31,24 @@ class Client:
     """Governs and decides. It holds only settings, so threads and processes can share it.
 
     What is not given follows the environment at the time of each call. With `ledger`, Jev's
-    decisions go to the home's ledger even if a Crux daemon is configured.
+    decisions go to the home's ledger even if a Crux daemon or a server is configured.
+
+    With `url`, or `CRUX_JEV_URL`, that server judges actions and keeps the approvals. It takes the
+    agent's or operator's name from the token. A `home` selects the local ledger instead.
     """
 
-    def __init__(self, *, home: _Path | None = None, policy: _Path | None = None, ledger: bool = False) -> None:
-        self._place = (_absolute(home), ledger)
+    def __init__(
+        self,
+        *,
+        home: _Path | None = None,
+        policy: _Path | None = None,
+        ledger: bool = False,
+        url: str | None = None,
+        token_file: _Path | None = None,
+    ) -> None:
+        if url == "":
+            raise Invalid("the server's URL is empty", "bad_server_url", "write it as https://HOST:PORT")
+        self._place = (_absolute(home), url, _absolute(token_file), ledger)
         self._policy = _absolute(policy)
 
     def govern(self, behavior: dict[str, Any], *, policy: _Path | None = None) -> Decision:
@@ -73,11 +86,23 @@ class Client:
 
     def approve(self, request_id: str, *, operator: str) -> str:
         """Lets a held action run once, and returns the ruling's receipt id. `operator` is only a claim."""
-        return call(self._place, Session.rule_on, request_id, True, operator)
+        return call(self._place, Session.rule_on, request_id, "approve", operator)
 
     def deny(self, request_id: str, *, operator: str) -> str:
         """Blocks a held action until its request expires, and returns the ruling's receipt id."""
-        return call(self._place, Session.rule_on, request_id, False, operator)
+        return call(self._place, Session.rule_on, request_id, "deny", operator)
+
+    def cancel(self, request_id: str, *, operator: str) -> str:
+        """Withdraws a request or an unspent grant, and returns the ruling's receipt id."""
+        return call(self._place, Session.rule_on, request_id, "cancel", operator)
+
+    def approvals(self, *, only_pending: bool = True, limit: int | None = None) -> list[dict[str, Any]]:
+        """The approval requests, newest first."""
+        return cast("list[dict[str, Any]]", json.loads(call(self._place, Session.approvals, only_pending, limit)))
+
+    def approval(self, request_id: str) -> dict[str, Any]:
+        """One approval request, with the exact `action` that would run."""
+        return cast("dict[str, Any]", json.loads(call(self._place, Session.approval, request_id)))
 
     def verify_mandate(
         self,
@@ -95,15 +120,17 @@ class Client:
         spent mandates, which makes a second use fail in any process that shares it.
         """
         query = {
-            "token": token,
+            "token": token or "",
             "capability": capability,
             # A missing action must not pass for any action. No payload is `false`, so that fails.
             "action": None if action is ANY_ACTION else False if action is None else action,
             "audience": audience,
-            "jwks": jwks if isinstance(jwks, dict) else _absolute(jwks),
-            "once": _absolute(once),
         }
-        return cast("dict[str, Any]", json.loads(call(self._place, Session.verify_mandate, encode(query))))
+        if not isinstance(capability, str):
+            raise Invalid("capability is not text", "invalid_capability", "pass one such as tool:call:search")
+        keys = encode(jwks if isinstance(jwks, dict) else _absolute(jwks))
+        claims = call(self._place, Session.verify_mandate, encode(query), keys, _absolute(once))
+        return cast("dict[str, Any]", json.loads(claims))
 
     def decide(
         self,

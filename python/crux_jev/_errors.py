@@ -27,7 +27,7 @@ class Error(Exception):
 
 
 class Unavailable(Error):
-    """A store or Jev failed before any answer."""
+    """A store, a server or Jev failed before any answer."""
 
 
 class Invalid(Error, ValueError):

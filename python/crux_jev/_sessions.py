@@ -8,13 +8,14 @@ ledger. So a fork waits for calls in flight, and then closes every engine.
 import os
 import threading
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeAlias, TypeVar
 
 from ._errors import Unavailable
 from ._native import Session
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_Place: TypeAlias = tuple[str | None, str | None, str | None, bool]
 _MAX_OPEN = 8
 # Bounded, because a callable in Jev's place might itself be waiting for the thread that forks.
 _FORK_WAIT_SECONDS = 35.0
@@ -51,7 +52,7 @@ class _Sessions:
 
     def call(
         self,
-        place: tuple[str | None, bool],
+        place: _Place,
         method: Callable[Concatenate[Session, _P], _T],
         *args: _P.args,
         **kwargs: _P.kwargs,
@@ -69,7 +70,7 @@ class _Sessions:
             self._calls.append(thread)
         try:
             # No variable holds the session, or a kept traceback would keep it open.
-            return method(self._session(*place), *args, **kwargs)
+            return method(self._session(place), *args, **kwargs)
         finally:
             with self._changed:
                 self._calls.remove(thread)
@@ -80,12 +81,12 @@ class _Sessions:
         for entry in self._open.values():
             entry.note_new_ledger()
 
-    def _session(self, home: str | None, only_ledger: bool) -> Session:
-        key = (home, only_ledger, *os.environ.copy().items())
+    def _session(self, place: _Place) -> Session:
+        key = (*place, *os.environ.copy().items())
         with self._changed:
             entry = self._open.pop(key, None)
             if entry is None or not entry.is_current():
-                entry = _Open(Session(home, only_ledger))
+                entry = _Open(Session(*place))
             self._open[key] = entry
             if len(self._open) > _MAX_OPEN:
                 del self._open[next(iter(self._open))]

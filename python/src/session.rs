@@ -1,7 +1,7 @@
 //! What one environment names, opened when first needed and then kept.
 
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use canon_hash::{Map, Value};
 use decide::verify::{self, Demands};
@@ -9,14 +9,15 @@ use decide::{
     Caller, ConfiguredJev, Invocation, JevRequest, OfflineStub, Request, Stores, history, replay,
 };
 use diagnostic::Error;
-use engine::Engine;
-use gate::Ruling;
+use engine::mandates::{self, MandateQuery};
+use engine::{Engine, GateOptions, LoadedPolicy, LocalGate};
+use gate::{Gate, RemoteGate, Rewrite};
 use home::clock::{Clock, SystemClock};
-use home::{Env, Home, get_or_open, keys};
+use home::{Env, Home, get_or_open};
 use jiff::Timestamp;
 use pyo3::prelude::*;
 use serde::Deserialize;
-use verdict::Behavior;
+use verdict::{Behavior, Policy};
 
 use crate::jev::{self, Answered, Callable};
 use crate::policies::Policies;
@@ -24,9 +25,11 @@ use crate::{detached, notify};
 
 #[pyclass(frozen, module = "crux_jev._native")]
 pub(crate) struct Session {
+    options: GateOptions,
     env: Env,
     only_ledger: bool,
-    engine: OnceLock<Engine>,
+    server: OnceLock<Option<Arc<RemoteGate>>>,
+    engine: OnceLock<Arc<Engine>>,
     stores: OnceLock<Stores>,
     jev: ConfiguredJev,
     policies: Policies,
@@ -36,15 +39,25 @@ pub(crate) struct Session {
 impl Session {
     /// Keeps the GIL, which stops other threads from changing the environment while it is copied.
     #[new]
-    fn new(home: Option<PathBuf>, only_ledger: bool) -> Self {
-        let env = Env::from_process();
+    fn new(
+        home: Option<PathBuf>,
+        url: Option<String>,
+        token_file: Option<PathBuf>,
+        only_ledger: bool,
+    ) -> Self {
+        let options = GateOptions {
+            home,
+            url,
+            token_file,
+            policy: None,
+        };
+        let env = options.apply(&Env::from_process());
         Self {
             jev: ConfiguredJev::new(&env),
-            env: match home {
-                Some(home) => env.with("CRUX_JEV_HOME", home),
-                None => env,
-            },
+            options,
+            env,
             only_ledger,
+            server: OnceLock::new(),
             engine: OnceLock::new(),
             stores: OnceLock::new(),
 
@@ -59,9 +72,34 @@ impl Session {
     fn govern(&self, py: Python<'_>, behavior: &[u8], policy: Option<PathBuf>) -> PyResult<String> {
         detached(py, || {
             let behavior = Behavior::parse(behavior)?;
-            let policy = self.policies.find(&self.env, policy)?;
+            let gate = match self.server(policy.as_ref())? {
+                Some(server) => server,
+                None => self.local(self.policies.find(&self.env, policy)?)?,
+            };
             Ok(canon_hash::to_string(
-                &self.engine()?.govern(&policy, &behavior)?,
+                &gate.govern(&behavior, Rewrite::Possible)?,
+            )?)
+        })
+    }
+
+    fn approvals(
+        &self,
+        py: Python<'_>,
+        only_pending: bool,
+        limit: Option<u64>,
+    ) -> PyResult<String> {
+        detached(py, || {
+            let requests = self
+                .approver()?
+                .approvals(only_pending, limit.unwrap_or(u64::MAX))?;
+            Ok(canon_hash::to_string(&requests)?)
+        })
+    }
+
+    fn approval(&self, py: Python<'_>, request_id: &str) -> PyResult<String> {
+        detached(py, || {
+            Ok(canon_hash::to_string(
+                &self.approver()?.approval(request_id)?,
             )?)
         })
     }
@@ -70,42 +108,32 @@ impl Session {
         &self,
         py: Python<'_>,
         request_id: &str,
-        approve: bool,
+        ruling: &str,
         operator: &str,
     ) -> PyResult<String> {
-        let ruling = if approve {
-            Ruling::Approve
-        } else {
-            Ruling::Deny
-        };
         detached(py, || {
-            Ok(engine::approvals::rule_on(self.engine()?, request_id, ruling, operator)?.1)
+            let ruling = canon_hash::from_value(ruling.into())?;
+            Ok(self.approver()?.rule_on(request_id, ruling, operator)?.1)
         })
     }
 
-    fn verify_mandate(&self, py: Python<'_>, query: &[u8]) -> PyResult<String> {
+    /// `jwks` is the key set itself, its file's path, or null for the home's.
+    fn verify_mandate(
+        &self,
+        py: Python<'_>,
+        query: &[u8],
+        jwks: &[u8],
+        once: Option<PathBuf>,
+    ) -> PyResult<String> {
         detached(py, || {
             let query: MandateQuery = canon_hash::from_slice(query)?;
-            let invalid = |error: mandate::Error| Error::invalid(error.code(), error);
-            let jwks = match query.jwks {
-                Value::Null => keys::read_jwks(&Home::locate(&self.env)?.jwks())
-                    .map_err(|error| error.with_fix("pass the issuer's keys as jwks"))?,
-                Value::String(path) => keys::read_jwks(path.as_ref())?,
-                jwks => mandate::Jwks::parse(&canon_hash::to_vec(&jwks)?).map_err(invalid)?,
+            let jwks = match canon_hash::parse(jwks)? {
+                Value::Object(_) => mandate::Jwks::parse(jwks)
+                    .map_err(|error| Error::invalid(error.code(), error))?,
+                path => mandates::issuer_keys(&self.env, path.as_str().map(Path::new))?,
             };
-            let expected = mandate::Expected {
-                capability: query.capability.parse().map_err(invalid)?,
-                audience: query.audience,
-                action_hash: query.action.as_ref().map(canon_hash::digest).transpose()?,
-            };
-            let token = query.token.unwrap_or_default();
-            let now = SystemClock.now().as_second();
-            let mandate = mandate::verify(&token, &jwks, &expected, now).map_err(refused)?;
-            if let Some(folder) = query.once {
-                let spent = mandate::SpentInFolder::new(folder);
-                mandate.spend(&spent, now).map_err(refused)?;
-            }
-            Ok(mandate.claims_json().to_string())
+            let mandate = query.verify(&jwks, once.as_deref(), SystemClock.now())?;
+            Ok(canon_hash::to_string(mandate.claims_json())?)
         })
     }
 
@@ -226,10 +254,33 @@ impl Session {
 }
 
 impl Session {
-    fn engine(&self) -> Result<&Engine, Error> {
-        get_or_open(&self.engine, || {
-            Ok(Engine::from_env(&self.env)?.with_notices(notify))
-        })
+    /// The server, if one is named. It is an error to name a `policy` as well.
+    fn server(&self, policy: Option<&PathBuf>) -> Result<Option<Arc<dyn Gate>>, Error> {
+        let open = |policy| {
+            let options = GateOptions {
+                policy,
+                ..self.options.clone()
+            };
+            Ok(options.server(&self.env)?.map(Arc::new))
+        };
+        let server = match policy {
+            Some(policy) => open(Some(policy.clone()))?,
+            None => get_or_open(&self.server, || open(None))?.clone(),
+        };
+        Ok(server.map(|server| server as _))
+    }
+
+    fn local(&self, policy: Arc<LoadedPolicy>) -> Result<Arc<dyn Gate>, Error> {
+        let engine = get_or_open(&self.engine, || {
+            Ok(Engine::from_env(&self.env)?.with_notices(notify).into())
+        })?;
+        Ok(Arc::new(LocalGate::new(Arc::clone(engine), policy)))
+    }
+
+    /// The gate for approvals, which need no policy.
+    fn approver(&self) -> Result<Arc<dyn Gate>, Error> {
+        self.server(None)?
+            .map_or_else(|| self.local(Arc::new(Policy::none().into())), Ok)
     }
 
     fn stores(&self) -> Result<&Stores, Error> {
@@ -258,30 +309,6 @@ impl Session {
         });
         callable.and_then(Callable::into_raised).map_or(result, Err)
     }
-}
-
-fn refused(error: mandate::Error) -> Error {
-    let code = error.code();
-    match error {
-        mandate::Error::Store(_) => {
-            Error::unavailable(code, error).with_fix("make `once` a writable folder")
-        }
-        mandate::Error::AlreadyUsed => {
-            Error::unverified(code, error).with_fix("govern the action again")
-        }
-        _ => Error::unverified(code, error),
-    }
-}
-
-#[derive(Deserialize)]
-struct MandateQuery {
-    token: Option<String>,
-    capability: String,
-    action: Option<Value>,
-    audience: Option<String>,
-    /// The set itself, its file's path, or null for the home's.
-    jwks: Value,
-    once: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]

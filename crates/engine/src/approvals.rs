@@ -290,13 +290,7 @@ fn read(
         };
         request = Some(next.ok_or_else(inconsistent)?);
     }
-    let mut request = request.ok_or_else(|| {
-        Error::not_found(
-            "approval_not_found",
-            "there is no approval request with this id",
-        )
-        .with_fix("see `crux-jev approvals list --all`")
-    })?;
+    let mut request = request.ok_or_else(ApprovalRequest::not_found)?;
     // The log is asked as well as the clock, so that a clock which steps back revives no grant.
     let until = request.approval.expires_at;
     if matches!(

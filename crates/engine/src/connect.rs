@@ -58,6 +58,12 @@ impl GateOptions {
     /// # Errors
     /// The settings contradict each other, or the URL or the token is unusable.
     pub fn server(&self, env: &Env) -> Result<Option<RemoteGate>, Error> {
+        if self.home.is_some() && (self.url.is_some() || self.token_file.is_some()) {
+            return Err(
+                Error::invalid("home_with_url", "both a home and a server are named")
+                    .with_fix("leave out one of them"),
+            );
+        }
         let env = self.apply(env);
         let [file, variable] = TOKEN_VARIABLES;
         let Some(url) = env.text("CRUX_JEV_URL") else {

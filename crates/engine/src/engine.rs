@@ -51,9 +51,9 @@ impl Config {
     /// The configuration that these variables describe.
     ///
     /// # Errors
-    /// There is no folder for a home, or the database's URL is unusable.
+    /// `CRUX_JEV_URL` names a server, there is no folder for a home, or the database's URL is unusable.
     pub fn from_env(env: &Env) -> Result<Self, Error> {
-        let home = Home::locate(env)?;
+        let home = Home::in_use(env)?;
         Ok(Self {
             ledger: database::locate(env, &home)?,
             home,

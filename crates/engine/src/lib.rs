@@ -31,7 +31,7 @@ mod connect;
 mod engine;
 mod govern;
 mod local_gate;
-mod mandates;
+pub mod mandates;
 pub mod passkeys;
 pub mod tokens;
 
@@ -39,4 +39,3 @@ pub use connect::{GateOptions, SECRET_VARIABLES};
 pub use engine::{Config, Engine};
 pub use govern::{GovernOptions, LoadedPolicy, Rewriter};
 pub use local_gate::LocalGate;
-pub use mandates::MandateQuery;

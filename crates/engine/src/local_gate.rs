@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use diagnostic::Error;
-use gate::{Gate, Rewrite};
+use gate::{ApprovalRequest, Gate, Rewrite, Ruling};
+
 use verdict::{Behavior, Decision, Handlers};
 
-use crate::{Engine, GovernOptions, LoadedPolicy};
+use crate::{Engine, GovernOptions, LoadedPolicy, approvals};
 
 /// An engine and a policy, as a [`Gate`].
 pub struct LocalGate {
@@ -44,6 +45,23 @@ impl Gate for LocalGate {
             .filter(is_shown)
             .map(|&tool| tool.into())
             .collect())
+    }
+
+    fn approvals(&self, only_pending: bool, limit: u64) -> Result<Vec<ApprovalRequest>, Error> {
+        approvals::list(&self.engine, only_pending, None, limit)
+    }
+
+    fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error> {
+        approvals::find(&self.engine, request_id)
+    }
+
+    fn rule_on(
+        &self,
+        request_id: &str,
+        ruling: Ruling,
+        operator: &str,
+    ) -> Result<(ApprovalRequest, String), Error> {
+        approvals::rule_on(&self.engine, request_id, ruling, operator)
     }
 
     fn check_rewriter(&self) -> Result<(), Error> {

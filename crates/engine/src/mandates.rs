@@ -1,17 +1,18 @@
-//! Checking a mandate for an executor that would rather ask than verify it offline.
-
+//! Checking a mandate for an executor. The command line, the server and Python all come here.
 #![expect(
     clippy::indexing_slicing,
     reason = "indexing a JSON value gives null, never a panic"
 )]
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use canon_hash::{Value, json};
-use diagnostic::Error;
-use mandate::{Capability, Expected};
-use serde::Deserialize;
+use std::path::Path;
 
-use crate::Engine;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use canon_hash::Value;
+use diagnostic::Error;
+use home::{Env, Home, keys};
+use jiff::Timestamp;
+use mandate::{Capability, Expected, Jwks, Mandate, SpentInFolder};
+use serde::Deserialize;
 
 /// A mandate, and what an executor demands of it.
 #[derive(Deserialize)]
@@ -27,31 +28,63 @@ pub struct MandateQuery {
     pub action: Option<Value>,
 }
 
-impl Engine {
-    /// `{"valid": true, "claims"}` or `{"valid": false, "reason"}`. The mandate is not spent.
+impl MandateQuery {
+    /// Verifies the mandate. With `once`, a folder of spent mandates, also spends it.
     ///
     /// # Errors
-    /// The capability is malformed, or the home's JWKS cannot be read.
-    pub fn check_mandate(&self, query: MandateQuery) -> Result<Value, Error> {
-        let capability = match &query.capability {
-            Some(id) => id
-                .parse()
-                .map_err(|error: mandate::Error| Error::invalid(error.code(), error))?,
+    /// The mandate does not hold (`Unverified`), the capability is malformed (`Invalid`), or the
+    /// folder cannot be used (`Unavailable`).
+    pub fn verify(
+        self,
+        jwks: &Jwks,
+        once: Option<&Path>,
+        now: Timestamp,
+    ) -> Result<Mandate, Error> {
+        let (token, now) = (self.token.trim(), now.as_second());
+        let capability = match &self.capability {
+            Some(id) => id.parse().map_err(refusal)?,
             // Whatever it claims is demanded, so that every other check still runs.
-            None => first_claimed(&query.token).unwrap_or_else(|| Capability::tool_call("none")),
+            None => first_claimed(token).unwrap_or_else(|| Capability::tool_call("none")),
         };
         let expected = Expected {
             capability,
-            audience: query.audience,
-            action_hash: query.action.as_ref().map(canon_hash::digest).transpose()?,
+            audience: self.audience,
+            action_hash: self.action.as_ref().map(canon_hash::digest).transpose()?,
         };
-        let now = self.now().as_second();
-        Ok(
-            match mandate::verify(&query.token, &self.jwks()?, &expected, now) {
-                Ok(mandate) => json!({"valid": true, "claims": mandate.claims_json()}),
-                Err(error) => json!({"valid": false, "reason": error.code()}),
-            },
-        )
+        let mandate = mandate::verify(token, jwks, &expected, now).map_err(refusal)?;
+        if let Some(folder) = once {
+            mandate
+                .spend(&SpentInFolder::new(folder), now)
+                .map_err(refusal)?;
+        }
+        Ok(mandate)
+    }
+}
+
+/// The issuer's keys: those in the file `named`, else the home's.
+///
+/// # Errors
+/// The file is not a JWKS, or none is named and the home's keys are missing or not in use.
+pub fn issuer_keys(env: &Env, named: Option<&Path>) -> Result<Jwks, Error> {
+    match named {
+        Some(path) => keys::read_jwks(path),
+        None => Home::in_use(env).and_then(|home| keys::read_jwks(&home.jwks())).map_err(|error| {
+            error.with_fix("name the issuer's keys with --jwks, or jwks= in Python; a server has them at /.well-known/jwks.json")
+        }),
+    }
+}
+
+fn refusal(error: mandate::Error) -> Error {
+    let code = error.code();
+    match error {
+        mandate::Error::InvalidCapability => Error::invalid(code, error),
+        mandate::Error::Store(_) => {
+            Error::unavailable(code, error).with_fix("keep spent mandates in a writable folder")
+        }
+        mandate::Error::AlreadyUsed => {
+            Error::unverified(code, error).with_fix("govern the action again")
+        }
+        _ => Error::unverified(code, error),
     }
 }
 

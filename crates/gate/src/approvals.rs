@@ -1,6 +1,7 @@
 use canon_hash::Value;
+use diagnostic::Error;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use verdict::{Approval, Details};
 
 /// One request, as it stands now.
@@ -49,7 +50,8 @@ pub enum RequestState {
 }
 
 /// What a person decides about a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Ruling {
     /// Lets the action run once. The `signed` tier also needs a passkey.
     Approve,
@@ -57,6 +59,17 @@ pub enum Ruling {
     Deny,
     /// Withdraws a request or an unspent grant. The agent may ask again.
     Cancel,
+}
+
+impl ApprovalRequest {
+    /// The error for an id that names no request, or one that the caller may not see.
+    pub fn not_found() -> Error {
+        Error::not_found(
+            "approval_not_found",
+            "there is no approval request with this id",
+        )
+        .with_fix("see `crux-jev approvals list --all`")
+    }
 }
 
 impl RequestState {

@@ -20,10 +20,12 @@
 
 mod approvals;
 mod remote;
+mod row;
 
 pub use approvals::{ApprovalRequest, RequestState, Ruling};
 use diagnostic::Error;
 pub use remote::RemoteGate;
+pub use row::{ApprovalRow, RowState};
 use verdict::{Behavior, Decision};
 
 /// One source of Decisions. It never falls back to another. Share it between threads.
@@ -44,6 +46,30 @@ pub trait Gate: Send + Sync {
         session: &str,
         tools: &[&str],
     ) -> Result<Vec<String>, Error>;
+
+    /// Up to `limit` approval requests, newest first. An agent's token shows only its own.
+    ///
+    /// # Errors
+    /// The ledger or the server gave no usable answer.
+    fn approvals(&self, only_pending: bool, limit: u64) -> Result<Vec<ApprovalRequest>, Error>;
+
+    /// One approval request.
+    ///
+    /// # Errors
+    /// There is none with this id (`approval_not_found`), or as [`Gate::approvals`].
+    fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error>;
+
+    /// Records a ruling, and returns the updated request with that record's id. A server takes the
+    /// operator from the token.
+    ///
+    /// # Errors
+    /// The request is unknown or settled, the operator may not rule on it, or nothing was recorded.
+    fn rule_on(
+        &self,
+        request_id: &str,
+        ruling: Ruling,
+        operator: &str,
+    ) -> Result<(ApprovalRequest, String), Error>;
 
     /// Checks that the policy's `RewriteResponse` rules have a model. A server checks its own.
     ///

@@ -133,7 +133,7 @@ impl OpenHome {
     /// # Errors
     /// As [`OpenHome::open`], or there is no such home.
     pub fn open_existing(env: &Env) -> Result<Self, Error> {
-        let home = Home::locate(env)?;
+        let home = Home::in_use(env)?;
         if home.is_used() {
             return Self::from_env(env);
         }
@@ -151,7 +151,7 @@ impl OpenHome {
     /// # Errors
     /// No database is named, it holds another ledger, or the audit fails. Running it again is safe.
     pub fn migrate(env: &Env, progress: &dyn Fn(u64, u64)) -> Result<Checkpoint, Error> {
-        let home = Home::locate(env)?;
+        let home = Home::in_use(env)?;
         let (file, to) = (home.ledger(), locate(env, &home)?);
         if to.file().is_some() {
             return Err(Error::invalid("no_database", "no database is named")

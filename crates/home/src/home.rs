@@ -28,6 +28,20 @@ impl Home {
             })
     }
 
+    /// As [`Home::locate`], for work that needs the keys, the ledger or the policy in it.
+    ///
+    /// # Errors
+    /// Also if `CRUX_JEV_URL` is set: those of the server are then the ones that count.
+    pub fn in_use(env: &Env) -> Result<Self, Error> {
+        if env.text("CRUX_JEV_URL").is_some() {
+            let message = "CRUX_JEV_URL names a server, but this works only on a local home";
+            return Err(Error::invalid("needs_local_home", message).with_fix(
+                "run it on the server, or unset CRUX_JEV_URL to use this machine's own home",
+            ));
+        }
+        Self::locate(env)
+    }
+
     /// The home in this folder.
     ///
     /// # Errors

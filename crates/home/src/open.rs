@@ -46,7 +46,7 @@ impl OpenHome {
     /// # Errors
     /// A variable is malformed, or as [`OpenHome::open`].
     pub fn from_env(env: &Env) -> Result<Self, Error> {
-        let home = Home::locate(env)?;
+        let home = Home::in_use(env)?;
         let location = database::locate(env, &home)?;
         Self::open(home, location)
     }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::home::Home;
 use super::tools::{self, Venv};
 use crate::process::{command, root};
 
@@ -26,6 +27,7 @@ pub(super) fn run() -> Result<()> {
         venv.command("pytest")
             .arg("--quiet")
             .arg(root().join("python/tests"))
+            .env("CRUX_JEV_BINARY", Home::fresh()?.binary())
             .current_dir(outside.path()),
     )?;
     lint()

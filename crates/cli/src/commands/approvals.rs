@@ -1,8 +1,10 @@
 use canon_hash::{Value, json};
+
 use diagnostic::Error;
-use engine::Engine;
-use gate::{ApprovalRequest, RequestState, Ruling};
+use engine::{Engine, GateOptions, LoadedPolicy, LocalGate};
+use gate::{ApprovalRequest, Gate, RequestState, Ruling};
 use home::clock;
+use verdict::Policy;
 
 use crate::Context;
 use crate::exit::Exit;
@@ -42,38 +44,43 @@ pub(crate) enum Command {
 pub(crate) struct Request {
     /// The Decision's `approval.request_id`
     id: String,
-    /// The name to record [default: your user name]
+    /// The name to record; a server takes it from the token [default: your user name]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     by: Option<String>,
 }
 
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::from_env(&context.env)?;
+        let gate: &dyn Gate = match GateOptions::default().server(&context.env)? {
+            Some(server) => &{ server },
+            // Nothing is judged here, so the policy is not read.
+            None => &LocalGate::new(
+                Engine::from_env(&context.env)?,
+                LoadedPolicy::from(Policy::none()),
+            ),
+        };
         match self {
             Self::List { all, limit } => {
-                let requests =
-                    engine::approvals::list(&engine, !all, None, limit.unwrap_or(u64::MAX))?;
+                let requests = gate.approvals(!all, limit.unwrap_or(u64::MAX))?;
                 let result = std::collections::BTreeMap::from([("approvals", &requests)]);
                 context.output.result(&result, || list(&requests))
             }
             Self::Show { id } => {
-                let request = engine::approvals::find(&engine, &id)?;
+                let request = gate.approval(&id)?;
                 context.output.result(&request, || view(&request))
             }
-            Self::Approve(request) => request.rule(Ruling::Approve, &engine, context),
-            Self::Deny(request) => request.rule(Ruling::Deny, &engine, context),
-            Self::Cancel(request) => request.rule(Ruling::Cancel, &engine, context),
+            Self::Approve(request) => request.rule(Ruling::Approve, gate, context),
+            Self::Deny(request) => request.rule(Ruling::Deny, gate, context),
+            Self::Cancel(request) => request.rule(Ruling::Cancel, gate, context),
         }?;
         Ok(Exit::Success)
     }
 }
 
 impl Request {
-    fn rule(self, ruling: Ruling, engine: &Engine, context: &Context) -> Result<(), Error> {
+    fn rule(self, ruling: Ruling, gate: &dyn Gate, context: &Context) -> Result<(), Error> {
         let operator = self.by.unwrap_or_else(|| super::operator(context));
-        let (request, receipt_id) =
-            engine::approvals::rule_on(engine, &self.id, ruling, &operator)?;
+        let (request, receipt_id) = gate.rule_on(&self.id, ruling, &operator)?;
         let result = json!({
             "request_id": &request.approval.request_id,
             "state": request.state.as_str(),

@@ -54,7 +54,7 @@ pub(super) struct JevChoice {
 
 #[derive(clap::Args)]
 pub(super) struct StoreChoice {
-    /// Use the local ledger even if a Crux daemon is configured
+    /// Use the local ledger even if a Crux daemon or a server is configured
     #[arg(long)]
     ledger: bool,
 }

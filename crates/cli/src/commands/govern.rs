@@ -1,7 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use diagnostic::Error;
-use engine::{Engine, LoadedPolicy, Rewriter};
+use engine::{Engine, GateOptions, LoadedPolicy, LocalGate, Rewriter};
+use gate::{Gate, Rewrite};
+use home::Env;
+
 use verdict::{Behavior, Decision, Outcome};
 
 use crate::Context;
@@ -13,6 +16,7 @@ use crate::output::{self, View};
 #[command(
     after_help = r#"Exit codes: 0 allow, 5 block, 6 escalate. Any other code also means "do not run it".
 On an allow, run the Decision's `payload`, not the one that you sent.
+With CRUX_JEV_URL set, that server decides, and takes the agent from the token.
 
 Example:
   echo '{"type": "TOOL_CALL", "agent_id": "support-bot",
@@ -31,66 +35,66 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let mut gate = Gate {
-            context,
-            policy: LoadedPolicy::find(&context.env, self.policy.as_deref())?,
-            engine: None,
+        let options = GateOptions {
+            policy: self.policy,
+            ..GateOptions::default()
         };
-        if gate.policy.path().is_none() {
-            output::note(
-                "There is no policy, so everything is blocked. Run `crux-jev policy init`, or pass --policy.",
-            );
-        }
-        if let Err(warning) = gate
-            .policy
-            .check_rewriter(Rewriter::from_env(&context.env).as_ref())
-        {
-            output::warn(&warning);
-        }
+        let mut gate = match options.server(&context.env)? {
+            Some(server) => LazyGate::Open(Box::new(server)),
+            None => LazyGate::Local(load_policy(&context.env, options.policy.as_deref())?),
+        };
         let input = Input::new(self.file);
-        if self.lines {
-            return gate.judge_lines(&input);
+        if !self.lines {
+            return gate.judge(&input.parse(parse)?, context);
         }
-        let behavior = input.parse(parse)?;
-        Ok(match gate.judge(&behavior)? {
-            Outcome::Allow => Exit::Success,
-            Outcome::Block => Exit::Block,
-            Outcome::Escalate => Exit::Escalate,
-        })
-    }
-}
-
-/// Opens the home only for a valid Behavior, so that bad input writes nothing.
-struct Gate<'a> {
-    context: &'a Context,
-    policy: LoadedPolicy,
-    engine: Option<Engine>,
-}
-
-impl Gate<'_> {
-    fn judge(&mut self, behavior: &Behavior) -> Result<Outcome, Error> {
-        let engine = match &mut self.engine {
-            Some(engine) => engine,
-            closed => {
-                closed.insert(Engine::from_env(&self.context.env)?.with_notices(output::report))
-            }
-        };
-        let decision = engine.govern(&self.policy, behavior)?;
-        self.context.output.result(&decision, || view(&decision))?;
-        Ok(decision.outcome())
-    }
-
-    /// A bad line gets its error in its own place, so that results stay in step with their lines.
-    fn judge_lines(&mut self, input: &Input) -> Result<Exit, Error> {
+        // A bad line gets its error in its own place, so that results stay in step with their lines.
         let mut exit = Exit::Success;
         input.parse_lines(parse, |behavior| {
             match behavior {
-                Ok(behavior) => drop(self.judge(&behavior)?),
-                Err(error) => exit = self.context.output.failure(Some("recorded"), &error),
+                Ok(behavior) => drop(gate.judge(&behavior, context)?),
+                Err(error) => exit = context.output.failure(Some("recorded"), &error),
             }
             Ok(())
         })?;
         Ok(exit)
+    }
+}
+
+fn load_policy(env: &Env, named: Option<&Path>) -> Result<LoadedPolicy, Error> {
+    let policy = LoadedPolicy::find(env, named)?;
+    if policy.path().is_none() {
+        output::note(
+            "There is no policy, so everything is blocked. Run `crux-jev policy init`, or pass --policy.",
+        );
+    }
+    if let Err(warning) = policy.check_rewriter(Rewriter::from_env(env).as_ref()) {
+        output::warn(&warning);
+    }
+    Ok(policy)
+}
+
+/// The home is opened only for a valid Behavior, so that bad input writes nothing.
+enum LazyGate {
+    Local(LoadedPolicy),
+    Open(Box<dyn Gate>),
+}
+
+impl LazyGate {
+    fn judge(&mut self, behavior: &Behavior, context: &Context) -> Result<Exit, Error> {
+        let decision = match self {
+            Self::Open(gate) => gate.govern(behavior, Rewrite::Possible)?,
+            Self::Local(policy) => {
+                let engine = Engine::from_env(&context.env)?.with_notices(output::report);
+                *self = Self::Open(Box::new(LocalGate::new(engine, policy.clone())));
+                return self.judge(behavior, context);
+            }
+        };
+        context.output.result(&decision, || view(&decision))?;
+        Ok(match decision.outcome() {
+            Outcome::Allow => Exit::Success,
+            Outcome::Block => Exit::Block,
+            Outcome::Escalate => Exit::Escalate,
+        })
     }
 }
 

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use canon_hash::json;
 use diagnostic::Error;
+use engine::mandates::{self, MandateQuery};
 use home::clock::{Clock, SystemClock};
-use home::{Home, keys, text};
-use mandate::{Capability, Expected, SpentInFolder};
+use home::text;
 
 use crate::Context;
 use crate::exit::Exit;
@@ -24,7 +24,7 @@ pub(crate) enum Command {
 pub(crate) struct Verify {
     /// What the mandate must grant, such as tool:call:send_email
     #[arg(long)]
-    capability: Capability,
+    capability: String,
     /// The issuer's public keys, from `key show --jwks` [default: this home's]
     #[arg(long, value_name = "FILE")]
     jwks: Option<PathBuf>,
@@ -42,35 +42,18 @@ pub(crate) struct Verify {
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
         let Self::Verify(args) = self;
-        let jwks = match args.jwks {
-            Some(path) => keys::read_jwks(&path)?,
-            None => keys::read_jwks(&Home::locate(&context.env)?.jwks())
-                .map_err(|error| error.with_fix("name the issuer's keys with --jwks"))?,
+        let jwks = mandates::issuer_keys(&context.env, args.jwks.as_deref())?;
+        let read_action = |path: PathBuf| {
+            canon_hash::parse_strict(text::read_file(&path)?.as_bytes())
+                .map_err(|error| Error::from(error).at(path.display()))
         };
-        let action_hash = match args.action {
-            Some(path) => {
-                let action = canon_hash::parse_strict(text::read_file(&path)?.as_bytes());
-                Some(canon_hash::digest(
-                    &action.map_err(|error| Error::from(error).at(path.display()))?,
-                )?)
-            }
-            None => None,
-        };
-        let token = Input::default().read()?;
-
-        let expected = Expected {
-            capability: args.capability,
+        let query = MandateQuery {
+            capability: Some(args.capability),
             audience: args.audience,
-            action_hash,
+            action: args.action.map(read_action).transpose()?,
+            token: Input::default().read()?,
         };
-        let now = SystemClock.now().as_second();
-        let refused = |error: mandate::Error| Error::unverified(error.code(), error);
-        let mandate = mandate::verify(token.trim(), &jwks, &expected, now).map_err(refused)?;
-        if let Some(folder) = args.once {
-            mandate
-                .spend(&SpentInFolder::new(folder), now)
-                .map_err(refused)?;
-        }
+        let mandate = query.verify(&jwks, args.once.as_deref(), SystemClock.now())?;
         context.output.fields(
             &json!({"valid": true, "key_id": mandate.key_id(), "claims": mandate.claims_json()}),
         )?;

@@ -107,7 +107,7 @@ impl Init {
         let path = match named.or_else(|| context.env.path("CRUX_JEV_POLICY")) {
             Some(path) => path,
             None => {
-                let home = Home::locate(&context.env)?;
+                let home = Home::in_use(&context.env)?;
                 home.create()?;
                 home.policy()
             }

@@ -30,7 +30,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
-        let engine = Engine::from_env(&context.env)?.with_notices(output::report);
+        // A server may share its environment with its clients, but asks no other server itself.
+        let engine = Engine::from_env(&context.env.clone().with("CRUX_JEV_URL", ""))?
+            .with_notices(output::report);
         let has_tokens = !engine::tokens::list(&engine)?.is_empty();
         let config = Config {
             listen: self.listen,

@@ -9,27 +9,49 @@ use std::path::Path;
 
 use decide::settings::DaemonSettings;
 use diagnostic::{Error, ErrorKind};
+use engine::GateOptions;
+use gate::{Gate, RemoteGate};
 use home::Env;
+
 use serde::Serialize;
 
 /// Runs every check. `policy` is a policy file that was named on the command line.
 pub(crate) fn examine(env: &Env, policy: Option<&Path>) -> Vec<Check> {
     let daemon = DaemonSettings::find(env);
     let uses_daemon = !matches!(daemon, Ok(None));
-    let (policy, asks_jev) = local::policy(env, policy);
-    let mut checks = vec![
-        local::home(env, uses_daemon),
-        local::key_permissions(env),
-        policy,
-        local::jev(env, uses_daemon || asks_jev),
-    ];
+    let mut checks = match GateOptions::default().server(env).transpose() {
+        // The home and the policy that count are then the server's.
+        Some(server) => vec![
+            Check::of("server", server.and_then(answers)),
+            local::key_permissions(env),
+            local::jev(env, uses_daemon),
+        ],
+        None => {
+            let (policy, asks_jev) = local::policy(env, policy);
+            vec![
+                local::home(env, uses_daemon),
+                local::key_permissions(env),
+                policy,
+                local::jev(env, uses_daemon || asks_jev),
+            ]
+        }
+    };
     checks.extend(daemon::checks(env, daemon));
     checks
 }
 
+/// Listing no tools records nothing.
+fn answers(server: RemoteGate) -> Result<String, Error> {
+    server.visible_tools("doctor", "doctor", &[])?;
+    Ok(format!(
+        "{} answers, and takes the token",
+        server.url().unwrap_or_default()
+    ))
+}
+
 /// One finding.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
+
 pub(crate) struct Check {
     /// What was checked, such as `keyring`.
     pub(crate) name: String,

@@ -87,6 +87,7 @@ fn the_first_command_masks_signs_and_verifies() {
         [(); 2].map(|()| check("tool:call:send_email", &["--once", "spent"])),
         [0, 4]
     );
+    assert_eq!(check("tool:call:send_email", &["--once", "other.json"]), 1);
     assert!(!executor.home().exists());
 }
 

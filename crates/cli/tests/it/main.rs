@@ -9,6 +9,7 @@ mod audit;
 mod crashes;
 mod decide;
 mod digest;
+mod gate;
 mod govern;
 mod help;
 mod hook;

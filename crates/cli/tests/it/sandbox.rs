@@ -1,8 +1,8 @@
 //! Runs the binary with an empty environment, in a folder of its own.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
 
 use canon_hash::Value;
 use tempfile::TempDir;
@@ -58,6 +58,26 @@ impl Sandbox {
         command
     }
 
+    /// Starts `crux-jev serve` on a free port, and returns once it listens.
+    pub(crate) fn serve(&self, flags: &[&str]) -> Serving {
+        let args = [&["serve", "--listen", "127.0.0.1:0"], flags].concat();
+        let mut process = self.command(&args).spawn().unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines();
+        let url =
+            log.find_map(|line| Some(line.unwrap().split_once("listening on ")?.1.to_owned()));
+        Serving {
+            process,
+            log,
+            url: url.unwrap(),
+        }
+    }
+
+    /// Makes a token. `role` is `--agent` or `--operator`.
+    pub(crate) fn token(&self, role: &str, name: &str) -> String {
+        let made = self.run(&["token", "create", role, name]).json(0);
+        made["token"].as_str().unwrap().into()
+    }
+
     pub(crate) fn run(&self, args: &[&str]) -> Ran {
         self.pipe("", args)
     }
@@ -75,6 +95,19 @@ impl Sandbox {
             stdout: String::from_utf8_lossy(&output.stdout).into(),
             stderr: String::from_utf8(output.stderr).unwrap(),
         }
+    }
+}
+
+/// A running server, which ends even if the test fails.
+pub(crate) struct Serving {
+    pub(crate) process: Child,
+    pub(crate) log: Lines<BufReader<ChildStderr>>,
+    pub(crate) url: String,
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).ok();
     }
 }
 

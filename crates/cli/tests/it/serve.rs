@@ -1,20 +1,10 @@
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command};
+use std::process::Command;
 
 use canon_hash::json;
 
 use crate::sandbox::{Sandbox, repository};
-
-/// Ends the server even if the test fails.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
 
 #[test]
 fn tokens_are_made_listed_without_their_secret_and_revoked() {
@@ -78,23 +68,14 @@ fn a_bad_policy_or_address_stops_it_from_starting() {
 #[test]
 fn it_reports_a_broken_edit_and_on_sigterm_finishes_the_request_under_way() {
     let sandbox = Sandbox::new();
-    let made = sandbox.run(&["token", "create", "--agent", "bot"]).json(0);
+    let token = sandbox.token("--agent", "bot");
     sandbox.save(
         "policy.toml",
         std::fs::read(repository("policies/starter.toml")).unwrap(),
     );
-    let serve = [
-        "serve",
-        "--listen",
-        "127.0.0.1:0",
-        "--policy",
-        "policy.toml",
-    ];
-    let mut server = Running(sandbox.command(&serve).spawn().unwrap());
-    let mut log = BufReader::new(server.0.stderr.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    let address = log.next().unwrap().replace("listening on http://", "");
+    let mut server = sandbox.serve(&["--policy", "policy.toml"]);
+    let mut log = server.log.by_ref().map(Result::unwrap);
+    let address = server.url.replace("http://", "");
 
     sandbox.save("policy.toml", "default = ");
     assert!(log.any(|line| line.starts_with("POLICY NOT RELOADED")));
@@ -104,14 +85,14 @@ fn it_reports_a_broken_edit_and_on_sigterm_finishes_the_request_under_way() {
     let head = format!(
         "POST /v1/decisions HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\n\
          expect: 100-continue\r\ncontent-length: {}\r\n\r\n",
-        made["token"].as_str().unwrap(),
+        token,
         body.len()
     );
     socket.write_all(head.as_bytes()).unwrap();
     socket
         .read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()])
         .unwrap();
-    let terminate = format!("kill -TERM {}", server.0.id());
+    let terminate = format!("kill -TERM {}", server.process.id());
     assert!(
         Command::new("sh")
             .args(["-c", &terminate])
@@ -129,6 +110,6 @@ fn it_reports_a_broken_edit_and_on_sigterm_finishes_the_request_under_way() {
             .unwrap()
             .contains("SSN <SSN>")
     );
-    assert_eq!(server.0.wait().unwrap().code(), Some(0));
+    assert_eq!(server.process.wait().unwrap().code(), Some(0));
     assert_eq!(log.collect::<Vec<_>>(), [""; 0]);
 }

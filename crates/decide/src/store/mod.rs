@@ -131,14 +131,15 @@ impl Stores {
             .transpose()?;
         Ok(Self {
             daemon,
-            ..Self::local(env)
+            env: env.clone(),
+            home: OnceLock::new(),
         })
     }
 
     /// The ledger, whatever is configured.
     pub fn local(env: &Env) -> Self {
         Self {
-            env: env.clone(),
+            env: env.clone().with("CRUX_JEV_URL", ""),
             daemon: None,
             home: OnceLock::new(),
         }
@@ -180,9 +181,10 @@ impl Stores {
         &self.env
     }
 
-    /// A ledger without its keys counts, so that it is reported rather than read as empty.
+    /// A server, or a ledger without its keys, counts: it must be reported, not read as empty.
     fn has_home(&self) -> bool {
         home::database::is_named(&self.env)
+            || self.env.text("CRUX_JEV_URL").is_some()
             || Home::locate(&self.env).is_ok_and(|home| home.is_used())
     }
 

@@ -8,8 +8,8 @@ use canon_hash::{Value, json};
 use diagnostic::{Error, ErrorKind};
 use engine::Engine;
 use engine::tokens::Identity;
-use gate::{ApprovalRequest, RequestState, Ruling};
-use serde::Deserialize;
+use gate::{ApprovalRequest, ApprovalRow, RequestState, RowState, Ruling};
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 use verdict::Behavior;
 
@@ -34,15 +34,10 @@ pub(super) struct Listing {
     before_index: Option<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-enum RowState {
-    Pending,
-    Approved,
-    Denied,
-    Cancelled,
-    #[serde(alias = "expired")]
-    TimedOut,
+#[derive(Serialize)]
+struct Page {
+    approvals: Vec<ApprovalRow>,
+    next_before_index: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -88,8 +83,10 @@ pub(super) async fn list(
                     && wanted.state.is_none_or(|it| it == request.state.into())
             },
         )?;
-        let rows = requests.iter().map(row).collect::<Result<Value, _>>()?;
-        Json::of(&json!({"approvals": rows, "next_before_index": next}))
+        Json::of(&Page {
+            approvals: requests.into_iter().map(Into::into).collect(),
+            next_before_index: next,
+        })
     });
     listed.await
 }
@@ -100,7 +97,7 @@ pub(super) async fn show(
     Path(id): Path<String>,
 ) -> Result<Json, Problem> {
     state
-        .run(move |engine| Json::of(&row(&visible(engine, &caller, &id)?)?))
+        .run(move |engine| row(visible(engine, &caller, &id)?))
         .await
 }
 
@@ -123,7 +120,7 @@ pub(super) async fn wait(
         let settled = state.run(move |engine| {
             let request = visible(engine, &caller, &id)?;
             let is_settled = request.state != RequestState::Pending;
-            is_settled.then(|| Json::of(&row(&request)?)).transpose()
+            is_settled.then(|| row(request)).transpose()
         });
         if let Some(row) = settled.await? {
             return Ok(row);
@@ -196,14 +193,13 @@ pub(super) async fn approve_call(
                 && tool_call(&payload["tool"], &payload["args"]).is_ok_and(|it| it == wanted)
         })?;
         match requests.as_slice() {
-            [only] if only.state == RequestState::Approved => Json::of(&row(only)?),
-            [only] => rule(
-                engine,
-                &caller.0,
-                &only.approval.request_id,
-                Ruling::Approve,
-            ),
-            [] => Err(not_found().with_fix("have the agent make the call first")),
+            [only] if only.state == RequestState::Approved => row(only.clone()),
+            // A repeat gets the same reply, so this one does not name the ruling's record.
+            [only] => {
+                let id = &only.approval.request_id;
+                row(engine::approvals::rule_on(engine, id, Ruling::Approve, &caller.0.name)?.0)
+            }
+            [] => Err(ApprovalRequest::not_found().with_fix("have the agent make the call first")),
             _ => Err(Error::new(
                 ErrorKind::Conflict,
                 "approval_ambiguous",
@@ -216,13 +212,11 @@ pub(super) async fn approve_call(
 }
 
 fn rule(engine: &Engine, caller: &Identity, id: &str, ruling: Ruling) -> Result<Json, Error> {
-    Json::of(&row(&engine::approvals::rule_on(
-        engine,
-        id,
-        ruling,
-        &caller.name,
-    )?
-    .0)?)
+    let (request, receipt_id) = engine::approvals::rule_on(engine, id, ruling, &caller.name)?;
+    Json::of(&ApprovalRow {
+        ruling_receipt_id: Some(receipt_id),
+        ..request.into()
+    })
 }
 
 /// A ruling's body. One that asks for more than a single use is refused, not quietly narrowed.
@@ -278,50 +272,15 @@ fn search(
 fn visible(engine: &Engine, caller: &Identity, id: &str) -> Result<ApprovalRequest, Error> {
     match engine::approvals::find(engine, id) {
         Ok(request) if caller.sees(&request.agent_id) => Ok(request),
-        Err(error) if error.code() != not_found().code() => Err(error),
-        _ => Err(not_found()),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => Err(ApprovalRequest::not_found()),
     }
-}
-
-fn not_found() -> Error {
-    Error::not_found("approval_not_found", "there is no such approval request")
 }
 
 fn payload(request: &ApprovalRequest) -> &Value {
     &request.action.as_ref().unwrap_or(&Value::Null)["payload"]
 }
 
-fn row(request: &ApprovalRequest) -> Result<Value, Error> {
-    let approval = &request.approval;
-    Ok(json!({
-        "id": &approval.request_id,
-        "state": canon_hash::to_value(&RowState::from(request.state))?,
-        "spent": request.state == RequestState::Spent,
-        "tier": approval.tier.as_str(),
-        "matched_rule": &approval.matched_rule,
-        "reason": &request.reason,
-        "agent_id": &request.agent_id,
-        "fingerprint": &approval.fingerprint,
-        "receipt_id": &request.receipt_id,
-        "created_at": request.created_at.to_string(),
-        "expires_at": approval.expires_at.to_string(),
-        "decided_at": approval.decided_at.map(|time| time.to_string()),
-        "decided_by": &approval.decided_by,
-        "assertion_id": &approval.assertion_id,
-        "behavior_payload": payload(request),
-        "cwd": request.action.as_ref().map(|action| &action["cwd"]),
-    }))
-}
-
-/// TapPass's poll goes on for ever on a state that it does not know.
-impl From<RequestState> for RowState {
-    fn from(state: RequestState) -> Self {
-        match state {
-            RequestState::Pending => Self::Pending,
-            RequestState::Approved | RequestState::Spent => Self::Approved,
-            RequestState::Denied => Self::Denied,
-            RequestState::Cancelled => Self::Cancelled,
-            RequestState::Expired => Self::TimedOut,
-        }
-    }
+fn row(request: ApprovalRequest) -> Result<Json, Error> {
+    Json::of(&ApprovalRow::from(request))
 }

@@ -2,7 +2,8 @@
 
 use axum::http::HeaderMap;
 use canon_hash::json;
-use diagnostic::Error;
+use diagnostic::{Error, ErrorKind};
+use engine::mandates::MandateQuery;
 use serde::Deserialize;
 
 use crate::auth::Caller;
@@ -63,9 +64,17 @@ pub(super) async fn visible_tools(
 
 /// The online check of a mandate. The answer is a 200 either way.
 pub(super) async fn check_mandate(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
-    state
-        .run(move |engine| Json::of(&engine.check_mandate(body.parse()?)?))
-        .await
+    let checked = state.run(move |engine| {
+        let query: MandateQuery = body.parse()?;
+        Json::of(&match query.verify(&engine.jwks()?, None, engine.now()) {
+            Ok(mandate) => json!({"valid": true, "claims": mandate.claims_json()}),
+            Err(error) if error.kind() == ErrorKind::Unverified => {
+                json!({"valid": false, "reason": error.code()})
+            }
+            Err(error) => return Err(error),
+        })
+    });
+    checked.await
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Error> {

@@ -224,16 +224,8 @@ fn ruling_record(engine: &Engine, request: &ApprovalRequest) -> Result<Option<St
 
 #[derive(Deserialize)]
 pub(super) struct RulingForm {
-    ruling: Choice,
+    ruling: Ruling,
     signed: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Choice {
-    Approve,
-    Deny,
-    Cancel,
 }
 
 pub(super) async fn rule(
@@ -241,12 +233,9 @@ pub(super) async fn rule(
     Path(id): Path<String>,
     Posted(operator, form): Posted<RulingForm>,
 ) -> Result<Redirect, Problem> {
-    let ruled = |request: &ApprovalRequest| {
-        Redirect::to(&format!("{PATH}?ruled={}", request.approval.request_id))
-    };
     let work = move |engine: &Engine| {
-        let ruling = match (form.ruling, form.signed) {
-            (Choice::Approve, Some(json)) => {
+        let (request, _) = match (form.ruling, form.signed) {
+            (Ruling::Approve, Some(json)) => {
                 let (request, signed) = (
                     engine::approvals::find(engine, &id)?,
                     passkeys::answer(&json)?,
@@ -258,16 +247,12 @@ pub(super) async fn rule(
                     &request,
                     &signed,
                 )?;
-                let (request, _) =
-                    engine::approvals::approve_signed(engine, &id, assertion, &operator.name)?;
-                return Ok(ruled(&request));
+                engine::approvals::approve_signed(engine, &id, assertion, &operator.name)?
             }
-            (Choice::Approve, None) => Ruling::Approve,
-            (Choice::Deny, _) => Ruling::Deny,
-            (Choice::Cancel, _) => Ruling::Cancel,
+            (ruling, _) => engine::approvals::rule_on(engine, &id, ruling, &operator.name)?,
         };
-        let (request, _) = engine::approvals::rule_on(engine, &id, ruling, &operator.name)?;
-        Ok(ruled(&request))
+        let id = request.approval.request_id;
+        Ok(Redirect::to(&format!("{PATH}?ruled={id}")))
     };
     state.run(work).await
 }

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use diagnostic::Error;
-use engine::Engine;
 use gate::Ruling;
 use home::{Env, text};
 use hosts::hook::{Event, HOST_TIMEOUT_SECONDS, HOSTS, Host, Reply};
@@ -96,8 +95,7 @@ impl Args {
         let reply = event.reply(&decision, &self.gate.approver(env, &*gate), &machine);
         if let Some(request) = &reply.superseded_request {
             let by = format!("{}'s own prompt", host.name);
-            let engine = Engine::from_env(&options.apply(env))?;
-            engine::approvals::rule_on(&engine, request, Ruling::Cancel, &by)?;
+            gate.rule_on(request, Ruling::Cancel, &by)?;
         }
         Ok(reply)
     }

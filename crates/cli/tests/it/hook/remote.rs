@@ -1,8 +1,5 @@
 //! Hooks and the MCP gate with a server in place of the ledger.
 
-use std::io::{BufRead, BufReader};
-use std::process::Child;
-
 use testkit::{Response, Server};
 
 use super::*;
@@ -12,14 +9,6 @@ const POLICY: &str = "rule = [
   {id = 'hide', kind = 'FilterTools', deny = ['drop_index']},
   {id = 'refunds', kind = 'RequireApproval', tools = ['refund']},
 ]";
-
-struct Serving(Child);
-
-impl Drop for Serving {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
 
 /// A machine with a policy of its own, which would allow everything.
 fn client_of(url: &str, token: &str) -> Sandbox {
@@ -33,12 +22,8 @@ fn client_of(url: &str, token: &str) -> Sandbox {
 #[test]
 fn a_real_server_decides_and_its_operators_approve() {
     let owner = governed(POLICY);
-    let token = owner.run(&["token", "create", "--agent", "dev"]).json(0);
-    let mut command = owner.command(&["serve", "--listen", "127.0.0.1:0"]);
-    let mut serving = Serving(command.spawn().unwrap());
-    let mut log = BufReader::new(serving.0.stderr.take().unwrap()).lines();
-    let url = log.find_map(|line| Some(line.unwrap().split_once("listening on ")?.1.to_owned()));
-    let client = client_of(&url.unwrap(), token["token"].as_str().unwrap());
+    let server = owner.serve(&[]);
+    let client = client_of(&server.url, &owner.token("--agent", "dev"));
 
     let note = |host| send(&client, host, &before(host, "note", json!({"text": SSN})));
     let rewritten = note("gemini").json(0);
