@@ -50,88 +50,92 @@ const FILES: Ban = Ban("I/O", &["tempfile", "dirs", "walkdir", "mio", "socket2"]
 /// Cargo unifies features, so one turned on here would change how a user's own JSON is read.
 const JSON_FEATURE: Ban = Ban("a serde_json feature", &["serde_json/*"]);
 
+const EVALUATOR: Ban = Ban("the evaluator", &["cruxjev-verdict"]);
+const FRONT_END: Ban = Ban("a front end's framework", &["clap*", "axum*", "hyper"]);
+const PURE: &[Ban] = &[
+    CLOCK,
+    RANDOMNESS,
+    KEYS,
+    FILES,
+    HTTP,
+    HTTP_CLIENT,
+    SQL,
+    ASYNC,
+];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
     Transitive,
-    /// For front ends, which reach everything through `engine`.
+    /// For front ends, which reach everything through the other crates.
     Direct,
 }
 use Reach::{Direct, Transitive};
 
-/// By folder under `crates/`.
+/// By folder under `crates/`. The table in docs/architecture.md says the same.
 const RULES: &[(&str, Reach, &[Ban])] = &[
     (
         "canon-hash",
         Transitive,
         &[SIBLING, JSON_FEATURE, HTTP, HTTP_CLIENT, SQL, ASYNC],
     ),
+    ("detect", Transitive, &[SIBLING]),
+    ("shell-guard", Transitive, &[SIBLING]),
+    ("diagnostic", Transitive, PURE),
+    ("outcome", Transitive, PURE),
+    ("verdict", Transitive, PURE),
     ("receipt", Transitive, &[HTTP, HTTP_CLIENT, SQL, ASYNC]),
+    ("tlog", Transitive, &[HTTP, HTTP_CLIENT, SQL, ASYNC]),
     (
-        "verdict",
+        "mandate",
         Transitive,
-        &[
-            CLOCK,
-            RANDOMNESS,
-            KEYS,
-            FILES,
-            HTTP,
-            HTTP_CLIENT,
-            SQL,
-            ASYNC,
-        ],
+        &[EVALUATOR, HTTP, HTTP_CLIENT, SQL, ASYNC],
     ),
+    ("http-agent", Transitive, &[SQL, ASYNC]),
     (
         "jev-client",
         Transitive,
-        &[Ban("the Crux client", &["cruxjev-crux-client"]), SQL],
+        &[Ban("the Crux client", &["cruxjev-crux-client"]), SQL, ASYNC],
     ),
     (
         "crux-client",
         Transitive,
-        &[Ban("the Jev client", &["cruxjev-jev-client"]), SQL],
+        &[Ban("the Jev client", &["cruxjev-jev-client"]), SQL, ASYNC],
     ),
-    (
-        "mandate",
-        Transitive,
-        &[
-            Ban("the evaluator", &["cruxjev-verdict"]),
-            HTTP,
-            HTTP_CLIENT,
-            SQL,
-            ASYNC,
-        ],
-    ),
-    ("detect", Transitive, &[SIBLING]),
-    ("shell-guard", Transitive, &[SIBLING]),
-    ("outcome", Transitive, &[KEYS, FILES]),
-    ("tlog", Transitive, &[SQL]),
-    ("ledger", Transitive, &[HTTP_CLIENT]),
-    (
-        "engine",
-        Transitive,
-        &[Ban("argument parsing", &["clap*"]), ASYNC],
-    ),
-    (
-        "hosts",
-        Direct,
-        &[SQL, Ban("a front end's framework", &["clap*", "axum"])],
-    ),
+    ("ledger", Transitive, &[EVALUATOR, HTTP, HTTP_CLIENT]),
+    ("home", Transitive, &[EVALUATOR, HTTP, HTTP_CLIENT]),
+    ("audit", Transitive, &[HTTP, HTTP_CLIENT]),
+    ("decide", Transitive, &[EVALUATOR, FRONT_END]),
+    ("engine", Transitive, &[FRONT_END]),
+    ("gate", Transitive, &[SQL, ASYNC, FRONT_END]),
+    ("hosts", Transitive, &[SQL, ASYNC, FRONT_END]),
     ("server", Direct, &[SQL, KEYS]),
     ("cli", Direct, &[SQL, KEYS]),
+    ("testkit", Direct, &[]),
 ];
 
 pub(crate) fn run() -> Result<()> {
     let mut faults = Vec::new();
+    for entry in std::fs::read_dir(process::root().join("crates"))? {
+        let name = entry?.file_name();
+        let has_rule = RULES.iter().any(|rule| name == rule.0);
+        ensure!(
+            has_rule,
+            "crates/{} has no row in xtask/src/deps.rs",
+            name.display()
+        );
+    }
     for (folder, reach, bans) in RULES {
         let manifest = process::root()
             .join("crates")
             .join(folder)
             .join("Cargo.toml");
-        // One crate at a time, so that features are those its own users get.
+        // One crate at a time, since others' features would leak in, and with all of its own, since
+        // the program ships with all of them.
         let tree = process::output(
             process::command(env!("CARGO"))
                 .args([
                     "tree",
+                    "--all-features",
                     "--edges=normal,no-proc-macro",
                     "--prefix=depth",
                     "--format= {p}|{f}",
