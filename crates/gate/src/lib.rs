@@ -90,7 +90,6 @@ pub trait Gate: Send + Sync {
 pub enum Rewrite {
     /// It runs the Decision's payload.
     Possible,
-    /// It would run the original, so the local ledger records a redaction as a block. A server
-    /// still answers with the changed payload, which the caller must then refuse.
+    /// It would run the original, so a redaction is recorded as a block.
     Impossible,
 }

@@ -85,8 +85,12 @@ impl Gate for RemoteGate {
     }
 
     /// Not retried: a lost reply may already have spent an approval.
-    fn govern(&self, behavior: &Behavior, _: Rewrite) -> Result<Decision, Error> {
-        self.call("/v1/decisions", Some(behavior.to_value()))
+    fn govern(&self, behavior: &Behavior, rewrite: Rewrite) -> Result<Decision, Error> {
+        let route = match rewrite {
+            Rewrite::Possible => "/v1/decisions",
+            Rewrite::Impossible => "/v1/decisions?rewrite=false",
+        };
+        self.call(route, Some(behavior.to_value()))
     }
 
     fn visible_tools(&self, _: &str, session: &str, tools: &[&str]) -> Result<Vec<String>, Error> {

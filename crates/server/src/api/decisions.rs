@@ -5,7 +5,9 @@ use canon_hash::json;
 use diagnostic::{Error, ErrorKind};
 use engine::mandates::MandateQuery;
 use serde::Deserialize;
+use verdict::Handlers;
 
+use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
 use crate::govern::Request;
@@ -16,16 +18,23 @@ use crate::state::State;
 const MAX_KEY_BYTES: usize = 256;
 const MAX_TOOLS: usize = 10_000;
 
+#[derive(Deserialize)]
+pub(super) struct Options {
+    /// `false` from a caller that would run its original payload, so that a mask is a recorded block.
+    rewrite: Option<bool>,
+}
+
 pub(super) async fn create(
     state: State,
     Caller(caller): Caller,
+    Params(options): Params<Options>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json, Problem> {
     let request = Request {
         caller,
         body,
-        handlers: None,
+        handlers: (options.rewrite == Some(false)).then(Handlers::empty),
         idempotency_key: idempotency_key(&headers)?,
     };
     state.govern(request, Json::of).await

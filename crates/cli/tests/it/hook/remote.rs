@@ -32,6 +32,8 @@ fn a_real_server_decides_and_its_operators_approve() {
         "<SSN>"
     );
     note("codex").exits(2);
+    let last = owner.run(&["audit", "list", "--limit", "1"]).json(0);
+    assert_eq!(last["records"][0]["outcome"], "block");
 
     let refund = || send(&client, "claude", &before("claude", "refund", json!({})));
     let held = refund().exits(2);
