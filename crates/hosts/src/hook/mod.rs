@@ -3,6 +3,11 @@
 //!
 //! To add a host, describe it in a file of its own and list it in [`HOSTS`].
 
+#![expect(
+    clippy::indexing_slicing,
+    reason = "only JSON values are indexed, and a missing member reads as null"
+)]
+
 mod claude;
 mod codex;
 mod cursor;
