@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use canon_hash::Value;
-use decide::{Caller, Decided, Failure, JevRequest, Reply, Report};
+use decide::{Decided, Failure, JevCaller, JevRequest, Reply, Report};
 use diagnostic::Error;
 use pyo3::prelude::*;
 
@@ -29,7 +29,7 @@ impl Callable {
     }
 }
 
-impl Caller for Callable {
+impl JevCaller for Callable {
     fn call(&self, request: &JevRequest) -> Result<Reply, Error> {
         let body = canon_hash::to_string(&request.to_value())?;
         let returned = Python::attach(|py| -> PyResult<(Vec<u8>, Option<String>)> {

@@ -8,7 +8,6 @@ mod policies;
 mod session;
 
 use diagnostic::{Error, ErrorKind};
-
 use pyo3::prelude::*;
 
 #[pymodule]

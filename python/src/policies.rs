@@ -1,19 +1,17 @@
 //! Compiled policies, kept for as long as their files say the same.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use diagnostic::Error;
 use engine::LoadedPolicy;
 use home::{Env, text};
 
-use verdict::Policy;
-
 /// Past this many files, all are forgotten.
 const MAX_POLICIES: usize = 64;
 
-type Compiled = HashMap<Option<PathBuf>, (Arc<str>, Arc<LoadedPolicy>)>;
+type Compiled = HashMap<Option<PathBuf>, Arc<LoadedPolicy>>;
 
 #[derive(Default)]
 pub(crate) struct Policies(Mutex<Compiled>);
@@ -27,23 +25,15 @@ impl Policies {
         named: Option<PathBuf>,
     ) -> Result<Arc<LoadedPolicy>, Error> {
         let known = self.lock().get(&named).cloned();
-        if let Some((source, policy)) = known
-            && read(policy.path()).as_deref() == Some(&*source)
-        {
+        if let Some(policy) = known.filter(|policy| is_current(policy)) {
             return Ok(policy);
         }
         let policy = Arc::new(LoadedPolicy::find(env, named.as_deref())?);
-        // The file may have been saved again between the two reads.
-        let is_same = |source: &String| {
-            Policy::parse(source).is_ok_and(|again| again.hash() == policy.hash())
-        };
-        if let Some(source) = read(policy.path()).filter(is_same) {
-            let mut compiled = self.lock();
-            if compiled.len() >= MAX_POLICIES {
-                compiled.clear();
-            }
-            compiled.insert(named, (source.into(), Arc::clone(&policy)));
+        let mut compiled = self.lock();
+        if compiled.len() >= MAX_POLICIES {
+            compiled.clear();
         }
+        compiled.insert(named, Arc::clone(&policy));
         Ok(policy)
     }
 
@@ -52,6 +42,7 @@ impl Policies {
     }
 }
 
-fn read(path: Option<&Path>) -> Option<String> {
-    text::read_file(path?).ok()
+fn is_current(policy: &LoadedPolicy) -> bool {
+    let text = policy.path().and_then(|path| text::read_file(path).ok());
+    text.is_some_and(|text| policy.source() == Some(&text))
 }

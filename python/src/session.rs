@@ -6,13 +6,12 @@ use std::sync::{Arc, OnceLock};
 use canon_hash::{Map, Value};
 use decide::verify::{self, Demands};
 use decide::{
-    Caller, ConfiguredJev, Invocation, JevRequest, OfflineStub, Request, Stores, history, replay,
+    ConfiguredJev, Invocation, JevCaller, JevRequest, OfflineStub, Request, Stores, history, replay,
 };
 use diagnostic::Error;
 use engine::mandates::{self, MandateQuery};
 use engine::{Engine, GateOptions, LoadedPolicy, LocalGate};
 use gate::{Gate, RemoteGate, Rewrite};
-use home::clock::{Clock, SystemClock};
 use home::{Env, Home, get_or_open};
 use jiff::Timestamp;
 use pyo3::prelude::*;
@@ -132,7 +131,7 @@ impl Session {
                     .map_err(|error| Error::invalid(error.code(), error))?,
                 path => mandates::issuer_keys(&self.env, path.as_str().map(Path::new))?,
             };
-            let mandate = query.verify(&jwks, once.as_deref(), SystemClock.now())?;
+            let mandate = query.verify(&jwks, once.as_deref(), home::clock::now())?;
             Ok(canon_hash::to_string(mandate.claims_json())?)
         })
     }
@@ -299,7 +298,7 @@ impl Session {
         py: Python<'_>,
         jev: Option<Py<PyAny>>,
         offline_stub: bool,
-        work: impl FnOnce(&dyn Caller) -> Result<T, Error> + Send,
+        work: impl FnOnce(&dyn JevCaller) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
         let callable = jev.map(Callable::new);
         let result = detached(py, || match &callable {

@@ -40,7 +40,7 @@ struct Line {
 }
 
 /// The lines seen so far.
-struct Tally<'a> {
+struct LinesSeen<'a> {
     complete: bool,
     earlier: Option<&'a Checkpoint>,
     tree: Frontier,
@@ -70,7 +70,7 @@ impl Auditor {
             check_comparable(earlier, &checkpoint, header.complete)?;
         }
 
-        let mut tally = Tally {
+        let mut tally = LinesSeen {
             complete: header.complete,
             earlier: earlier.as_ref(),
             tree: Frontier::new(),
@@ -151,7 +151,7 @@ impl Auditor {
     }
 }
 
-impl Tally<'_> {
+impl LinesSeen<'_> {
     fn add(&mut self, index: u64, leaf: Hash) -> Result<(), Error> {
         if index < self.next_index {
             return Err(Error::unverified(

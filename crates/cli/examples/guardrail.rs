@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use canon_hash::json;
 use decide::settings::JevSettings;
 use decide::verify::{self, Demands};
-use decide::{Caller, Layout, OfflineStub, Question, Request, Stores, history};
+use decide::{JevCaller, Layout, OfflineStub, Question, Request, Stores, history};
 use home::Env;
 
 const ENTITY: &str = "agent:build-bot";
@@ -91,7 +91,7 @@ fn main() -> anyhow::Result<()> {
 }
 
 /// Calls cost money, so the stub answers until `JEV_LIVE=1` asks for the real service.
-fn caller(env: &Env) -> anyhow::Result<Box<dyn Caller>> {
+fn caller(env: &Env) -> anyhow::Result<Box<dyn JevCaller>> {
     if env.text("JEV_LIVE").as_deref() == Some("1") {
         match JevSettings::find(env)?.client() {
             Err(error) if error.code() == "jev_key_missing" => {}

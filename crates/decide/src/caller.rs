@@ -1,4 +1,4 @@
-//! Whatever answers in Jev's place.
+//! What answers a request: Jev, a stub, or the user's own client.
 
 use std::sync::OnceLock;
 
@@ -14,7 +14,7 @@ use crate::settings::JevSettings;
 pub const OFFLINE_STUB: &str = "offline-stub";
 
 /// Answers one request. A [`jev_client::Client`] is one, and so is any closure of this shape.
-pub trait Caller {
+pub trait JevCaller {
     /// Makes the call, once.
     ///
     /// # Errors
@@ -35,13 +35,13 @@ pub trait Caller {
     }
 }
 
-impl<F: Fn(&Request) -> Result<Reply, Error>> Caller for F {
+impl<F: Fn(&Request) -> Result<Reply, Error>> JevCaller for F {
     fn call(&self, request: &Request) -> Result<Reply, Error> {
         self(request)
     }
 }
 
-impl Caller for jev_client::Client {
+impl JevCaller for jev_client::Client {
     fn call(&self, request: &Request) -> Result<Reply, Error> {
         self.send(request).map_err(failure::jev)
     }
@@ -69,7 +69,7 @@ impl ConfiguredJev {
     }
 }
 
-impl Caller for ConfiguredJev {
+impl JevCaller for ConfiguredJev {
     fn call(&self, request: &Request) -> Result<Reply, Error> {
         self.client()?.call(request)
     }
@@ -83,7 +83,7 @@ impl Caller for ConfiguredJev {
 #[derive(Debug, Clone, Copy)]
 pub struct OfflineStub;
 
-impl Caller for OfflineStub {
+impl JevCaller for OfflineStub {
     fn call(&self, request: &Request) -> Result<Reply, Error> {
         let answers = request
             .questions

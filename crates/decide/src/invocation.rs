@@ -12,7 +12,7 @@ use tracing::field::Empty;
 
 use super::request::{check_entity, check_label, check_public};
 use super::{
-    Caller, DECISIONS, Decided, DecisionNotRecorded, Failure, REQUEST_KEY, REQUESTS, Report,
+    DECISIONS, Decided, DecisionNotRecorded, Failure, JevCaller, REQUEST_KEY, REQUESTS, Report,
     Request, Store,
 };
 
@@ -23,7 +23,7 @@ use super::{
 /// [`Failure::NotRecorded`] for a bad answer or a failed write.
 pub fn decide(
     store: &dyn Store,
-    caller: &dyn Caller,
+    caller: &dyn JevCaller,
     request: &Request,
 ) -> Result<Decided, Failure> {
     let span = span().entered();

@@ -1,5 +1,5 @@
-//! The texts of a model receipt. They are signed as given, as Crux signs them, and the log never
-//! forgets, so one that is private can only be refused.
+//! Checks the text fields of a model receipt. They are signed as given, as Crux signs them, and can
+//! never be erased from the log, so one that holds private data is refused.
 
 use detect::{Kind, Kinds, Span};
 

@@ -33,7 +33,7 @@ pub mod settings;
 mod store;
 pub mod verify;
 
-pub use caller::{Caller, ConfiguredJev, OFFLINE_STUB, OfflineStub};
+pub use caller::{ConfiguredJev, JevCaller, OFFLINE_STUB, OfflineStub};
 pub use decided::{Decided, DecisionNotRecorded, Failure, Report};
 pub use invocation::{Invocation, decide, record};
 pub use jev_client::{Answers, Question, Reply, Request as JevRequest};

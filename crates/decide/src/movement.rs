@@ -1,9 +1,8 @@
 //! How far each answer moved between two calls.
 
+use canon_hash::Value;
 use jev_client::{Answer, Answers, Verdict};
 use serde::Serialize;
-
-use canon_hash::Value;
 
 /// One question's old and new answer.
 ///

@@ -17,7 +17,9 @@ pub use super::movement::Movement;
 use super::movement::differs;
 use super::settings::daemon_keyring;
 use super::verify::lookup::Lookup;
-use super::{Caller, DECISION_KEY, DECISIONS, Fact, REQUEST_KEY, REQUESTS, Stores, history, pin};
+use super::{
+    DECISION_KEY, DECISIONS, Fact, JevCaller, REQUEST_KEY, REQUESTS, Stores, history, pin,
+};
 
 /// A stored request and its old answers, both found to be the signed ones.
 #[derive(Debug, Clone)]
@@ -123,7 +125,7 @@ impl Replayable {
     /// The call fails, or does not give a good answer to every question.
     pub fn ask(
         &self,
-        caller: &dyn Caller,
+        caller: &dyn JevCaller,
         model: Option<&str>,
         threshold: f64,
     ) -> Result<Replayed, Error> {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use diagnostic::Error;
-use home::clock::{Clock, SystemClock};
 use home::{Env, text};
 use jev_client::ApiKey;
 pub use jev_client::DEFAULT_BASE_URL;
@@ -146,7 +145,7 @@ impl JevSettings {
     /// The URL is malformed, or is not loopback and there is no key.
     pub fn client(&self) -> Result<jev_client::Client, Error> {
         let key = self.key.as_ref().map(|key| key.value.clone());
-        let now = || SystemTime::try_from(SystemClock.now()).unwrap_or(SystemTime::UNIX_EPOCH);
+        let now = || SystemTime::try_from(home::clock::now()).unwrap_or(SystemTime::UNIX_EPOCH);
         let client = jev_client::Client::new(&self.base_url, key, now).map_err(failure::jev)?;
         Ok(client.with_timeout(self.timeout))
     }

@@ -2,15 +2,14 @@
 //! Decision that opened it, the ruling on it, and the Decision that spent it.
 
 use canon_hash::{Value, json};
-use jiff::Timestamp;
-use ledger::{Reader, Slot};
-use receipt::{ApprovalRuling, Body, Content, Kind};
-
 use diagnostic::{Error, ErrorKind};
 use gate::{ApprovalRequest, RequestState, Ruling};
 use home::OpenHome;
 use home::keys::Keychain;
 use home::record;
+use jiff::Timestamp;
+use ledger::{Reader, Slot};
+use receipt::{ApprovalRuling, Body, Content, Kind};
 use verdict::{ApprovalState, Behavior, Tier};
 
 use crate::passkeys::Assertion;
@@ -291,7 +290,7 @@ fn read(
         request = Some(next.ok_or_else(inconsistent)?);
     }
     let mut request = request.ok_or_else(ApprovalRequest::not_found)?;
-    // The log is asked as well as the clock, so that a clock which steps back revives no grant.
+    // Later records' times are checked too, so a clock that steps back cannot revive a grant.
     let until = request.approval.expires_at;
     if matches!(
         request.state,

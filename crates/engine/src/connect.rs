@@ -24,7 +24,7 @@ pub const SECRET_VARIABLES: [&str; 10] = [
     "TYPESAFE_API_KEY",
 ];
 
-/// Settings given outright, for hosts that strip variables. Each wins over its variable.
+/// Settings from flags or arguments. Each one overrides its environment variable.
 #[derive(Debug, Clone, Default)]
 pub struct GateOptions {
     /// In place of `CRUX_JEV_HOME`. It selects the local ledger, whatever `CRUX_JEV_URL` says.

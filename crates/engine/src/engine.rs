@@ -2,10 +2,10 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use decide::{Caller, ConfiguredJev};
+use decide::{ConfiguredJev, JevCaller};
 use diagnostic::Error;
-use home::clock::Clock;
 use home::{Env, Home, OpenHome, database};
+use jiff::Timestamp;
 use ledger::Location;
 use verdict::{Handler, Handlers, ObligationType};
 
@@ -31,7 +31,7 @@ pub struct Config {
     /// The folder that `~` stands for in a policy's paths.
     pub user_home: Option<PathBuf>,
     /// Answers `AskJev` rules.
-    pub jev: Arc<dyn Caller + Send + Sync>,
+    pub jev: Arc<dyn JevCaller + Send + Sync>,
     /// Corrects responses for `RewriteResponse` rules.
     pub rewriter: Option<Rewriter>,
 }
@@ -92,7 +92,7 @@ impl Engine {
 
     /// Reads the time from `clock` instead of the machine.
     #[must_use]
-    pub fn with_clock(mut self, clock: impl Clock + 'static) -> Self {
+    pub fn with_clock(mut self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         self.home = self.home.with_clock(clock);
         self
     }
@@ -113,7 +113,7 @@ impl Engine {
 
     /// Puts `caller` in Jev's place.
     #[must_use]
-    pub fn with_jev(mut self, caller: impl Caller + Send + Sync + 'static) -> Self {
+    pub fn with_jev(mut self, caller: impl JevCaller + Send + Sync + 'static) -> Self {
         self.config.jev = Arc::new(caller);
         self
     }
@@ -127,7 +127,7 @@ impl Engine {
     ///
     /// # Errors
     /// Jev's key or address is missing or malformed.
-    pub fn jev(&self) -> Result<&(dyn Caller + Send + Sync), Error> {
+    pub fn jev(&self) -> Result<&(dyn JevCaller + Send + Sync), Error> {
         self.config.jev.check().map(|()| &*self.config.jev)
     }
 }

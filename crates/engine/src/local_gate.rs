@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use diagnostic::Error;
 use gate::{ApprovalRequest, Gate, Rewrite, Ruling};
-
 use verdict::{Behavior, Decision, Handlers};
 
 use crate::{Engine, GovernOptions, LoadedPolicy, approvals};

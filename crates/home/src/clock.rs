@@ -2,30 +2,13 @@
 
 use jiff::Timestamp;
 
-/// Where the engine reads the time. A closure will do.
-pub trait Clock: Send + Sync {
-    /// The current time.
-    fn now(&self) -> Timestamp;
-}
-
-impl<F: Fn() -> Timestamp + Send + Sync> Clock for F {
-    fn now(&self) -> Timestamp {
-        self()
-    }
-}
-
-/// The machine's own clock.
-#[derive(Debug, Clone, Copy)]
-pub struct SystemClock;
-
-impl Clock for SystemClock {
-    #[expect(
-        clippy::disallowed_methods,
-        reason = "the one place that reads the machine's time"
-    )]
-    fn now(&self) -> Timestamp {
-        Timestamp::now()
-    }
+/// The machine's time.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the one place that reads the machine's time"
+)]
+pub fn now() -> Timestamp {
+    Timestamp::now()
 }
 
 /// `time` at the precision that records keep.

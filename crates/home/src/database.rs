@@ -15,7 +15,7 @@ use crate::{Env, Home, OpenHome, text};
 const URL: &str = "CRUX_JEV_DATABASE_URL";
 const URL_FILE: &str = "CRUX_JEV_DATABASE_URL_FILE";
 
-/// Whether `env` names a database, rightly or not.
+/// Whether `env` names a database, even with a malformed URL.
 pub fn is_named(env: &Env) -> bool {
     env.text(URL).or(env.text(URL_FILE)).is_some()
 }
@@ -75,7 +75,7 @@ pub(crate) fn open(home: &Home, location: &Location, keychain: &Keychain) -> Res
     let ledger = Ledger::open(location.clone()).map_err(explain)?;
     match ledger.read(&keychain.ledger, |reader| reader.checkpoint()) {
         Err(error) if is_of_other_keys(&error) => Err(explain(error)),
-        // Any other fault is for the command to meet, and for an audit to name.
+        // Any other fault is reported by the command that runs into it, or by an audit.
         _ => Ok(ledger),
     }
 }
@@ -96,7 +96,7 @@ pub fn check_unused(env: &Env, home: &Home) -> Result<(), Error> {
     }
 }
 
-/// Sees to it that the home's file can no longer grow. One with no records is moved unasked.
+/// Makes sure that the home's SQLite file can no longer grow. An empty one is moved without asking.
 fn close_file(home: &Home, to: &Location, keychain: &Keychain) -> Result<(), Error> {
     let file = home.ledger();
     let head = Ledger::open(Location::Sqlite(file.clone()))

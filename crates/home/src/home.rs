@@ -101,7 +101,7 @@ impl Home {
 
     fn create_private(&self) -> std::io::Result<()> {
         fs::create_dir_all(&self.0)?;
-        // A folder that holds other things is not ours to close; each of our files is private anyway.
+        // A folder that holds other files keeps its permissions. Each of our files is private anyway.
         #[cfg(unix)]
         if fs::read_dir(&self.0)?
             .all(|entry| entry.is_ok_and(|entry| entry.path() == self.policy()))

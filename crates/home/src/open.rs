@@ -1,11 +1,9 @@
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
+use diagnostic::Error;
 use jiff::Timestamp;
 use ledger::{Ledger, Location, Reader, Writer};
 
-use diagnostic::Error;
-
-use crate::clock::{Clock, SystemClock};
 use crate::keys::{self, Keychain};
 use crate::{Env, Home, database};
 
@@ -14,7 +12,7 @@ pub struct OpenHome {
     home: Home,
     ledger: Ledger,
     keychain: RwLock<Arc<Keychain>>,
-    clock: Box<dyn Clock>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 
     notices: Box<dyn Fn(&Error) + Send + Sync>,
 }
@@ -34,7 +32,7 @@ impl OpenHome {
             keychain: RwLock::new(keychain.into()),
 
             home,
-            clock: Box::new(SystemClock),
+            clock: Box::new(crate::clock::now),
 
             notices: Box::new(|error| tracing::warn!(code = error.code(), "{error}")),
         })
@@ -53,7 +51,7 @@ impl OpenHome {
 
     /// Reads the time from `clock` instead of the machine.
     #[must_use]
-    pub fn with_clock(self, clock: impl Clock + 'static) -> Self {
+    pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self {
             clock: Box::new(clock),
             ..self
@@ -82,7 +80,7 @@ impl OpenHome {
 
     /// The time by its clock.
     pub fn now(&self) -> Timestamp {
-        self.clock.now()
+        (self.clock)()
     }
 
     /// Reports trouble to the listener of [`OpenHome::with_notices`].

@@ -8,7 +8,6 @@ use diagnostic::Error;
 use engine::{Engine, LoadedPolicy, Rewriter};
 use home::text;
 use tokio::sync::watch;
-use verdict::Policy;
 
 use crate::{Config, log};
 
@@ -45,12 +44,12 @@ impl Watcher {
         let path = policy
             .path()
             .map_or_else(|| engine.home().policy(), Into::into);
-        let seen = text::read_file(&path).map_err(|error| error.to_string());
-        // The file may have changed between the two reads.
-        let changed = seen
-            .as_ref()
-            .is_ok_and(|text| !is_source_of(text, &policy))
-            .then(Instant::now);
+        let why_none = || {
+            text::read_file(&path)
+                .err()
+                .map_or(String::new(), |error| error.to_string())
+        };
+        let seen = policy.source().map(Into::into).ok_or_else(why_none);
         if policy.path().is_none() {
             let path = path.display();
             log::line(format!(
@@ -70,7 +69,7 @@ impl Watcher {
                 refusals: 0,
             }),
             seen,
-            changed,
+            changed: None,
         })
     }
 
@@ -105,18 +104,11 @@ impl Watcher {
             .take_if(|when| when.elapsed() >= self.settle)
             .is_some()
         {
-            match text.and_then(|text| self.load(&text)) {
-                Ok(Some(policy)) => self.adopt(policy),
-                Ok(None) => self.changed = Some(Instant::now()),
+            match text.and_then(|text| LoadedPolicy::parse(&self.path, text)) {
+                Ok(policy) => self.adopt(policy),
                 Err(error) => self.refuse(&error),
             }
         }
-    }
-
-    /// `None` if the file is no longer `text`.
-    fn load(&self, text: &str) -> Result<Option<LoadedPolicy>, Error> {
-        let policy = LoadedPolicy::read(&self.path)?;
-        Ok(is_source_of(text, &policy).then_some(policy))
     }
 
     fn adopt(&mut self, policy: LoadedPolicy) {
@@ -145,8 +137,4 @@ fn warn_of_rewriter(policy: &LoadedPolicy, rewriter: Option<&Rewriter>) {
     if let Err(warning) = policy.check_rewriter(rewriter) {
         log::error(&warning);
     }
-}
-
-fn is_source_of(text: &str, policy: &Policy) -> bool {
-    Policy::parse(text).is_ok_and(|parsed| parsed.hash() == policy.hash())
 }

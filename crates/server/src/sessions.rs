@@ -1,7 +1,7 @@
 //! Operators' sign-ins. They are kept in the ledger, so any server that shares it honours them.
 
 use diagnostic::Error;
-use engine::tokens::Role;
+use engine::tokens::{self, Role};
 use home::OpenHome;
 use home::keys::{Keychain, random};
 use jiff::SignedDuration;
@@ -13,7 +13,7 @@ const KIND: &str = "session/1";
 pub const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 
 /// A sign-in that is in force.
-pub struct Session {
+pub struct OperatorSession {
     /// The name in the operator's token.
     pub operator: String,
     /// What its forms must carry. Only a holder of the session's secret is ever shown it.
@@ -25,7 +25,7 @@ pub struct Session {
 /// # Errors
 /// The ledger cannot be read or written.
 pub fn sign_in(home: &OpenHome, token: &str) -> Result<Option<String>, Error> {
-    let identity = engine::tokens::authenticate(home, token)?;
+    let identity = tokens::authenticate(home, token)?;
     let Some(operator) = identity.filter(|identity| identity.role == Role::Operator) else {
         return Ok(None);
     };
@@ -42,15 +42,15 @@ pub fn sign_in(home: &OpenHome, token: &str) -> Result<Option<String>, Error> {
 ///
 /// # Errors
 /// The ledger cannot be read.
-pub fn find(home: &OpenHome, secret: &str) -> Result<Option<Session>, Error> {
+pub fn find(home: &OpenHome, secret: &str) -> Result<Option<OperatorSession>, Error> {
     let keychain = home.keychain()?;
     let id = id_of(&keychain, secret);
     let token_id = home.read(|reader, _| Ok(reader.credential(KIND, &id, home.now())?))?;
     let Some(token_id) = token_id else {
         return Ok(None);
     };
-    let identity = engine::tokens::find(home, &String::from_utf8_lossy(&token_id))?;
-    Ok(identity.map(|identity| Session {
+    let identity = tokens::find(home, &String::from_utf8_lossy(&token_id))?;
+    Ok(identity.map(|identity| OperatorSession {
         operator: identity.name,
         csrf: keychain.keyed_hash("csrf", &[secret.as_bytes()]),
     }))
@@ -67,7 +67,7 @@ pub fn sign_out(home: &OpenHome, secret: &str) -> Result<(), Error> {
     })
 }
 
-impl Session {
+impl OperatorSession {
     /// Whether a form carried this session's CSRF token.
     pub fn accepts(&self, csrf: &str) -> bool {
         // Digests are compared, so that the time taken says nothing about the token.

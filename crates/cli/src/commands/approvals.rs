@@ -1,5 +1,4 @@
 use canon_hash::{Value, json};
-
 use diagnostic::Error;
 use engine::{Engine, GateOptions, LoadedPolicy, LocalGate};
 use gate::{ApprovalRequest, Gate, RequestState, Ruling};

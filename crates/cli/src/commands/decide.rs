@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use canon_hash::Value;
 use clap::error::ErrorKind;
 use decide::settings::JevSettings;
-use decide::{Caller, Failure, OfflineStub, Request, Stores};
+use decide::{Failure, JevCaller, OfflineStub, Request, Stores};
 use diagnostic::Error;
 use home::Env;
 
@@ -121,7 +121,7 @@ impl Args {
 }
 
 impl JevChoice {
-    pub(super) fn caller(&self, env: &Env) -> Result<Box<dyn Caller>, Error> {
+    pub(super) fn caller(&self, env: &Env) -> Result<Box<dyn JevCaller>, Error> {
         if self.offline_stub {
             output::note("offline-stub: these answers are canned and do not come from Jev");
             return Ok(Box::new(OfflineStub));

@@ -4,7 +4,6 @@ use diagnostic::Error;
 use engine::{Engine, GateOptions, LoadedPolicy, LocalGate, Rewriter};
 use gate::{Gate, Rewrite};
 use home::Env;
-
 use verdict::{Behavior, Decision, Outcome};
 
 use crate::Context;

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use canon_hash::json;
 use diagnostic::Error;
 use engine::mandates::{self, MandateQuery};
-use home::clock::{Clock, SystemClock};
 use home::text;
 
 use crate::Context;
@@ -53,7 +52,7 @@ impl Command {
             action: args.action.map(read_action).transpose()?,
             token: Input::default().read()?,
         };
-        let mandate = query.verify(&jwks, args.once.as_deref(), SystemClock.now())?;
+        let mandate = query.verify(&jwks, args.once.as_deref(), home::clock::now())?;
         context.output.fields(
             &json!({"valid": true, "key_id": mandate.key_id(), "claims": mandate.claims_json()}),
         )?;

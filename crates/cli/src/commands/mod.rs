@@ -1,4 +1,4 @@
-//! One module for each command. Each translates its arguments, calls the engine and prints.
+//! One module for each command. Each translates its arguments, calls a library and prints.
 
 mod approvals;
 mod audit;
@@ -134,24 +134,20 @@ impl Command {
     /// The member that is `false` in the JSON printed on failure. `None` where output is plain text.
     pub(crate) fn success_flag(&self) -> Option<&'static str> {
         match self {
-            Self::Decide(_) => Some("recorded"),
+            Self::Decide(_) | Self::Govern(_) => Some("recorded"),
             Self::Verify(_) => Some("verified"),
             Self::Replay(_) => Some("replayed"),
-            Self::Fact(_) | Self::History(_) | Self::Receipt(_) => Some("ok"),
             Self::PinKey(_) => Some("pinned"),
-            Self::Govern(_) => Some("recorded"),
-            Self::Policy(_) => Some("ok"),
-            Self::Hook(args) => args.success_flag(),
-            Self::Mcp(_) => None,
-            Self::Approvals(_) => Some("ok"),
-            Self::Passkey(_) => Some("ok"),
-            Self::Audit(command) => command.success_flag(),
             Self::Doctor(_) => Some("ready"),
-            Self::Serve(_) => None,
-            Self::Token(_) => Some("ok"),
             Self::Mandate(_) => Some("valid"),
-            Self::Key(_) => Some("ok"),
-            Self::Digest(_) | Self::Completions(_) | Self::Man(_) => None,
+            Self::Hook(args) => args.success_flag(),
+            Self::Audit(command) => command.success_flag(),
+            Self::Mcp(_)
+            | Self::Serve(_)
+            | Self::Digest(_)
+            | Self::Completions(_)
+            | Self::Man(_) => None,
+            _ => Some("ok"),
         }
     }
 }

@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use decide::pin::{self, OnChange};
 use diagnostic::Error;
-
 use receipt::PublicKey;
 
 use crate::Context;

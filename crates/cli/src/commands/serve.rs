@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use diagnostic::Error;
 use engine::Engine;
-
 use server::{Config, Server};
 
 use crate::exit::Exit;

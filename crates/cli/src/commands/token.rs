@@ -1,8 +1,7 @@
 use canon_hash::json;
 use diagnostic::Error;
-use engine::tokens::{Identity, Role, Scope};
-use home::OpenHome;
-use home::clock;
+use engine::tokens::{self, Identity, Role, Scope};
+use home::{OpenHome, clock};
 
 use crate::Context;
 use crate::exit::Exit;
@@ -60,8 +59,8 @@ impl Command {
         let opened = OpenHome::from_env(&context.env)?;
         let (label, tokens) = match self {
             Self::Create(create) => return create.run(&opened, context),
-            Self::List => ("tokens", engine::tokens::list(&opened)?),
-            Self::Revoke { id } => ("revoked", engine::tokens::revoke(&opened, &id)?),
+            Self::List => ("tokens", tokens::list(&opened)?),
+            Self::Revoke { id } => ("revoked", tokens::revoke(&opened, &id)?),
         };
         let result = json!({label: canon_hash::to_value(&tokens)?});
         context.output.result(&result, || list(label, &tokens))?;
@@ -75,7 +74,7 @@ impl Create {
             Some(name) => (Role::Operator, name),
             None => (Role::Agent, self.agent.unwrap_or_default()),
         };
-        let (token, identity) = engine::tokens::create(opened, &name, role, &self.scope)?;
+        let (token, identity) = tokens::create(opened, &name, role, &self.scope)?;
         context.output.fields(&json!({
             "token": token,
             "id": identity.id,

@@ -12,7 +12,6 @@ use diagnostic::{Error, ErrorKind};
 use engine::GateOptions;
 use gate::{Gate, RemoteGate};
 use home::Env;
-
 use serde::Serialize;
 
 /// Runs every check. `policy` is a policy file that was named on the command line.

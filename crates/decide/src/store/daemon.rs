@@ -2,7 +2,6 @@
 
 use crux_client::{Client, Context, Draft, Found, NewFact};
 use diagnostic::Error;
-use home::clock::{Clock, SystemClock};
 use jiff::Timestamp;
 
 use super::{Fact, Store, Unwritten, Written};
@@ -14,7 +13,7 @@ impl Store for Client {
     }
 
     fn now(&self) -> Timestamp {
-        SystemClock.now()
+        home::clock::now()
     }
 
     /// A daemon has no trial write. Fetching the context shows that it is up and takes the token.
@@ -68,24 +67,13 @@ impl Store for Client {
         let facts = Client::facts(self, entity)
             .map_err(failure::daemon)?
             .into_iter()
-            .map(|fact| {
-                let crux_client::Fact {
-                    fact_id,
-                    key,
-                    value,
-                    version,
-                    source_receipt,
-                    stored_at,
-                    ..
-                } = fact;
-                Fact {
-                    fact_id,
-                    key,
-                    value,
-                    version,
-                    source_receipt,
-                    stored_at,
-                }
+            .map(|fact| Fact {
+                fact_id: fact.fact_id,
+                key: fact.key,
+                value: fact.value,
+                version: fact.version,
+                source_receipt: fact.source_receipt,
+                stored_at: fact.stored_at,
             });
         Ok(facts.collect())
     }

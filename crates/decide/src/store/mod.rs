@@ -1,4 +1,4 @@
-//! The little that `decide` needs of a store, which the ledger and a Crux daemon both offer.
+//! Where `decide` reads its context and records its answers: the ledger, or a Crux daemon.
 
 mod daemon;
 mod local;
@@ -161,7 +161,7 @@ impl Stores {
         })
     }
 
-    /// The same for a reader: `None` instead of a new home.
+    /// As [`Stores::open`], but gives `None` instead of making a home.
     pub(super) fn existing(&self) -> Result<Option<Box<dyn Store + '_>>, Error> {
         (self.daemon.is_some() || self.has_home())
             .then(|| self.open())

@@ -8,7 +8,7 @@ use serde::Serialize;
     missing_docs,
     reason = "the undocumented members are the signed body's own"
 )]
-pub struct Entry {
+pub struct ReceiptCheck {
     /// The id that was asked for, or that the record claims.
     pub receipt_id: Option<String>,
     /// Whether every check held.
@@ -44,7 +44,7 @@ pub struct Entry {
     pub note: Option<String>,
 }
 
-impl Entry {
+impl ReceiptCheck {
     /// Verifies `claim`, and gives the receipt too if it passed.
     pub(super) fn check(
         claim: &UnverifiedReceipt,

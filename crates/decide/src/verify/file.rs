@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use receipt::{Expected, Keyring, UnverifiedReceipt};
 use tempfile::SpooledTempFile;
 
-use super::{Demands, Entry, list};
+use super::{Demands, ReceiptCheck, list};
 use crate::pin::{missing, read_if_present, read_keyring};
 use crate::settings::daemon_keyring;
 
@@ -111,7 +111,7 @@ impl FileReport {
         self.records - self.passed + doubted.map(|claims| claims.passed).sum::<u64>()
     }
 
-    /// Each record's [`Entry`] as JSON text, in the file's order.
+    /// Each record's [`ReceiptCheck`] as JSON text, in the file's order.
     ///
     /// # Errors
     /// The temporary file cannot be read back.
@@ -130,9 +130,11 @@ impl FileReport {
                 let Some(claims) = id.and_then(|id| self.ids.get(id)) else {
                     return Ok(json);
                 };
-                let doubted =
-                    Entry::rejected(id, receipt::Error::Ambiguous(claims.other_bodies.len() + 1));
-                Ok(canon_hash::to_string(&Entry {
+                let doubted = ReceiptCheck::rejected(
+                    id,
+                    receipt::Error::Ambiguous(claims.other_bodies.len() + 1),
+                );
+                Ok(canon_hash::to_string(&ReceiptCheck {
                     line: entry["line"].as_u64(),
                     ..doubted
                 })?)
@@ -204,10 +206,10 @@ impl Checker<'_> {
                 .hash_one(record.get("payload").unwrap_or(record)["body_cbor_hex"].as_str())
         });
         let entry = match record.and_then(claim) {
-            Ok(claim) => Entry::check(&claim, &self.keyring, self.expected).0,
-            Err(error) => Entry::rejected(None, error),
+            Ok(claim) => ReceiptCheck::check(&claim, &self.keyring, self.expected).0,
+            Err(error) => ReceiptCheck::rejected(None, error),
         };
-        let entry = Entry {
+        let entry = ReceiptCheck {
             line: Some(line),
             ..entry
         };

@@ -110,7 +110,7 @@ impl<'a> Lookup<'a> {
             .map(|gap| gap.to_string())
     }
 
-    /// More to say of an id that was not found than that it was not.
+    /// A hint at why `id` was not found, if there is one.
     pub(crate) fn why_missing(&self, id: &str) -> Option<String> {
         if self.is_remote(id) && self.local.claims.contains_key(id) {
             return Some(
@@ -121,8 +121,8 @@ impl<'a> Lookup<'a> {
             .map(|gap| format!("the receipt was not found, and {gap}"))
     }
 
-    /// Asks the daemon about `body`. Its word can fail a receipt; whether it may also pass one is
-    /// the caller's choice. The inner error is the daemon declining to say.
+    /// Asks the daemon whether `body` is valid. The outer error means that it is not. The inner error
+    /// means that the daemon did not say, which the caller may or may not accept.
     pub(crate) fn second_opinion(&self, id: &str, body: &[u8]) -> Result<Result<(), Error>, Error> {
         let Some(daemon) = self.stores.daemon().filter(|_| self.is_remote(id)) else {
             return Ok(Ok(()));

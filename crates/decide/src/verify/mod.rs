@@ -11,7 +11,7 @@ use diagnostic::Error;
 use receipt::{Expected, Keyring, Receipt};
 use serde::Serialize;
 
-pub use self::entry::Entry;
+pub use self::entry::ReceiptCheck;
 pub use self::file::{FileReport, from_file};
 use self::lookup::Lookup;
 use super::pin::read_keyring;
@@ -30,7 +30,7 @@ pub struct Demands {
 /// The verdict on some receipts.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
-pub struct Report {
+pub struct Verification {
     /// Whether there is a receipt, and every one verified.
     pub verified: bool,
     /// The keyring's path; both, if ledger and daemon each had a receipt.
@@ -38,7 +38,7 @@ pub struct Report {
     /// `ledger` or `daemon`. Each entry says where it was found.
     pub store: &'static str,
     /// One entry for each id, in order.
-    pub receipts: Vec<Entry>,
+    pub receipts: Vec<ReceiptCheck>,
 }
 
 /// Verifies each id, and with `entity` also the decision facts that belong to it.
@@ -50,7 +50,7 @@ pub fn by_id(
     ids: &[&str],
     entity: Option<&str>,
     demands: &Demands,
-) -> Result<Report, Error> {
+) -> Result<Verification, Error> {
     let facts = entity
         .map(|entity| history::facts(stores, &format!("{DECISIONS}{entity}")))
         .transpose()?;
@@ -81,13 +81,13 @@ pub fn by_id(
         } else {
             "ledger"
         };
-        receipts.push(Entry {
+        receipts.push(ReceiptCheck {
             store: Some(store),
             ..verifier.entry(id, facts.as_deref())
         });
         keyrings.insert(path, keyring);
     }
-    Ok(Report {
+    Ok(Verification {
         verified: !receipts.is_empty() && receipts.iter().all(|entry| entry.verified),
         keyring: list(keyrings.keys()),
         store: stores.name(),
@@ -132,17 +132,17 @@ struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    fn entry(&self, id: &str, facts: Option<&[Fact]>) -> Entry {
+    fn entry(&self, id: &str, facts: Option<&[Fact]>) -> ReceiptCheck {
         let (mut entry, receipt) = self.signed(id);
         let Some(receipt) = receipt else { return entry };
         entry.note = self.lookup.gap(id);
         if entry.note.is_some()
             && let Err(error) = self.lookup.second_opinion(id, receipt.body_bytes())
         {
-            return Entry {
+            return ReceiptCheck {
                 error: Some(error.to_string()),
                 code: Some(error.code()),
-                ..Entry::rejected(Some(id), receipt::Error::Ambiguous(2))
+                ..ReceiptCheck::rejected(Some(id), receipt::Error::Ambiguous(2))
             };
         }
         match facts {
@@ -153,9 +153,9 @@ impl Verifier<'_> {
         }
     }
 
-    fn signed(&self, id: &str) -> (Entry, Option<Receipt>) {
+    fn signed(&self, id: &str) -> (ReceiptCheck, Option<Receipt>) {
         match self.lookup.claim(id) {
-            Ok((_, claim)) => Entry::check(
+            Ok((_, claim)) => ReceiptCheck::check(
                 &claim,
                 self.keyring,
                 &Expected {
@@ -168,9 +168,9 @@ impl Verifier<'_> {
                     .lookup
                     .why_missing(id)
                     .filter(|_| rejection == receipt::Error::NotFound);
-                let entry = Entry::rejected(Some(id), rejection);
+                let entry = ReceiptCheck::rejected(Some(id), rejection);
                 (
-                    Entry {
+                    ReceiptCheck {
                         error: why.or(entry.error),
                         ..entry
                     },

@@ -13,7 +13,6 @@ use decide::{
 };
 use diagnostic::{Error, ErrorKind};
 use home::{Env, OpenHome};
-
 use tracing::span::{Attributes, Id, Record};
 
 fn open() -> (tempfile::TempDir, OpenHome) {

@@ -11,7 +11,8 @@ use super::rewrite::{MODEL_VARIABLE, Rewriter, URL_VARIABLE};
 #[derive(Debug, Clone)]
 pub struct LoadedPolicy {
     policy: Policy,
-    path: Option<PathBuf>,
+    /// The file's path and its text.
+    file: Option<(PathBuf, String)>,
 }
 
 impl LoadedPolicy {
@@ -37,7 +38,7 @@ impl LoadedPolicy {
     /// There is none, or it is invalid.
     pub fn require(env: &Env) -> Result<Self, Error> {
         let policy = Self::find(env, None)?;
-        if policy.path.is_none() {
+        if policy.file.is_none() {
             let message = format!(
                 "there is no policy at {}",
                 Home::locate(env)?.policy().display()
@@ -66,17 +67,28 @@ impl LoadedPolicy {
     /// # Errors
     /// It cannot be read, or is invalid.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let policy = Policy::parse(&text::read_file(path)?)
-            .map_err(|error| Error::from(error).at(path.display()))?;
-        Ok(Self {
-            policy,
-            path: std::path::absolute(path).ok(),
-        })
+        Self::parse(path, text::read_file(path)?)
+    }
+
+    /// Compiles `source`, which was read from `path`.
+    ///
+    /// # Errors
+    /// It is invalid.
+    pub fn parse(path: &Path, source: String) -> Result<Self, Error> {
+        let policy =
+            Policy::parse(&source).map_err(|error| Error::from(error).at(path.display()))?;
+        let file = std::path::absolute(path).ok().zip(Some(source));
+        Ok(Self { policy, file })
     }
 
     /// The file, unless the policy was given as text or there is none.
     pub fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
+        Some(&self.file.as_ref()?.0)
+    }
+
+    /// The file's text when it was read.
+    pub fn source(&self) -> Option<&str> {
+        Some(&self.file.as_ref()?.1)
     }
 
     /// Checks that there is a model for this policy's `RewriteResponse` rules, if it has any.
@@ -119,7 +131,7 @@ impl LoadedPolicy {
 
 impl From<Policy> for LoadedPolicy {
     fn from(policy: Policy) -> Self {
-        Self { policy, path: None }
+        Self { policy, file: None }
     }
 }
 

@@ -8,10 +8,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
+use home::Env;
 use secrecy::{ExposeSecret, SecretString};
 use verdict::{Behavior, Handler, HandlerError, Obligation};
-
-use home::Env;
 
 pub(super) const URL_VARIABLE: &str = "CRUX_JEV_REWRITE_URL";
 pub(super) const MODEL_VARIABLE: &str = "CRUX_JEV_REWRITE_MODEL";

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Owner;
+use super::OperatorPasskeys;
 
 const KIND: &str = "challenge/1";
 const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
@@ -52,26 +52,26 @@ impl Purpose<'_> {
 
 /// A challenge that waits for its answer.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Issued {
+pub(super) struct OpenChallenge {
     pub(super) nonce: String,
     /// The passkey that consented to an enrolment.
     pub(super) sponsor: Option<String>,
 }
 
-impl Issued {
+impl OpenChallenge {
     pub(super) fn challenge(&self, statement: &str) -> String {
         BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{statement}\n{}", self.nonce)))
     }
 }
 
-impl Owner<'_, '_> {
+impl OperatorPasskeys<'_, '_> {
     pub(super) fn issue(
         &mut self,
         statement: &str,
         sponsor: Option<String>,
     ) -> Result<Challenge, Error> {
         let nonce = const_hex::encode(random::<32>()?);
-        let issued = Issued { nonce, sponsor };
+        let issued = OpenChallenge { nonce, sponsor };
         let (id, json) = (self.slot(statement), canon_hash::to_vec(&issued)?);
         let expires = self.now.checked_add(LIFETIME).unwrap_or(self.now);
         self.writer
@@ -83,7 +83,7 @@ impl Owner<'_, '_> {
         })
     }
 
-    pub(super) fn take(&mut self, statement: &str) -> Result<Issued, Error> {
+    pub(super) fn take(&mut self, statement: &str) -> Result<OpenChallenge, Error> {
         let id = self.slot(statement);
         let json = self.writer.credential(KIND, &id, self.now)?;
         self.writer.remove_credential(KIND, &id)?;

@@ -1,7 +1,7 @@
 //! Operators' passkeys, and the proofs that they give.
 //!
-//! An operator's first passkey is enrolled on their word. After that, only a passkey can add or
-//! remove one, so a stolen token gains no passkey. [`reset`] is the way out.
+//! An operator's first passkey needs only their token. After that, only a passkey can add or
+//! remove one, so a stolen token gains no passkey. After a loss, the home's owner runs [`reset`].
 
 mod challenge;
 mod webauthn;
@@ -249,11 +249,11 @@ pub fn reset(home: &OpenHome, operator: &str) -> Result<usize, Error> {
 fn with_passkeys<T>(
     home: &OpenHome,
     operator: &str,
-    work: impl FnOnce(&mut Owner<'_, '_>) -> Result<T, Error>,
+    work: impl FnOnce(&mut OperatorPasskeys<'_, '_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     home.write(|writer, keychain| {
         let now = home.now();
-        let mut owner = Owner {
+        let mut owner = OperatorPasskeys {
             passkeys: load(writer, keychain, operator, now)?,
             handle: handle(keychain, operator),
             writer,
@@ -268,14 +268,14 @@ fn with_passkeys<T>(
 }
 
 /// One operator's passkeys, within a transaction.
-struct Owner<'a, 'w> {
+struct OperatorPasskeys<'a, 'w> {
     passkeys: Vec<Passkey>,
     handle: String,
     writer: &'a mut Writer<'w>,
     now: Timestamp,
 }
 
-impl Owner<'_, '_> {
+impl OperatorPasskeys<'_, '_> {
     /// Uses up the challenge, and gives the passkey that signed it with the challenge's nonce.
     fn verify(
         &mut self,

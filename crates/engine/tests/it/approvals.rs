@@ -1,5 +1,6 @@
 use audit::Filter;
 use canon_hash::json;
+use engine::approvals;
 use gate::{RequestState, Ruling};
 use verdict::Behavior;
 
@@ -26,7 +27,7 @@ fn ask(rig: &Rig, behavior: &Behavior) -> String {
 }
 
 fn rule(rig: &Rig, id: &str, ruling: Ruling) -> Result<RequestState, &'static str> {
-    engine::approvals::rule_on(&rig.engine, id, ruling, "reviewer")
+    approvals::rule_on(&rig.engine, id, ruling, "reviewer")
         .map(|(request, _)| request.state)
         .map_err(|error| error.code())
 }
@@ -43,9 +44,7 @@ fn repeats_join_one_request_and_its_grant_is_spent_once() {
     let id = ask(&rig, &refund(20));
     assert_eq!(approved(&rig, &refund(20)), id);
     assert_eq!(
-        engine::approvals::list(&rig.engine, false, None, 9)
-            .unwrap()
-            .len(),
+        approvals::list(&rig.engine, false, None, 9).unwrap().len(),
         1
     );
 
@@ -61,7 +60,7 @@ fn repeats_join_one_request_and_its_grant_is_spent_once() {
         Some("reviewer")
     );
     assert_eq!(
-        engine::approvals::find(&rig.engine, &id).unwrap().state,
+        approvals::find(&rig.engine, &id).unwrap().state,
         RequestState::Spent
     );
     assert_ne!(ask(&rig, &refund(20)), id);
@@ -139,7 +138,7 @@ fn an_expired_grant_stays_expired_when_the_clock_steps_back() {
         Err("approval_settled")
     );
     assert!(
-        engine::approvals::list(&rig.engine, true, None, 9)
+        approvals::list(&rig.engine, true, None, 9)
             .unwrap()
             .is_empty()
     );
@@ -162,7 +161,7 @@ fn an_agent_cannot_approve_itself() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
     assert_eq!(
-        engine::approvals::rule_on(&rig.engine, &id, Ruling::Approve, "bot")
+        approvals::rule_on(&rig.engine, &id, Ruling::Approve, "bot")
             .unwrap_err()
             .code(),
         "self_approval"
@@ -176,17 +175,11 @@ fn the_reviewer_sees_what_would_run_even_where_inputs_are_not_kept() {
     ));
     let id = ask(&rig, &call("refund", json!({"note": "SSN 219-09-9999"})));
     assert_eq!(
-        engine::approvals::find(&rig.engine, &id)
-            .unwrap()
-            .action
-            .unwrap()["payload"]["args"]["note"],
+        approvals::find(&rig.engine, &id).unwrap().action.unwrap()["payload"]["args"]["note"],
         "SSN <SSN>"
     );
     rule(&rig, &id, Ruling::Approve).unwrap();
-    assert_eq!(
-        engine::approvals::find(&rig.engine, &id).unwrap().action,
-        None
-    );
+    assert_eq!(approvals::find(&rig.engine, &id).unwrap().action, None);
 }
 
 /// How many records `audit erase` still finds something of.
@@ -201,20 +194,11 @@ fn an_expired_action_is_destroyed_where_inputs_are_not_kept() {
         |rig, _, _| drop(ask(rig, &refund(50))),
         |rig, _, _| {
             assert_eq!(
-                engine::approvals::list(&rig.engine, true, None, 9)
-                    .unwrap()
-                    .len(),
+                approvals::list(&rig.engine, true, None, 9).unwrap().len(),
                 2
             )
         },
-        |rig, expired, _| {
-            assert_eq!(
-                engine::approvals::find(&rig.engine, expired)
-                    .unwrap()
-                    .action,
-                None
-            )
-        },
+        |rig, expired, _| assert_eq!(approvals::find(&rig.engine, expired).unwrap().action, None),
         |rig, _, pending| assert!(rule(rig, pending, Ruling::Deny).is_ok()),
     ];
     for (visit, left) in visits.into_iter().zip([3, 2, 2, 1]) {
@@ -233,12 +217,7 @@ fn an_expired_action_stays_beside_its_kept_input_and_counts_once() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
     rig.wait(600);
-    assert!(
-        engine::approvals::find(&rig.engine, &id)
-            .unwrap()
-            .action
-            .is_some()
-    );
+    assert!(approvals::find(&rig.engine, &id).unwrap().action.is_some());
     assert_eq!([erase_all(&rig), erase_all(&rig)], [1, 0]);
 }
 
@@ -255,14 +234,9 @@ fn nobody_approves_an_erased_action() {
 fn a_listing_leaves_out_a_large_action_that_its_own_page_shows() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &call("refund", json!({"memo": " ".repeat(70_000)})));
-    let listed = engine::approvals::list(&rig.engine, true, None, 9)
+    let listed = approvals::list(&rig.engine, true, None, 9)
         .unwrap()
         .remove(0);
     assert!(listed.action.is_none() && listed.action_bytes > Some(70_000));
-    assert!(
-        engine::approvals::find(&rig.engine, &id)
-            .unwrap()
-            .action
-            .is_some()
-    );
+    assert!(approvals::find(&rig.engine, &id).unwrap().action.is_some());
 }

@@ -1,6 +1,7 @@
 use canon_hash::{Value, json};
 use diagnostic::Error;
-use engine::passkeys::{Assertion, Challenge, Purpose, RelyingParty};
+use engine::approvals;
+use engine::passkeys::{self, Assertion, Challenge, Purpose, RelyingParty};
 use gate::{ApprovalRequest, RequestState, Ruling};
 use testkit::Authenticator;
 
@@ -44,12 +45,12 @@ fn with(mut answer: Value, member: &str, value: &str) -> Value {
 impl Rig {
     fn request(&self, amount: i64) -> ApprovalRequest {
         let decision = self.govern(&call("wire", json!({"amount": amount})));
-        engine::approvals::find(&self.engine, &decision.approval().unwrap().request_id).unwrap()
+        approvals::find(&self.engine, &decision.approval().unwrap().request_id).unwrap()
     }
 
     fn answer(&self, key: &Authenticator, purpose: Purpose<'_>) -> Value {
         key.sign(
-            &engine::passkeys::challenge(&self.engine, OPERATOR, purpose)
+            &passkeys::challenge(&self.engine, OPERATOR, purpose)
                 .unwrap()
                 .challenge,
         )
@@ -57,7 +58,7 @@ impl Rig {
 
     fn verify(&self, request: &ApprovalRequest, answer: Value) -> Outcome<Assertion> {
         let signed = canon_hash::from_value(answer).unwrap();
-        code(engine::passkeys::verify_assertion(
+        code(passkeys::verify_assertion(
             &self.engine,
             &party(),
             OPERATOR,
@@ -68,7 +69,7 @@ impl Rig {
 
     fn begin(&self, consent: Option<Value>) -> Outcome<Challenge> {
         let consent = consent.map(|answer| canon_hash::from_value(answer).unwrap());
-        code(engine::passkeys::begin_enrolment(
+        code(passkeys::begin_enrolment(
             &self.engine,
             &party(),
             OPERATOR,
@@ -78,7 +79,7 @@ impl Rig {
 
     fn finish(&self, answer: Value) -> Outcome {
         let created = canon_hash::from_value(answer).unwrap();
-        code(engine::passkeys::enrol(
+        code(passkeys::enrol(
             &self.engine,
             &party(),
             OPERATOR,
@@ -94,7 +95,7 @@ impl Rig {
 
     fn remove(&self, id: &str, answer: Value) -> Outcome {
         let signed = canon_hash::from_value(answer).unwrap();
-        code(engine::passkeys::remove(
+        code(passkeys::remove(
             &self.engine,
             &party(),
             OPERATOR,
@@ -104,7 +105,7 @@ impl Rig {
     }
 
     fn ids(&self) -> Vec<String> {
-        let passkeys = engine::passkeys::list(&self.engine, Some(OPERATOR)).unwrap();
+        let passkeys = passkeys::list(&self.engine, Some(OPERATOR)).unwrap();
         passkeys.into_iter().map(|passkey| passkey.id).collect()
     }
 }
@@ -118,8 +119,8 @@ fn the_signed_tier_needs_an_assertion_for_that_request_and_keeps_it() {
     let approve = |request: &ApprovalRequest, assertion: Option<&Assertion>, by| {
         let (home, id) = (&rig.engine, &request.approval.request_id);
         code(match assertion {
-            Some(assertion) => engine::approvals::approve_signed(home, id, assertion.clone(), by),
-            None => engine::approvals::rule_on(home, id, Ruling::Approve, by),
+            Some(assertion) => approvals::approve_signed(home, id, assertion.clone(), by),
+            None => approvals::rule_on(home, id, Ruling::Approve, by),
         })
     };
     for refused in [
@@ -266,10 +267,10 @@ fn only_a_passkey_adds_or_removes_one_until_a_reset() {
     assert_eq!(rig.ids(), ids[1..]);
 
     assert_eq!(
-        code(engine::passkeys::reset(&rig.engine, "colleague")),
+        code(passkeys::reset(&rig.engine, "colleague")),
         Err("no_passkey")
     );
-    assert_eq!(code(engine::passkeys::reset(&rig.engine, OPERATOR)), Ok(1));
+    assert_eq!(code(passkeys::reset(&rig.engine, OPERATOR)), Ok(1));
     assert_eq!(rig.add(&first, None), Ok(()));
 }
 
@@ -277,7 +278,7 @@ fn only_a_passkey_adds_or_removes_one_until_a_reset() {
 fn a_removed_passkeys_consent_enrols_nothing() {
     let (rig, first) = enrolled();
     let begun = rig.begin(Some(rig.answer(&first, Purpose::Add))).unwrap();
-    engine::passkeys::reset(&rig.engine, OPERATOR).unwrap();
+    passkeys::reset(&rig.engine, OPERATOR).unwrap();
     assert_eq!(
         rig.finish(new_key().create(&begun.challenge)),
         Err("passkey_required")

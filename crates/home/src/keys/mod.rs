@@ -7,9 +7,8 @@ mod secrets;
 use std::fs;
 use std::time::SystemTime;
 
-use ledger::{Ledger, Location};
-
 use diagnostic::Error;
+use ledger::{Ledger, Location};
 pub use public::PublicKeys;
 use secrets::Secrets;
 pub use secrets::{fill_random, random};

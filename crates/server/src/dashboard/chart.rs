@@ -4,7 +4,6 @@
 use audit::Tally;
 use diagnostic::Error;
 use engine::Engine;
-
 use jiff::{SignedDuration, Timestamp};
 
 pub(super) struct Chart {

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use super::guard::{PasskeyOrigin, header};
 use super::{Dashboard, Site, approvals, render};
 use crate::problem::Problem;
-use crate::sessions::{LIFETIME, Session};
+use crate::sessions::{LIFETIME, OperatorSession};
 
 /// Who is looking at a page. Only a request that changes nothing yields one directly.
 pub(super) struct Operator {
@@ -41,7 +41,7 @@ impl Operator {
         self.path.starts_with(section)
     }
 
-    fn of(session: Session, head: &Parts, dashboard: &Dashboard) -> Self {
+    fn of(session: OperatorSession, head: &Parts, dashboard: &Dashboard) -> Self {
         let elsewhere = head.extensions.get::<PasskeyOrigin>();
         Self {
             name: session.operator,
@@ -97,7 +97,10 @@ impl<T: DeserializeOwned> FromRequest<Dashboard> for Posted<T> {
     }
 }
 
-async fn find(headers: &HeaderMap, dashboard: &Dashboard) -> Result<Option<Session>, Problem> {
+async fn find(
+    headers: &HeaderMap,
+    dashboard: &Dashboard,
+) -> Result<Option<OperatorSession>, Problem> {
     match secret(headers, &dashboard.site) {
         Some(secret) => {
             dashboard

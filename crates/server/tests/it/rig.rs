@@ -7,9 +7,9 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use canon_hash::{Value, json};
-use decide::{Caller, JevRequest, OfflineStub};
+use decide::{JevCaller, JevRequest, OfflineStub};
 use engine::Engine;
-use engine::tokens::Role;
+use engine::tokens::{self, Role};
 use home::Env;
 use server::{Config, Limits, Server, Stopper};
 use tempfile::TempDir;
@@ -69,7 +69,7 @@ impl Rig {
     pub(crate) fn with(
         policy: Option<&str>,
         limits: Limits,
-        jev: impl Caller + Send + Sync + 'static,
+        jev: impl JevCaller + Send + Sync + 'static,
     ) -> Self {
         Self::around(policy, limits, |engine| engine.with_jev(jev))
     }
@@ -107,7 +107,7 @@ impl Rig {
             .map(|it| it.parse().unwrap())
             .collect();
         self.client(
-            &engine::tokens::create(&self.engine, name, Role::Agent, &scopes)
+            &tokens::create(&self.engine, name, Role::Agent, &scopes)
                 .unwrap()
                 .0,
         )
@@ -115,7 +115,7 @@ impl Rig {
 
     pub(crate) fn operator(&self) -> Client {
         self.client(
-            &engine::tokens::create(&self.engine, "on-call", Role::Operator, &[])
+            &tokens::create(&self.engine, "on-call", Role::Operator, &[])
                 .unwrap()
                 .0,
         )
@@ -288,7 +288,7 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
-    pub(crate) fn around_jev() -> (Self, impl Caller + Send + Sync + 'static) {
+    pub(crate) fn around_jev() -> (Self, impl JevCaller + Send + Sync + 'static) {
         let (gate, pass) = Self::new();
         let jev = move |request: &JevRequest| {
             pass();

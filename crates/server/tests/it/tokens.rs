@@ -1,4 +1,4 @@
-use engine::tokens::Role;
+use engine::tokens::{self, Role};
 
 use crate::rig::{Rig, call};
 
@@ -40,24 +40,22 @@ fn a_revocation_holds_from_the_next_request() {
     let (first, second) = (rig.agent("bot", ""), rig.agent("bot", ""));
     let _ = (first.judge("search"), second.judge("search"));
 
-    let id = engine::tokens::authenticate(&rig.engine, &first.token)
+    let id = tokens::authenticate(&rig.engine, &first.token)
         .unwrap()
         .unwrap()
         .id;
-    assert_eq!(engine::tokens::revoke(&rig.engine, &id).unwrap().len(), 1);
+    assert_eq!(tokens::revoke(&rig.engine, &id).unwrap().len(), 1);
     first
         .post("/v1/decisions", call("search"))
         .refused(401, "unauthenticated");
     second.judge("search");
 
-    engine::tokens::revoke(&rig.engine, "bot").unwrap();
+    tokens::revoke(&rig.engine, "bot").unwrap();
     second
         .post("/v1/decisions", call("search"))
         .refused(401, "unauthenticated");
     assert_eq!(
-        engine::tokens::revoke(&rig.engine, "bot")
-            .unwrap_err()
-            .code(),
+        tokens::revoke(&rig.engine, "bot").unwrap_err().code(),
         "token_not_found"
     );
 }
@@ -67,7 +65,7 @@ fn the_home_never_holds_a_token_and_its_id_opens_nothing() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");
     bot.judge("search");
-    let id = &engine::tokens::list(&rig.engine).unwrap()[0].id;
+    let id = &tokens::list(&rig.engine).unwrap()[0].id;
     rig.client(id)
         .get("/v1/audit")
         .refused(401, "unauthenticated");
@@ -79,7 +77,7 @@ fn a_name_cannot_pass_for_another_holder() {
     let rig = Rig::new();
     rig.operator();
     let refusal = |name| {
-        engine::tokens::create(&rig.engine, name, Role::Agent, &[])
+        tokens::create(&rig.engine, name, Role::Agent, &[])
             .unwrap_err()
             .code()
     };

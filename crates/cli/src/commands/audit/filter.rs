@@ -1,4 +1,3 @@
-use home::clock::{Clock, SystemClock};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use receipt::Kind;
 
@@ -64,7 +63,7 @@ impl From<Filter> for audit::Filter {
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let date = || format!("{text}T00:00Z").parse();
     let age = || {
-        SystemClock.now().checked_sub(
+        home::clock::now().checked_sub(
             text.parse::<Span>()?
                 .to_duration(SpanRelativeTo::days_are_24_hours())?
                 .abs(),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use diagnostic::Error;
 use home::{Home, text};
-
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use home::{Env, text};
-
 use hosts::hook::Machine;
 
 pub(super) struct ThisMachine<'a>(pub(super) &'a Env);

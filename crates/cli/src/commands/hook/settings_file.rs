@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use diagnostic::Error;
 use home::{Env, text};
-
 use hosts::hook::{Host, Settings};
 
 use super::machine::ThisMachine;

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use gate::Gate;
-
 use hosts::mcp::{Action, Session, lines};
 
 use crate::output;

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use diagnostic::Error;
 use gate::Gate;
-
 use hosts::mcp::Session;
 
 use super::pumps;

@@ -1,5 +1,5 @@
 use canon_hash::json;
-use engine::tokens::{Role, Scope};
+use engine::tokens::{self, Role, Scope};
 
 use super::site::{Browser, Site};
 
@@ -49,8 +49,7 @@ fn a_stranger_reaches_no_page_and_no_form() {
 #[test]
 fn only_an_operators_token_signs_in() {
     let site = Site::start();
-    let (agent, _) =
-        engine::tokens::create(&site.engine, "bot", Role::Agent, &[Scope::AdminRead]).unwrap();
+    let (agent, _) = tokens::create(&site.engine, "bot", Role::Agent, &[Scope::AdminRead]).unwrap();
     for token in [&agent, "", "guess"] {
         let reply = site.stranger().post("/sign-in", &[("token", token)]);
         assert_eq!((reply.status, reply.header("set-cookie")), (403, ""));
@@ -87,8 +86,7 @@ fn sign_in_leads_back_only_to_this_site() {
 #[test]
 fn a_session_ends_with_sign_out_its_token_or_its_time() {
     let site = Site::start();
-    let (token, identity) =
-        engine::tokens::create(&site.engine, "relief", Role::Operator, &[]).unwrap();
+    let (token, identity) = tokens::create(&site.engine, "relief", Role::Operator, &[]).unwrap();
     let browsers = [
         site.operator(),
         site.stranger().signed_in(&token),
@@ -98,7 +96,7 @@ fn a_session_ends_with_sign_out_its_token_or_its_time() {
     assert_eq!(standing(), [true, true, true]);
     browsers[0].post("/sign-out", &[]);
     assert_eq!(standing(), [false, true, true]);
-    engine::tokens::revoke(&site.engine, &identity.id).unwrap();
+    tokens::revoke(&site.engine, &identity.id).unwrap();
     site.wait(12 * 3600 - 1);
     assert_eq!(standing(), [false, false, true]);
     site.wait(1);
