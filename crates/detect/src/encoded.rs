@@ -149,7 +149,7 @@ fn previous_line_end(text: Text<'_>, at: usize) -> Option<usize> {
 }
 
 /// Two fifths of the base64 of compressed data are capitals; paths and slugs have fewer, or many
-/// dashes. Uncompressed data has runs of zero bytes or of 255, which become `AAA` and `///`.
+/// dashes. Uncompressed data has runs of zero bytes or of 255, which become `AAA` and `//`.
 fn is_data(sample: &[u8]) -> bool {
     let count = |wanted: fn(&u8) -> bool| sample.iter().filter(|byte| wanted(byte)).count();
     let is_mixed = || {
@@ -158,9 +158,12 @@ fn is_data(sample: &[u8]) -> bool {
             && count(u8::is_ascii_lowercase) > 0
     };
     let has_runs = || {
-        let runs = sample
-            .array_windows()
-            .filter(|three| matches!(*three, b"AAA" | b"///" | b"___"));
+        let runs = sample.array_windows().filter(|three| {
+            matches!(
+                three,
+                [b'A', b'A', b'A'] | [b'/', b'/', _] | [b'_' | b'-', b'_', _]
+            )
+        });
         (runs.count() >= 3 && count(u8::is_ascii_uppercase) > 0)
             || 4 * count(|&byte| byte == b'A') >= sample.len()
     };

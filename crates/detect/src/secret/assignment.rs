@@ -122,9 +122,10 @@ pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
         Sort::Token => {
             value.len() >= 12
                 && is_key_like()
-                && !value
-                    .iter()
-                    .all(|&byte| byte.is_ascii_lowercase() || byte == b'_')
+                && (value.iter().all(u8::is_ascii_hexdigit)
+                    || !value
+                        .iter()
+                        .all(|&byte| byte.is_ascii_lowercase() || byte == b'_'))
         }
         // A list of cookies is masked value by value.
         Sort::Cookie => value.len() >= 16 && !has_parameter(value) && is_key_like(),

@@ -10,6 +10,7 @@ mod name;
 mod position;
 pub(crate) mod private_key;
 mod provider;
+mod unlisted;
 mod url;
 mod value;
 
@@ -34,7 +35,7 @@ const STEMS: &[&str] = &[
     "pass", "pwd", "psw", "_pw", "pw:", "pw=", "pw ", "pw\"", "pw'", "pw>", "pw*", "pw\\",
     "contrase", "senha", "kennwort", "пароль", "Пароль", "密码", "パスワード", "비밀번호", "비번", "패스워드", "암호", "pin:",
     "secret", "token", "key", "auth", "cred", "bearer", "basic ", "cookie", "sessid", "sessionid",
-    "_pat", "_api", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
+    "_pat", "_api", "-api", "license", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
     "curl", "mysql", "mariadb", "mongo", "sqlcmd", "ldap", "login", "redis-cli", "securestring",
 ];
 
@@ -56,6 +57,7 @@ static STEMS_BY_BYTE: [u64; 256] = {
 
 pub(crate) fn find(scan: &mut Scan<'_>) {
     provider::find(scan);
+    unlisted::find(scan);
     private_key::find(scan);
     url::find(scan);
     find_jwts(scan);

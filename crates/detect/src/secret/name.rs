@@ -53,7 +53,9 @@ pub(super) fn around(text: Text<'_>, at: usize) -> Range<usize> {
 pub(super) fn with_qualifier(text: Text<'_>, name: Range<usize>) -> Range<usize> {
     let end = text.skip_back(name.start, 1, |byte| byte == b' ');
     let start = text.skip_back(end, 16, is_alnum);
-    if is_one_of(text.slice(start..end), ISSUED_KEYS) {
+    let is_named_key =
+        text.slice(name.clone()).eq_ignore_ascii_case(b"key") && text.at(name.end) == b':';
+    if start < end && (is_named_key || is_one_of(text.slice(start..end), ISSUED_KEYS)) {
         start..name.end
     } else {
         name
@@ -149,8 +151,10 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
     } else if is_one_of(last, "auth credential credentials") || ends_with(&["sessid", "sessionid"])
     {
         Some(Sort::Token)
-    } else if is_one_of(last, "pat api salt sig signature tokens secrets")
-        || (is_one_of(last, "id") && is_one_of(previous, "secret"))
+    } else if is_one_of(
+        last,
+        "pat api login license salt sig signature tokens secrets",
+    ) || (is_one_of(last, "id") && is_one_of(previous, "secret"))
     {
         Some(Sort::NamedKey)
     } else if !is_one_of(last, "key") {
@@ -159,7 +163,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         // `API_KEY_OPENAI`, `password_for_admin`.
         let is_qualified = || {
             let mut rest = words(name)
-                .skip_while(|word| !is_one_of(word, "password passwd secret token apikey api"));
+                .skip_while(|word| !is_one_of(word, "password passwd secret token key apikey api"));
             let is_secret = match rest.next() {
                 Some(word) if is_one_of(word, "api") => rest
                     .next()

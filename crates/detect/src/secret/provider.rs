@@ -6,7 +6,7 @@ use super::anchor::Anchors;
 use super::value;
 use crate::Kind;
 use crate::scan::Scan;
-use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit, is_one_of};
+use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit};
 use Alphabet::{Alnum, Base64, Crypt, Dotted, Hex, Path, Upper, Url};
 
 /// Prefixes, what follows them, and the least length of that. A key runs to the end of its
@@ -47,9 +47,9 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     (&["dp.pt.", "dp.st.", "dp.sa.", "dp.ct.", "pscale_tkn_", "pscale_pw_", "pscale_oauth_"], Dotted, 32),
     (&["ops_eyJ"], Base64, 80),
     (&["AGE-SECRET-KEY-1"], Alnum, 50),
-    (&["pul-", "dapi", "sbp_", "bkua_"], Hex, 32),
+    (&["pul-", "dapi", "bkua_"], Hex, 32),
     (&["sb_secret_", "CCIPAT_"], Url, 24),
-    (&["pnu_", "ico-"], Alnum, 32),
+    (&["pnu_", "ico-", "sbp_"], Alnum, 32),
     (&["API-"], Upper, 26),
     // Payments and shops: Stripe, Square, Shopify, Braintree, Razorpay, Flutterwave, Plaid, EasyPost,
     // Shippo, Duffel.
@@ -89,19 +89,15 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     (&["glrtr-", "glwt-", "xoxd-", "dp.scim.", "dp.audit.", "sq0csb-"], Dotted, 20),
     (&["3MVG", "5Aep", "IGQVJ", "IGQWR", "dt0s01.", "dt0s16."], Dotted, 60),
     (&["access_token$production$", "access_token$sandbox$"], Crypt, 40),
+    // Axiom, Zuplo, Scalingo, Netlify, Ory, MailerSend, Honeycomb, Daytona.
+    (&["xaat-", "xapt-", "zpka_", "tk-us-", "nfc_", "nfo_", "nfu_", "nfb_", "ory_at_", "ory_rt_", "ory_st_", "mlsn.", "hcaik_", "dtn_"], Url, 32),
     // Webhooks whose address is the key: Teams, Zapier.
     (&["hooks.zapier.com/hooks/catch/"], Path, 12),
     (&["IncomingWebhook/"], Path, 60),
     // Standards: PASETO and PASERK, NTLM, password hashes, and a PEM private key in base64.
     (&["v2.local.", "v3.local.", "v4.local.", "v2.public.", "v3.public.", "v4.public.", "k4.local.", "k4.secret."], Dotted, 40),
-    (&["$2a$", "$2b$", "$2y$", "$apr1$", "$1$", "$5$", "$6$", "$y$"], Crypt, 30),
+    (&["$2a$", "$2b$", "$2y$", "$apr1$", "$1$", "$5$", "$6$", "$8$", "$y$", "$argon2"], Crypt, 30),
     (&["TlRMTVNTUAAD", "LS0tLS1CRUdJTiBQUklWQVRF", "LS0tLS1CRUdJTiBSU0EgUFJJVkFU", "LS0tLS1CRUdJTiBFQyBQUklWQVRF", "LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZB"], Base64, 40),
-];
-
-/// What many providers put between their own short name and the key, as in `acme_live_…`.
-const MARKS: [&str; 10] = [
-    "_live_", "_test_", "_prod_", "_sk_", "_pat_", "_key_", "_api_", "_apikey_", "_secret_",
-    "_token_",
 ];
 
 #[derive(Clone, Copy)]
@@ -126,7 +122,7 @@ impl Alphabet {
             Url => is_base64_url(byte),
             Dotted => is_base64_url(byte) || byte == b'.',
             Base64 => is_base64(byte) || byte == b'_',
-            Crypt => is_alnum(byte) || matches!(byte, b'.' | b'/' | b'$'),
+            Crypt => is_alnum(byte) || matches!(byte, b'.' | b'/' | b'$' | b'=' | b'+'),
             Path => is_base64_url(byte) || byte == b'/' || byte == b'=',
         }
     }
@@ -137,11 +133,6 @@ impl Alphabet {
 static INDEX: (Anchors, [u128; 128]) = {
     let mut formats = [0; 128];
     let mut anchors = Anchors::of(&[":AA", "8Q~", "7Q~", ".atlasv1.", "-us", "JQQJ", "pat"]);
-    let mut mark = 0;
-    while mark < MARKS.len() {
-        anchors.add(MARKS[mark]);
-        mark += 1;
-    }
     let mut format = 0;
     while format < FORMATS.len() {
         let mut prefix = 0;
@@ -165,11 +156,12 @@ pub(super) fn find(scan: &mut Scan<'_>) {
         let up_to_word_end = Text(&text.0[..word.end]);
         from = word.start;
         while let Some(at) = INDEX.0.next(up_to_word_end, from) {
-            let forms = [prefixed, marked_inside, of_any_provider, of_fixed_parts];
+            let forms = [prefixed, marked_inside, of_fixed_parts];
             let key = forms.iter().find_map(|form| form(text, at));
             from = key.as_ref().map_or(at + 1, |key| key.end);
             scan.report(Kind::Secret, key.unwrap_or_default());
         }
+
         from = word.end;
     }
 }
@@ -256,28 +248,6 @@ fn marked_inside(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
     });
     let is_key = head.contains(&(mark - start)) && text.skip_up_to(mark + 1, 32, tail) == mark + 33;
     is_key.then(|| start..text.skip(mark + 1, tail))
-}
-
-/// A key with one of the [`MARKS`] at `mark`.
-fn of_any_provider(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
-    let written = MARKS
-        .iter()
-        .find(|word| text.at(mark) == b'_' && text.has(mark, word))?;
-    let start = text.skip_back(mark, 16, is_alnum);
-    let body = mark + written.len();
-    let sample = text.slice(body..text.skip_up_to(body, SAMPLE, is_alnum));
-    // Publishable keys, and the ids of checkout sessions.
-    let is_public = is_one_of(
-        text.slice(start..mark),
-        "pk pub public cs idempotency cache",
-    );
-    (start < mark
-        && !is_public
-        && sample.len() >= 24
-        && sample.iter().any(u8::is_ascii_digit)
-        && value::is_random(sample)
-        && !value::is_made_up(sample, 24))
-    .then(|| start..text.skip(body, is_base64_url))
 }
 
 /// Keys made of parts of a fixed length: Mailchimp's, Azure's and Airtable's.

@@ -11,6 +11,8 @@ pub(crate) const DATA: &[&str] = &[
     "da39a3ee5e6b4b0d3255bfef95601890afd80709 ab4111111111111111cd",
     "open the disk-encryption-rollout-checklist-v2 page, sk-learn-model-selection-guide",
     "v1.2.3.4 version 10.0.0.1 pkg==1.2.3.4 10.0.19045.3803 1.2.3.4.5 Chrome/120.0.0.0",
+    "toolu_01Zq7Lm2Vx9Tb4Rk8Wn3Hd6Y call_Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1 resp_0f1e2d3c4b5a69788796a5b4c3d2e1f00f1e2d3c4b5a6978",
+    "cs_test_a1Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2Io4N sha256-Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2Io4Nz8X=",
     "localhost:8080 ports 8000-8080 5432:5432",
     "$1,234,567.89 1 234 567,89 € 12.345.678 +1 000 000",
     "37.774929, -122.419416 +37.774929 +122.419416 0.4111111111111111",

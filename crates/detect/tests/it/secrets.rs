@@ -105,6 +105,7 @@ pub(crate) const IN_CODE_AND_FILES: &[&str] = &[
     "app:«let¦mein»@tcp(db:3306)/x jdbc:oracle:thin:app/«let¦mein»@db:1521:x",
     "define('NONCE_SALT', '«x|+a 9$Kd;3}Lq<Zp0¦-w@Y7&e^Rt5[uI8]oP1~sD4fG6hJ2»');",
     "keytool -storepass «let¦mein»; openssl rsa -passin pass:«let¦mein»",
+    "«acme_pat_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2Io4N» «key_¦0f1e2d3c4b5a69788796a5b4c3d2»",
     "Your API key: «4f9a8b7c6d¦5e4f3a2b1c»",
     "machine example.com\n  login ada\n  password «let¦mein»\n",
     "//registry.example/:_authToken=«Zq7Lm2¦Vx9Tb4»\ndb.example:5432:*:ada:«let¦mein»\n",
