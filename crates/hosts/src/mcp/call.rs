@@ -107,10 +107,10 @@ impl<J: Judge> Session<J> {
         params: &Value,
         payload: Value,
     ) -> Result<(Call, Value), String> {
-        let tool = payload["tool"].clone();
+        let tool = payload.get("tool").cloned();
         let decision = self.decide("this call", "pre", None, payload)?;
         let payload = decision.payload().cloned().unwrap_or_default();
-        if payload["tool"] != tool {
+        if payload.get("tool") != tool.as_ref() {
             return Err(refusal::explain(
                 "this call",
                 &decision,
