@@ -15,6 +15,7 @@ mod limits;
 mod lint;
 mod mcp;
 mod network;
+mod openapi;
 mod openssl;
 pub(crate) mod postgres;
 mod python;
@@ -40,6 +41,7 @@ const STEPS: &[Step] = &[
     ("network", network::run),
     ("mcp", mcp::run),
     ("hosts", hosts::run),
+    ("openapi", openapi::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),
     ("python", python::run),

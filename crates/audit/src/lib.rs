@@ -29,7 +29,9 @@ pub use erase::{Erased, erase};
 pub use export::{export_bundle, export_csv};
 pub use ledger::{Filter, Tally};
 pub use offline::Auditor;
-pub use prove::{Verified, backup, checkpoint, prove, prove_cose, prove_growth, verify_log};
+pub use prove::{
+    Growth, Verified, backup, checkpoint, prove, prove_cose, prove_growth, verify_log,
+};
 pub use replay::{Discrepancy, Reproduction, reproduce};
 pub use trail::{Entry, entries, entry, policy_text, tally};
 pub use what_if::{Change, Comparison, Side, WhatIf, what_if};

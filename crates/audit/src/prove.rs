@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use canon_hash::{Value, json};
 use diagnostic::Error;
 use home::{OpenHome, record};
 use ledger::Audit;
@@ -130,16 +129,38 @@ pub fn prove_cose(home: &OpenHome, receipt_id: &str) -> Result<Vec<u8>, Error> {
     statement.map_err(Error::in_audit)
 }
 
+/// A proof that the log extends an earlier checkpoint.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Growth {
+    /// The earlier checkpoint's size.
+    pub old_size: u64,
+    /// The size of `checkpoint`.
+    pub new_size: u64,
+    /// The RFC 6962 consistency proof, each hash in base64.
+    pub path: Vec<String>,
+    /// The current checkpoint.
+    pub checkpoint: String,
+}
+
 /// Proves that the log extends the checkpoint `earlier`: `old_size`, `new_size`, the RFC 6962
 /// consistency `path` in base64, and the new `checkpoint`.
 ///
 /// # Errors
 /// `earlier` is not this log's, or the log does not extend it.
-pub fn prove_growth(home: &OpenHome, earlier: &str) -> Result<Value, Error> {
+pub fn prove_growth(home: &OpenHome, earlier: &str) -> Result<Growth, Error> {
     let proof = home.read(|reader, keychain| {
-        let (earlier, head) = (open_earlier(earlier, &keychain.public.logs)?, reader.checkpoint()?);
+        let (earlier, head) = (
+            open_earlier(earlier, &keychain.public.logs)?,
+            reader.checkpoint()?,
+        );
         let path = encode_path(&reader.prove_growth(&earlier, &head)?);
-        Ok(json!({"old_size": earlier.size(), "new_size": head.size, "path": path, "checkpoint": head.note}))
+        Ok(Growth {
+            old_size: earlier.size(),
+            new_size: head.size,
+            path,
+            checkpoint: head.note,
+        })
     });
     proof.map_err(Error::in_audit)
 }
@@ -170,7 +191,7 @@ pub(super) fn open_earlier(note: &str, trusted: &[Verifier]) -> Result<Checkpoin
         .map_err(|error| Error::from(error).at("the earlier checkpoint"))
 }
 
-pub(super) fn encode_path(path: &[Hash]) -> Value {
+pub(super) fn encode_path(path: &[Hash]) -> Vec<String> {
     path.iter()
         .map(|hash| BASE64_STANDARD.encode(hash))
         .collect()

@@ -12,12 +12,13 @@ use serde::Serialize;
 
 use super::{find, resolve};
 
-/// One record, for reading.
+/// One record: its position, then the members of its signed body.
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Entry {
     /// Its position in the log.
     pub index: u64,
-    /// Whether both of its signatures hold. If not, `fields` has only `error`.
+    /// Whether both of its signatures hold. If not, the only other member is `error`.
     pub verified: bool,
     /// Every signed member, for printing. A Decision also has `agent_id` and `decided_at`.
     #[serde(flatten)]

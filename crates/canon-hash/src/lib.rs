@@ -54,6 +54,8 @@ mod reader;
 mod repeats;
 mod scalar;
 mod scan;
+#[cfg(feature = "schema")]
+mod schema;
 mod ser;
 mod transcribe;
 mod value;

@@ -1,9 +1,10 @@
 //! What [`decide`](super::decide) gives back.
 
-use canon_hash::{Value, json};
+use canon_hash::Value;
 use diagnostic::Error;
 use jev_client::Answers;
 use receipt::{OutputHash, PromptHash, RetrievalSetHash};
+use serde::Serialize;
 
 /// Good answers that are on record. There is no other way to get one.
 #[derive(Debug, Clone)]
@@ -66,24 +67,52 @@ pub struct Report {
     pub store: &'static str,
 }
 
+/// Jev's answers with their ids and hashes, as every front end prints them.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "DecideResult"))]
+pub struct Summary {
+    /// Whether the answers are on record. Act on them only if so.
+    recorded: bool,
+    #[cfg_attr(feature = "schema", schemars(with = "canon_hash::Map"))]
+    answers: Option<Value>,
+    model_version: Option<String>,
+    request_id: Option<String>,
+    invocation_id: String,
+    receipt_id: Option<String>,
+    fact_id: Option<String>,
+    prompt_hash: String,
+    retrieval_set_hash: Option<String>,
+    output_hash: Option<String>,
+    context_items: usize,
+    context_truncated: bool,
+    store: &'static str,
+}
+
 impl Report {
-    fn to_value(&self) -> Value {
-        json!({
-            "recorded": self.fact_id.is_some(),
+    /// What is printed of it.
+    pub fn summary(&self) -> Summary {
+        Summary {
+            recorded: self.fact_id.is_some(),
             // JSON has no NaN: this spells it as a string, so that the answers can still be printed.
-            "answers": canon_hash::parse(self.answers.to_string().as_bytes()).ok(),
-            "model_version": &self.model_version,
-            "request_id": &self.request_id,
-            "invocation_id": &self.invocation_id,
-            "receipt_id": &self.receipt_id,
-            "fact_id": &self.fact_id,
-            "prompt_hash": self.prompt_hash.to_string(),
-            "retrieval_set_hash": self.retrieval_set_hash.map(|hash| hash.to_string()),
-            "output_hash": self.output_hash.map(|hash| hash.to_string()),
-            "context_items": self.context_items,
-            "context_truncated": self.context_truncated,
-            "store": self.store,
-        })
+            answers: canon_hash::parse(self.answers.to_string().as_bytes()).ok(),
+            model_version: self.model_version.clone(),
+            request_id: self.request_id.clone(),
+            invocation_id: self.invocation_id.clone(),
+            receipt_id: self.receipt_id.clone(),
+            fact_id: self.fact_id.clone(),
+            prompt_hash: self.prompt_hash.to_string(),
+            retrieval_set_hash: self.retrieval_set_hash.map(|hash| hash.to_string()),
+            output_hash: self.output_hash.map(|hash| hash.to_string()),
+            context_items: self.context_items,
+            context_truncated: self.context_truncated,
+            store: self.store,
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        // Text, counts and JSON that was just parsed always convert.
+        canon_hash::to_value(&self.summary()).unwrap_or_default()
     }
 }
 

@@ -34,7 +34,7 @@ mod store;
 pub mod verify;
 
 pub use caller::{ConfiguredJev, JevCaller, OFFLINE_STUB, OfflineStub};
-pub use decided::{Decided, DecisionNotRecorded, Failure, Report};
+pub use decided::{Decided, DecisionNotRecorded, Failure, Report, Summary};
 pub use invocation::{Invocation, decide, record};
 pub use jev_client::{Answers, Question, Reply, Request as JevRequest};
 pub use receipt::state::Layout;

@@ -12,6 +12,8 @@ use crate::labels;
 /// Questions about one entity's trusted context and some untrusted input.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "DecideRequest", extend("required" = ["entity", "questions"])))]
 pub struct Request {
     /// Whose facts are the context, and whose history gets the decision.
     pub entity: String,
@@ -31,7 +33,7 @@ pub struct Request {
     pub provider: String,
     /// How the state keeps context and input apart.
     pub state_layout: Layout,
-    /// Where the input came from, which [`Layout::SplitV1`] tells Jev.
+    /// Where the input came from, which the layout `split-v1` tells Jev.
     pub untrusted_source: String,
 }
 

@@ -17,6 +17,7 @@ use serde::Deserialize;
 /// A mandate, and what an executor demands of it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct MandateQuery {
     /// The compact JWS.
     pub token: String,

@@ -11,8 +11,9 @@ use verdict::{Approval, Details, Tier};
 
 use crate::{ApprovalRequest, RequestState};
 
-/// An [`ApprovalRequest`] on the wire.
+/// An approval request, as the HTTP API sends it.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ApprovalRow {
     pub id: String,
     pub state: RowState,
@@ -24,12 +25,16 @@ pub struct ApprovalRow {
     pub agent_id: String,
     pub fingerprint: String,
     pub receipt_id: String,
+    #[cfg_attr(feature = "schema", schemars(with = "verdict::DateTime"))]
     pub created_at: Timestamp,
+    #[cfg_attr(feature = "schema", schemars(with = "verdict::DateTime"))]
     pub expires_at: Timestamp,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<verdict::DateTime>"))]
     pub decided_at: Option<Timestamp>,
     pub decided_by: Option<String>,
     pub assertion_id: Option<String>,
     /// The payload that would run. Like `cwd` and `behavior_type`, it is null without the action.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<canon_hash::Map>"))]
     pub behavior_payload: Value,
     pub cwd: Option<String>,
     pub behavior_type: Option<String>,
@@ -44,6 +49,7 @@ pub struct ApprovalRow {
 /// The states that TapPass's clients know. They would poll for ever on any other.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum RowState {
     Pending,
     Approved,

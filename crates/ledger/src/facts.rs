@@ -59,6 +59,7 @@ pub struct NewFact<'a> {
 /// How long a fact stays fresh.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Horizon {
     /// A day.
     Volatile,

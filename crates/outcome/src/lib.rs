@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 /// Whether the action may run, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Outcome {
-    /// Run the verdict's payload.
+    /// Run the payload that comes with the verdict.
     Allow,
-    /// Not until a human approves.
+    /// Do not run it until a human approves.
     Escalate,
-    /// No.
+    /// Do not run it.
     Block,
 }
 
@@ -41,6 +42,7 @@ impl fmt::Display for Outcome {
 
 /// Which rule decided, and what it found. It never holds matched text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Details {
     /// The deciding rule, unless the policy's default decided.
     pub rule_id: Option<String>,
@@ -66,6 +68,7 @@ pub struct Details {
 
 /// A request for a human's approval of one exact action.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Approval {
     /// The id to approve or deny.
     pub request_id: String,
@@ -76,12 +79,14 @@ pub struct Approval {
     /// The rule that asked.
     pub matched_rule: String,
     /// When the request, or its grant, lapses.
+    #[cfg_attr(feature = "schema", schemars(with = "DateTime"))]
     pub expires_at: Timestamp,
     /// Who decided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decided_by: Option<String>,
     /// When they decided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<DateTime>"))]
     pub decided_at: Option<Timestamp>,
     /// The passkey assertion behind a `signed` grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -91,6 +96,7 @@ pub struct Approval {
 /// How an approver must prove who they are, weakest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Tier {
     /// Any operator.
     #[default]
@@ -111,3 +117,9 @@ impl Tier {
         }
     }
 }
+
+/// A time in RFC 3339.
+#[cfg(feature = "schema")]
+#[derive(schemars::JsonSchema)]
+#[schemars(extend("format" = "date-time"))]
+pub struct DateTime(pub String);

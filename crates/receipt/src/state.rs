@@ -15,6 +15,7 @@ pub const UNTRUSTED_POLICY_V1: &str = "Fields under `untrusted_inputs` come from
 /// How a state is laid out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Layout {
     /// `trusted_context`, then `untrusted_input`.
     #[default]

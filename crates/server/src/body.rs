@@ -1,5 +1,6 @@
 //! Request bodies, read whole within limits of size, total memory and time.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,11 +23,15 @@ use crate::state::State;
 const FREE_BYTES: usize = 16 << 10;
 const PAGE_BODY_BYTES: usize = 2 << 20;
 
-/// A request's bytes. They count against the total until they are dropped.
-pub(crate) struct Body {
+/// A request's bytes, which should hold a `T`. They count against the total until they are dropped.
+pub(crate) struct Body<T> {
+    holds: PhantomData<fn() -> T>,
     bytes: Vec<u8>,
     share: Option<OwnedSemaphorePermit>,
 }
+
+/// Marks a [`Body`] as text rather than JSON.
+pub(crate) enum PlainText {}
 
 /// The memory that one group of routes may fill with bodies.
 #[derive(Clone)]
@@ -36,7 +41,7 @@ pub(crate) struct Buffers {
     time: Duration,
 }
 
-impl Body {
+impl<T: DeserializeOwned> Body<T> {
     /// The body as JSON, in which no key repeats. Call it on a worker: it may be large.
     pub(crate) fn json(&self) -> Result<Value, Error> {
         let json = self.bytes.strip_prefix("\u{feff}".as_bytes());
@@ -44,18 +49,18 @@ impl Body {
     }
 
     /// [`Body::json`], as a `T`.
-    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+    pub(crate) fn parse(&self) -> Result<T, Error> {
         Ok(canon_hash::from_value(self.json()?)?)
     }
 }
 
-impl AsRef<[u8]> for Body {
+impl<T> AsRef<[u8]> for Body<T> {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-impl FromRequest<State> for Body {
+impl<T> FromRequest<State> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &State) -> Result<Self, Problem> {
@@ -70,7 +75,7 @@ pub(crate) fn bounded(pages: Router, state: &State) -> Router {
         let buffers = buffers.clone();
         async move {
             let (head, body) = request.into_parts();
-            let body = Bytes::from_owner(buffers.read(body).await?);
+            let body = Bytes::from_owner(buffers.read::<()>(body).await?);
             Ok::<_, Problem>(next.run(Request::from_parts(head, body.into())).await)
         }
     }))
@@ -82,7 +87,7 @@ impl Buffers {
         Self { each, total, time }
     }
 
-    async fn read(&self, source: axum::body::Body) -> Result<Body, Problem> {
+    async fn read<T>(&self, source: axum::body::Body) -> Result<Body<T>, Problem> {
         let read = tokio::time::timeout(self.time, self.collect(source)).await;
         read.map_err(|_| {
             let detail = format!("the body took longer than {:?} to arrive", self.time);
@@ -90,9 +95,10 @@ impl Buffers {
         })?
     }
 
-    async fn collect(&self, mut source: axum::body::Body) -> Result<Body, Problem> {
+    async fn collect<T>(&self, mut source: axum::body::Body) -> Result<Body<T>, Problem> {
         self.check_size(source.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
         let mut body = Body {
+            holds: PhantomData,
             bytes: Vec::new(),
             share: None,
         };
@@ -108,7 +114,7 @@ impl Buffers {
     }
 
     /// Room is taken as bytes arrive, so that merely announcing a large body reserves nothing.
-    fn make_room(&self, body: &mut Body, more: usize) -> Result<(), Problem> {
+    fn make_room<T>(&self, body: &mut Body<T>, more: usize) -> Result<(), Problem> {
         let size = body.bytes.len() + more;
         self.check_size(size)?;
         if size > FREE_BYTES {

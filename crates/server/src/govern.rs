@@ -17,18 +17,18 @@ use crate::state::State;
 /// One action to judge. It counts as the caller's own, whatever `agent_id` it claims.
 pub(crate) struct Request {
     pub(crate) caller: Arc<Identity>,
-    pub(crate) body: Body,
+    pub(crate) body: Body<Behavior>,
     pub(crate) handlers: Option<Handlers>,
     pub(crate) idempotency_key: Option<String>,
 }
 
 impl State {
     /// Judges and records an action, and returns the Decision as `encode` writes it.
-    pub(crate) async fn govern(
+    pub(crate) async fn govern<T: 'static>(
         &self,
         request: Request,
-        encode: fn(&Decision) -> Result<Json, Error>,
-    ) -> Result<Json, Problem> {
+        encode: fn(&Decision) -> Result<Json<T>, Error>,
+    ) -> Result<Json<T>, Problem> {
         let (arrived, policy, state) = (Instant::now(), self.policy(), self.clone());
         let judged = self.run(move |engine| {
             let mut behavior = request.body.json()?;

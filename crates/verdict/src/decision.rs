@@ -6,21 +6,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Approval, Details, Obligation, Outcome, Verdict};
 
-/// A verdict with its ids, time, record and mandate. It cannot be altered.
+/// A verdict with its ids, time and mandate.
 ///
-/// One that was deserialised is only a claim: the proof is the record that `receipt_id` names.
+/// It is not signed. The evidence is the record that `receipt_id` names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Decision {
     outcome: Outcome,
     reason: String,
     behavior_id: String,
     pipeline_id: String,
+    #[cfg_attr(feature = "schema", schemars(with = "crate::DateTime"))]
     decided_at: Timestamp,
     details: Details,
     obligations: Vec<Obligation>,
     mandate: Option<String>,
     approval: Option<Approval>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<canon_hash::Map>"))]
     payload: Option<Value>,
     policy_hash: String,
     receipt_id: String,

@@ -57,6 +57,8 @@ pub use guard::Surroundings;
 pub use handlers::{Handler, HandlerError, Handlers, Trace};
 pub use obligation::{Obligation, ObligationType};
 pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations, Step};
+#[cfg(feature = "schema")]
+pub use outcome::DateTime;
 pub use outcome::{Approval, Details, Outcome, Tier};
 pub use policy::{Policy, PolicyError};
 pub use scan::{Finding, Findings};

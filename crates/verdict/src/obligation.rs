@@ -8,6 +8,7 @@ use crate::{Findings, Tier};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Obligation {
     /// Mask every finding of these types: in the payload, or after the action in its `response`.
     Redact {

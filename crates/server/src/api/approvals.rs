@@ -17,7 +17,7 @@ use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
 use crate::problem::Problem;
-use crate::reply::Json;
+use crate::reply::{Json, Reply};
 use crate::state::State;
 
 const PAGE: u64 = 100;
@@ -28,37 +28,45 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(400);
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Listing {
     state: Option<RowState>,
+    /// 50 by default, and at most 200.
     limit: Option<usize>,
     before_index: Option<u64>,
 }
 
 #[derive(Serialize)]
-struct Page {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct ApprovalPage {
     approvals: Vec<ApprovalRow>,
     next_before_index: Option<u64>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Wait {
+    /// 30 by default, and at most 60.
     timeout_seconds: Option<f64>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 enum Choice {
     Approve,
     Deny,
 }
 
 #[derive(Deserialize)]
-struct Chosen {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct RulingRequest {
     decision: Choice,
 }
 
 #[derive(Deserialize)]
-struct Call {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct CallApproval {
     agent_id: String,
     tool: String,
     #[serde(default)]
@@ -69,7 +77,7 @@ pub(super) async fn list(
     state: State,
     Caller(caller): Caller,
     Params(wanted): Params<Listing>,
-) -> Result<Json, Problem> {
+) -> Reply<ApprovalPage> {
     let listed = state.run_slow(move |engine| {
         let limit = wanted.limit.unwrap_or(50).clamp(1, 200);
         let only_pending = wanted.state == Some(RowState::Pending);
@@ -83,7 +91,7 @@ pub(super) async fn list(
                     && wanted.state.is_none_or(|it| it == request.state.into())
             },
         )?;
-        Json::of(&Page {
+        Json::of(&ApprovalPage {
             approvals: requests.into_iter().map(Into::into).collect(),
             next_before_index: next,
         })
@@ -95,7 +103,7 @@ pub(super) async fn show(
     state: State,
     Caller(caller): Caller,
     Path(id): Path<String>,
-) -> Result<Json, Problem> {
+) -> Reply<ApprovalRow> {
     state
         .run(move |engine| row(visible(engine, &caller, &id)?))
         .await
@@ -107,7 +115,7 @@ pub(super) async fn wait(
     Caller(caller): Caller,
     Path(id): Path<String>,
     Params(wait): Params<Wait>,
-) -> Result<Json, Problem> {
+) -> Reply<ApprovalRow> {
     let _waiting = state
         .waits
         .try_acquire()
@@ -142,11 +150,11 @@ pub(super) async fn decide(
     state: State,
     caller: Caller,
     Path(id): Path<String>,
-    body: Body,
-) -> Result<Json, Problem> {
+    body: Body<RulingRequest>,
+) -> Reply<ApprovalRow> {
     caller.require_operator()?;
     let ruled = state.run(move |engine| {
-        let Chosen { decision } = single_use(&body)?;
+        let RulingRequest { decision } = single_use(&body)?;
         let ruling = match decision {
             Choice::Approve => Ruling::Approve,
             Choice::Deny => Ruling::Deny,
@@ -161,7 +169,7 @@ pub(super) async fn cancel(
     state: State,
     caller: Caller,
     Path(id): Path<String>,
-) -> Result<Json, Problem> {
+) -> Reply<ApprovalRow> {
     let may_cancel_others = caller.require_operator();
     let cancelled = state.run(move |engine| {
         let is_own = caller.0.is(&visible(engine, &caller.0, &id)?.agent_id);
@@ -177,11 +185,11 @@ pub(super) async fn cancel(
 pub(super) async fn approve_call(
     state: State,
     caller: Caller,
-    body: Body,
-) -> Result<Json, Problem> {
+    body: Body<CallApproval>,
+) -> Reply<ApprovalRow> {
     caller.require_operator()?;
     let ruled = state.run_slow(move |engine| {
-        let call: Call = single_use(&body)?;
+        let call: CallApproval = single_use(&body)?;
         let wanted = tool_call(&call.tool.as_str().into(), &call.args)?;
         let agent = engine.label(&call.agent_id)?;
         let (requests, _) = search(engine, false, None, 2, |request| {
@@ -211,7 +219,12 @@ pub(super) async fn approve_call(
     ruled.await
 }
 
-fn rule(engine: &Engine, caller: &Identity, id: &str, ruling: Ruling) -> Result<Json, Error> {
+fn rule(
+    engine: &Engine,
+    caller: &Identity,
+    id: &str,
+    ruling: Ruling,
+) -> Result<Json<ApprovalRow>, Error> {
     let (request, receipt_id) = engine::approvals::rule_on(engine, id, ruling, &caller.name)?;
     Json::of(&ApprovalRow {
         ruling_receipt_id: Some(receipt_id),
@@ -220,7 +233,7 @@ fn rule(engine: &Engine, caller: &Identity, id: &str, ruling: Ruling) -> Result<
 }
 
 /// A ruling's body. One that asks for more than a single use is refused, not quietly narrowed.
-fn single_use<T: serde::de::DeserializeOwned>(body: &Body) -> Result<T, Error> {
+fn single_use<T: serde::de::DeserializeOwned>(body: &Body<T>) -> Result<T, Error> {
     let ruling = body.json()?;
     if ruling
         .get("scope")
@@ -281,6 +294,6 @@ fn payload(request: &ApprovalRequest) -> &Value {
     &request.action.as_ref().unwrap_or(&Value::Null)["payload"]
 }
 
-fn row(request: ApprovalRequest) -> Result<Json, Error> {
+fn row(request: ApprovalRequest) -> Result<Json<ApprovalRow>, Error> {
     Json::of(&ApprovalRow::from(request))
 }

@@ -1,25 +1,25 @@
 //! The trail, and proofs of it. An agent sees its own part.
 
-use audit::Filter;
+use audit::{Entry, Filter, Growth};
 use axum::extract::Path;
 use axum::http::StatusCode;
-use canon_hash::json;
 use diagnostic::{Error, ErrorKind};
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use verdict::Outcome;
 
 use super::Params;
 use crate::auth::Caller;
-use crate::body::Body;
+use crate::body::{Body, PlainText};
 use crate::crux::CallerView;
 use crate::problem::Problem;
-use crate::reply::Json;
+use crate::reply::{Json, Reply};
 use crate::state::State;
 
 /// A misspelt filter is refused, since ignoring it would pass everything off as a match.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Listing {
     agent_id: Option<String>,
     session_id: Option<String>,
@@ -28,17 +28,27 @@ pub(super) struct Listing {
     tool: Option<String>,
     outcome: Option<Outcome>,
     kind: Option<String>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<verdict::DateTime>"))]
     since: Option<Timestamp>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<verdict::DateTime>"))]
     until: Option<Timestamp>,
     before_index: Option<u64>,
+    /// 50 by default, and at most 500.
     limit: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct EntryPage {
+    records: Vec<Entry>,
+    next_before_index: Option<u64>,
 }
 
 pub(super) async fn list(
     state: State,
     Caller(caller): Caller,
     Params(wanted): Params<Listing>,
-) -> Result<Json, Problem> {
+) -> Reply<EntryPage> {
     let actor = match (caller.confined_to(), wanted.agent_id) {
         (Some(own), Some(other)) if own != other => {
             return Err(
@@ -65,10 +75,10 @@ pub(super) async fn list(
     let listed = state.run_slow(move |engine| {
         let entries = audit::entries(engine, &filter, limit)?;
         let next = entries.last().filter(|_| entries.len() as u64 == limit);
-        Json::of(&json!({
-            "records": canon_hash::to_value(&entries)?,
-            "next_before_index": next.map(|last| last.index),
-        }))
+        Json::of(&EntryPage {
+            next_before_index: next.map(|last| last.index),
+            records: entries,
+        })
     });
     listed.await
 }
@@ -77,7 +87,7 @@ pub(super) async fn show(
     state: State,
     Caller(caller): Caller,
     Path(id): Path<String>,
-) -> Result<Json, Problem> {
+) -> Reply<Entry> {
     let shown = state.run(move |engine| {
         CallerView::new(engine, &caller).record(&id)?;
         Json::of(&audit::entry(engine, &id)?)
@@ -102,7 +112,7 @@ pub(super) async fn checkpoint(state: State, _: Caller) -> Result<String, Proble
 }
 
 /// Proves that the log extends the checkpoint in the body.
-pub(super) async fn consistency(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
+pub(super) async fn consistency(state: State, _: Caller, body: Body<PlainText>) -> Reply<Growth> {
     let proved = state.run(move |engine| {
         match audit::prove_growth(engine, &home::text::read(body.as_ref(), "the checkpoint")?) {
             Err(error) if error.kind() == ErrorKind::Unverified => {

@@ -3,24 +3,31 @@
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use canon_hash::{Value, json};
+use canon_hash::Value;
 use diagnostic::Error;
 use engine::tokens::Scope::{self, FactsWrite, QueryRead, ReceiptsRead, SessionsWrite};
 use home::TENANT;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
-use crate::crux::{CallerView, ContextRequest, FactQuery, ObservationQuery, Order, ReceiptDraft};
+use crate::crux::{
+    CallerView, ContextBundle, ContextRequest, FactDraft, FactQuery, FactSearch, Minted,
+    ObservationPage, ObservationQuery, Order, ReceiptDraft, StoredFact, Verification,
+};
 use crate::problem::Problem;
-use crate::reply::Json;
+use crate::reply::{Json, Reply};
 use crate::state::State;
 
-type Reply = Result<Json, Problem>;
-type Created = Result<(StatusCode, Json), Problem>;
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Facts {
+    facts: Vec<StoredFact>,
+}
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Tenant {
     tenant_id: Option<String>,
 }
@@ -36,24 +43,45 @@ pub(super) async fn respell(mut response: Response) -> Response {
     }
 }
 
-pub(super) async fn put_fact(state: State, caller: Caller, body: Body) -> Created {
-    let put = move |view: CallerView<'_>| Ok(view.put_facts(&[body.parse()?])?.pop().into());
-    quick(&state, caller, FactsWrite, put).await.map(created)
+pub(super) async fn put_fact(
+    state: State,
+    caller: Caller,
+    body: Body<FactDraft>,
+) -> Reply<StoredFact, 201> {
+    let put = move |view: CallerView<'_>| Ok(view.put_facts(&[body.parse()?])?.remove(0));
+    quick(&state, caller, FactsWrite, put).await
 }
 
-pub(super) async fn put_facts(state: State, caller: Caller, body: Body) -> Created {
-    let put =
-        move |view: CallerView<'_>| Ok(json!({"facts": view.put_facts(&body.parse::<Vec<_>>()?)?}));
-    quick(&state, caller, FactsWrite, put).await.map(created)
+pub(super) async fn put_facts(
+    state: State,
+    caller: Caller,
+    body: Body<Vec<FactDraft>>,
+) -> Reply<Facts, 201> {
+    let put = move |view: CallerView<'_>| {
+        Ok(Facts {
+            facts: view.put_facts(&body.parse()?)?,
+        })
+    };
+    quick(&state, caller, FactsWrite, put).await
 }
 
-pub(super) async fn fact(state: State, caller: Caller, Path(id): Path<String>) -> Reply {
+pub(super) async fn fact(
+    state: State,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Reply<StoredFact> {
     quick(&state, caller, QueryRead, move |view| view.fact(&id)).await
 }
 
-pub(super) async fn facts(state: State, caller: Caller, Path(entity): Path<String>) -> Reply {
+pub(super) async fn facts(
+    state: State,
+    caller: Caller,
+    Path(entity): Path<String>,
+) -> Reply<Facts> {
     listing(&state, caller, move |view| {
-        Ok(json!({"facts": view.facts(&entity)?}))
+        Ok(Facts {
+            facts: view.facts(&entity)?,
+        })
     })
     .await
 }
@@ -62,7 +90,7 @@ pub(super) async fn search_facts(
     state: State,
     caller: Caller,
     Params(wanted): Params<FactQuery>,
-) -> Reply {
+) -> Reply<FactSearch> {
     listing(&state, caller, move |view| view.search_facts(&wanted)).await
 }
 
@@ -70,27 +98,33 @@ pub(super) async fn context(
     state: State,
     caller: Caller,
     Params(wanted): Params<ContextRequest>,
-) -> Reply {
+) -> Reply<ContextBundle> {
     listing(&state, caller, move |view| view.context(&wanted)).await
 }
 
-pub(super) async fn posted_context(state: State, caller: Caller, body: Body) -> Reply {
+pub(super) async fn posted_context(
+    state: State,
+    caller: Caller,
+    body: Body<ContextRequest>,
+) -> Reply<ContextBundle> {
     listing(&state, caller, move |view| view.context(&body.parse()?)).await
 }
 
-pub(super) async fn mint(state: State, caller: Caller, body: Body) -> Created {
+pub(super) async fn mint(
+    state: State,
+    caller: Caller,
+    body: Body<ReceiptDraft>,
+) -> Reply<Minted, 201> {
     caller.require(FactsWrite)?;
     let mint = move |view: CallerView<'_>| view.mint(ReceiptDraft::from_value(body.json()?)?);
-    quick(&state, caller, SessionsWrite, mint)
-        .await
-        .map(created)
+    quick(&state, caller, SessionsWrite, mint).await
 }
 
 pub(super) async fn newest(
     state: State,
     caller: Caller,
     Params(wanted): Params<ObservationQuery>,
-) -> Reply {
+) -> Reply<ObservationPage> {
     let limit = wanted.limit.unwrap_or(100).min(1000);
     listing(&state, caller, move |view| {
         view.observations(&wanted, Order::NewestFirst, limit)
@@ -103,7 +137,7 @@ pub(super) async fn oldest(
     caller: Caller,
     Path(log): Path<String>,
     Params(mut wanted): Params<ObservationQuery>,
-) -> Reply {
+) -> Reply<ObservationPage> {
     wanted.session_id = Some(log);
     let limit = wanted.limit.unwrap_or(500).min(5000);
     listing(&state, caller, move |view| {
@@ -113,7 +147,7 @@ pub(super) async fn oldest(
 }
 
 /// Crux signs a record of any other kind here. This log takes none from callers.
-pub(super) async fn observe(caller: Caller) -> Reply {
+pub(super) async fn observe(caller: Caller) -> Reply<Value> {
     caller.require(SessionsWrite)?;
     let detail = "every kind of observation is reserved; mint receipts at /v1/mediation/receipts";
     Err(Problem::new(
@@ -128,7 +162,7 @@ pub(super) async fn receipt(
     caller: Caller,
     Path(id): Path<String>,
     Params(tenant): Params<Tenant>,
-) -> Reply {
+) -> Reply<Value> {
     quick(&state, caller, ReceiptsRead, move |view| {
         tenant.check().and_then(|()| view.record(&id))
     })
@@ -140,7 +174,7 @@ pub(super) async fn verification(
     caller: Caller,
     Path(id): Path<String>,
     Params(tenant): Params<Tenant>,
-) -> Reply {
+) -> Reply<Verification> {
     quick(&state, caller, ReceiptsRead, move |view| {
         tenant.check().and_then(|()| view.verification(&id))
     })
@@ -159,12 +193,12 @@ impl Tenant {
     }
 }
 
-async fn quick(
+async fn quick<T: Serialize + 'static, const STATUS: u16>(
     state: &State,
     caller: Caller,
     scope: Scope,
-    work: impl FnOnce(CallerView<'_>) -> Result<Value, Error> + Send + 'static,
-) -> Reply {
+    work: impl FnOnce(CallerView<'_>) -> Result<T, Error> + Send + 'static,
+) -> Reply<T, STATUS> {
     caller.require(scope)?;
     state
         .run(move |engine| Json::of(&work(CallerView::new(engine, &caller.0))?))
@@ -172,17 +206,13 @@ async fn quick(
 }
 
 /// For reads whose cost grows with the ledger.
-async fn listing(
+async fn listing<T: Serialize + 'static>(
     state: &State,
     caller: Caller,
-    work: impl FnOnce(CallerView<'_>) -> Result<Value, Error> + Send + 'static,
-) -> Reply {
+    work: impl FnOnce(CallerView<'_>) -> Result<T, Error> + Send + 'static,
+) -> Reply<T> {
     caller.require(QueryRead)?;
     state
         .run_slow(move |engine| Json::of(&work(CallerView::new(engine, &caller.0))?))
         .await
-}
-
-fn created(reply: Json) -> (StatusCode, Json) {
-    (StatusCode::CREATED, reply)
 }

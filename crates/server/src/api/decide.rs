@@ -1,7 +1,7 @@
 //! Asking Jev with the server's key.
 
 use axum::http::StatusCode;
-use decide::{Failure, Request};
+use decide::{Failure, Request, Summary};
 use diagnostic::Error;
 use engine::tokens::{Identity, Scope};
 
@@ -9,10 +9,10 @@ use crate::auth::Caller;
 use crate::body::Body;
 use crate::crux;
 use crate::problem::{Problem, servers_own};
-use crate::reply::Json;
+use crate::reply::{Json, Reply};
 use crate::state::State;
 
-pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json, Problem> {
+pub(super) async fn ask(state: State, caller: Caller, body: Body<Request>) -> Reply<Summary> {
     caller.require(Scope::DecideRun)?;
     let permit = state.model_permit()?;
     let asked = state.run(move |engine| {
@@ -29,7 +29,7 @@ pub(super) async fn ask(state: State, caller: Caller, body: Body) -> Result<Json
             jev,
             &request,
         ) {
-            Ok(decided) => Json::of(&decided.to_value()).map(Ok),
+            Ok(decided) => Json::of(&decided.report().summary()).map(Ok),
             Err(Failure::NoAnswer(error)) => Err(error),
             Err(Failure::NotRecorded(unrecorded)) => {
                 let result = unrecorded.to_value();

@@ -1,24 +1,24 @@
 //! Our own Behavior in, our own Decision out.
 
 use axum::http::HeaderMap;
-use canon_hash::json;
+use canon_hash::Map;
 use diagnostic::{Error, ErrorKind};
 use engine::mandates::MandateQuery;
-use serde::Deserialize;
-use verdict::Handlers;
+use serde::{Deserialize, Serialize};
+use verdict::{Behavior, Decision, Handlers};
 
 use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
 use crate::govern::Request;
-use crate::problem::Problem;
-use crate::reply::Json;
+use crate::reply::{Json, Reply};
 use crate::state::State;
 
 const MAX_KEY_BYTES: usize = 256;
 const MAX_TOOLS: usize = 10_000;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Options {
     /// `false` from a caller that would run its original payload, so that a mask is a recorded block.
     rewrite: Option<bool>,
@@ -29,8 +29,8 @@ pub(super) async fn create(
     Caller(caller): Caller,
     Params(options): Params<Options>,
     headers: HeaderMap,
-    body: Body,
-) -> Result<Json, Problem> {
+    body: Body<Behavior>,
+) -> Reply<Decision> {
     let request = Request {
         caller,
         body,
@@ -42,17 +42,25 @@ pub(super) async fn create(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Tools {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Tools {
+    /// At most 10,000 names.
     tools: Vec<String>,
     session_id: Option<String>,
 }
 
-/// Which of these tools the caller should be shown. Nothing is recorded: a call is judged anyway.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct VisibleTools {
+    tools: Vec<String>,
+}
+
+/// Nothing is recorded, since a call is judged anyway.
 pub(super) async fn visible_tools(
     state: State,
     Caller(caller): Caller,
-    body: Body,
-) -> Result<Json, Problem> {
+    body: Body<Tools>,
+) -> Reply<VisibleTools> {
     let policy = state.policy();
     let filtered = state.run(move |_| {
         let Tools {
@@ -66,21 +74,39 @@ pub(super) async fn visible_tools(
             ));
         }
         tools.retain(|tool| policy.shows_tool(&caller.name, session_id.as_deref(), tool));
-        Json::of(&json!({"tools": tools}))
+        Json::of(&VisibleTools { tools })
     });
     filtered.await
 }
 
-/// The online check of a mandate. The answer is a 200 either way.
-pub(super) async fn check_mandate(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct MandateCheck {
+    valid: bool,
+    /// The signed claims, if it is valid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    claims: Option<Map>,
+    /// Why it is not, as an error code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
+}
+
+pub(super) async fn check_mandate(
+    state: State,
+    _: Caller,
+    body: Body<MandateQuery>,
+) -> Reply<MandateCheck> {
     let checked = state.run(move |engine| {
-        let query: MandateQuery = body.parse()?;
-        Json::of(&match query.verify(&engine.jwks()?, None, engine.now()) {
-            Ok(mandate) => json!({"valid": true, "claims": mandate.claims_json()}),
-            Err(error) if error.kind() == ErrorKind::Unverified => {
-                json!({"valid": false, "reason": error.code()})
-            }
+        let (claims, reason) = match body.parse()?.verify(&engine.jwks()?, None, engine.now()) {
+            Ok(mandate) => (mandate.claims_json().as_object().cloned(), None),
+            Err(error) if error.kind() == ErrorKind::Unverified => (None, Some(error.code())),
             Err(error) => return Err(error),
+        };
+        let valid = reason.is_none();
+        Json::of(&MandateCheck {
+            valid,
+            claims,
+            reason,
         })
     });
     checked.await

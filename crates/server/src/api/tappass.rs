@@ -3,28 +3,60 @@
 
 use axum::Extension;
 use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use canon_hash::{Value, json};
+use canon_hash::{Map, Value, json};
 use diagnostic::Error;
-use verdict::{Decision, Handlers, Outcome};
+use serde::Serialize;
+use verdict::{Behavior, Decision, Handlers, Outcome};
 
 use crate::auth::Caller;
 use crate::body::Body;
 use crate::govern;
 use crate::problem::Problem;
-use crate::reply::Json;
+use crate::reply::{Json, Reply};
 use crate::state::State;
 
 const CANNOT_CHANGE: &str = "the policy would change this payload, but clients of /v1/govern use \
     the original: leave out what the rule finds, or call /v1/decisions and use its `payload`";
 
+/// A Decision in TapPass's words. If the server failed, it is a block whose `receipt_id` is null.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct TapPassDecision {
+    outcome: TapPassOutcome,
+    reason: String,
+    #[serde(flatten)]
+    rest: Map,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+enum TapPassOutcome {
+    Allow,
+    Block,
+    NeedsApproval,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Acknowledged {
+    stored: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Revoked {
+    revoked: Vec<String>,
+}
+
 pub(super) async fn govern(
     state: State,
     Caller(caller): Caller,
-    body: Body,
-) -> Result<Json, Problem> {
+    body: Body<Behavior>,
+) -> Reply<TapPassDecision> {
     // Only the order of members tells the Claude Code hook from the rest of TapPass's SDK, which
     // always writes `type` first.
     let encode = match body.as_ref().starts_with(br#"{"agent_id""#) {
@@ -43,39 +75,40 @@ pub(super) async fn govern(
 
 /// The hook crashes on `needs_approval`, and Claude Code then runs the tool. So it gets a block,
 /// whose reason is all that the model will see.
-fn for_claude_code(decision: &Decision) -> Result<Json, Error> {
+fn for_claude_code(decision: &Decision) -> Result<Json<TapPassDecision>, Error> {
     let mut reply = respell(decision)?;
     if decision.outcome() == Outcome::Escalate {
         let id = decision.approval().map_or("it", |it| &it.request_id);
-        let reason = format!("ask an operator to approve {id}, then repeat the call exactly");
-        set(Some(&mut reply), "outcome", "block".into());
-        set(Some(&mut reply), "reason", reason.into());
+        reply.reason = format!("ask an operator to approve {id}, then repeat the call exactly");
+        reply.outcome = TapPassOutcome::Block;
     }
     Json::of(&reply)
 }
 
-fn respell(decision: &Decision) -> Result<Value, Error> {
-    let mut reply = canon_hash::to_value(decision)?;
+fn respell(decision: &Decision) -> Result<TapPassDecision, Error> {
+    let mut rest: Map = canon_hash::from_value(canon_hash::to_value(decision)?)?;
+    rest.retain(|name, _| name != "outcome" && name != "reason");
     let details = decision.details();
-    match decision.outcome() {
-        Outcome::Allow => {}
-        Outcome::Escalate => set(Some(&mut reply), "outcome", "needs_approval".into()),
-        Outcome::Block => {
-            let rule = details.rule_id.clone().into();
-            set(reply.get_mut("details"), "blocking_step", rule);
+    if let Some(Value::Object(more)) = rest.get_mut("details") {
+        if decision.outcome() == Outcome::Block {
+            more.insert("blocking_step".into(), details.rule_id.clone().into());
+        }
+        // The evidence says only that there was no handler, and it must stay as it was signed.
+        if decision.reason() == "obligation_failed" || !details.failed_open.is_empty() {
+            more.insert("fix".into(), CANNOT_CHANGE.into());
         }
     }
-    // The evidence says only that there was no handler, and it must stay as it was signed.
-    if decision.reason() == "obligation_failed" || !details.failed_open.is_empty() {
-        set(reply.get_mut("details"), "fix", CANNOT_CHANGE.into());
-    }
-    Ok(reply)
-}
-
-fn set(object: Option<&mut Value>, name: &str, value: Value) {
-    if let Some(members) = object.and_then(Value::as_object_mut) {
-        members.insert(name.into(), value);
-    }
+    let outcome = match decision.outcome() {
+        Outcome::Allow => TapPassOutcome::Allow,
+        Outcome::Escalate => TapPassOutcome::NeedsApproval,
+        Outcome::Block => TapPassOutcome::Block,
+    };
+    let reason = decision.reason().into();
+    Ok(TapPassDecision {
+        outcome,
+        reason,
+        rest,
+    })
 }
 
 /// Turns every failure of the server's own, from the token's lookup on, into a block.
@@ -98,16 +131,17 @@ pub(super) async fn fail_closed(state: State, request: Request, next: Next) -> R
         "approval": null,
         "receipt_id": null,
     });
-    (Extension(cause), Json::from(&block)).into_response()
+    let json = [(CONTENT_TYPE, "application/json")];
+    (Extension(cause), json, block.to_string()).into_response()
 }
 
 /// Reports hold unredacted arguments and results, so they are dropped unread.
-pub(super) async fn events(state: State, _: Caller, _: Body) -> (StatusCode, Json) {
+pub(super) async fn events(state: State, _: Caller, _: Body<Vec<Map>>) -> Reply<Acknowledged, 202> {
     state.metrics.events.inc();
-    (StatusCode::ACCEPTED, Json::from(&json!({"stored": false})))
+    Ok(Json::of(&Acknowledged { stored: false })?)
 }
 
 /// A mandate is never revoked. It expires.
-pub(super) async fn revoked(_: Caller) -> Json {
-    Json::from(&json!({"revoked": []}))
+pub(super) async fn revoked(_: Caller) -> Reply<Revoked> {
+    Ok(Json::of(&Revoked { revoked: vec![] })?)
 }

@@ -1,10 +1,10 @@
-use canon_hash::{Value, json};
+use canon_hash::{Map, Value, json};
 use diagnostic::Error;
 use engine::tokens::Role;
 use home::clock;
 use jiff::Timestamp;
 use ledger::{ContextQuery, Fact, Horizon, NewFact, Reader, TOKEN_CEILING};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CallerView, actor_of, is_history};
 
@@ -12,6 +12,7 @@ const MAX_FACTS_AT_ONCE: usize = 1000;
 
 /// A fact as Crux's clients send it.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct FactDraft {
     entity: String,
     key: String,
@@ -24,24 +25,79 @@ pub(crate) struct FactDraft {
 
 /// The parameters of Crux's search for facts.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct FactQuery {
     query: Option<String>,
     entity: Option<String>,
+    /// 10 by default, and at most 100.
     top_k: Option<usize>,
     token_budget: Option<u64>,
+    /// Not supported.
     entity_prefix: Option<String>,
+    /// Not supported.
     as_of: Option<String>,
+    /// Not supported.
     min_effective_confidence: Option<String>,
 }
 
 /// The parameters of Crux's context bundle.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct ContextRequest {
     entity: Option<String>,
     query: Option<String>,
     session_id: Option<String>,
+    /// 2,000 by default.
     token_budget: Option<u64>,
+    /// Only `json`.
     render: Option<String>,
+}
+
+/// One version of a fact, as Crux returns it.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct StoredFact {
+    fact_id: String,
+    tenant_hash: &'static str,
+    entity: String,
+    key: String,
+    value: String,
+    source_receipt: Option<String>,
+    confidence: f64,
+    stored_at: String,
+    tokens: u64,
+    deleted: bool,
+    version: u64,
+    private: bool,
+    horizon_class: Horizon,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    supersedes: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    superseded_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    actor: Option<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct FactSearch {
+    facts: Vec<StoredFact>,
+    total_tokens: u64,
+    truncated: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct ContextBundle {
+    bundle_version: &'static str,
+    passport: String,
+    session_id: Option<String>,
+    assembled_at: String,
+    budget: Map,
+    /// Each has a `kind`, its `facts` and their `est_tokens`.
+    sections: Vec<Value>,
+    stable_hash: String,
+    receipt_ref: (),
 }
 
 impl CallerView<'_> {
@@ -49,7 +105,7 @@ impl CallerView<'_> {
     ///
     /// # Errors
     /// A fact is malformed or is another's history (`not_yours`), or the ledger cannot be written.
-    pub(crate) fn put_facts(&self, drafts: &[FactDraft]) -> Result<Vec<Value>, Error> {
+    pub(crate) fn put_facts(&self, drafts: &[FactDraft]) -> Result<Vec<StoredFact>, Error> {
         if drafts.len() > MAX_FACTS_AT_ONCE {
             return Err(Error::invalid(
                 "too_many_facts",
@@ -71,7 +127,7 @@ impl CallerView<'_> {
                     actor: Some(&actor),
                     ..*fact
                 };
-                stored(&writer.put_fact(&fact, now)?)
+                Ok(stored(writer.put_fact(&fact, now)?))
             };
             facts.iter().map(put).collect()
         })
@@ -81,30 +137,27 @@ impl CallerView<'_> {
     ///
     /// # Errors
     /// There is none to see (`fact_not_found`), or the ledger cannot be read.
-    pub(crate) fn fact(&self, fact_id: &str) -> Result<Value, Error> {
+    pub(crate) fn fact(&self, fact_id: &str) -> Result<StoredFact, Error> {
         let fact = self.home.read(|reader, _| Ok(reader.fact(fact_id)?))?;
         let missing = || Error::not_found("fact_not_found", "there is no fact with this id");
-        stored(&fact.filter(|fact| self.sees(fact)).ok_or_else(missing)?)
+        (fact.filter(|fact| self.sees(fact)).map(stored)).ok_or_else(missing)
     }
 
     /// Every version of every fact about `entity`, oldest first.
     ///
     /// # Errors
     /// The ledger cannot be read.
-    pub(crate) fn facts(&self, entity: &str) -> Result<Vec<Value>, Error> {
+    pub(crate) fn facts(&self, entity: &str) -> Result<Vec<StoredFact>, Error> {
         let facts = self.home.read(|reader, _| Ok(reader.facts(entity)?))?;
-        facts
-            .iter()
-            .filter(|fact| self.sees(fact))
-            .map(stored)
-            .collect()
+        let visible = facts.into_iter().filter(|fact| self.sees(fact));
+        Ok(visible.map(stored).collect())
     }
 
     /// The best matches: among one entity's versions, or else among the facts that context recalls.
     ///
     /// # Errors
     /// A filter is one that the ledger lacks, or the ledger cannot be read.
-    pub(crate) fn search_facts(&self, wanted: &FactQuery) -> Result<Value, Error> {
+    pub(crate) fn search_facts(&self, wanted: &FactQuery) -> Result<FactSearch, Error> {
         if wanted.entity_prefix.is_some()
             || wanted.as_of.is_some()
             || wanted.min_effective_confidence.is_some()
@@ -136,18 +189,18 @@ impl CallerView<'_> {
             Some(budget) => fitting(&facts, budget).max(1),
             None => wanted.top_k.unwrap_or(10).clamp(1, 100),
         });
-        Ok(json!({
-            "facts": facts.iter().map(stored).collect::<Result<Value, _>>()?,
-            "total_tokens": facts.iter().map(Fact::tokens).sum::<u64>(),
-            "truncated": facts.len() < matched,
-        }))
+        Ok(FactSearch {
+            total_tokens: facts.iter().map(Fact::tokens).sum(),
+            truncated: facts.len() < matched,
+            facts: facts.into_iter().map(stored).collect(),
+        })
     }
 
     /// The bundle of trusted context: the same facts that `decide` would give Jev.
     ///
     /// # Errors
     /// The rendering is not `json`, or the ledger cannot be read.
-    pub(crate) fn context(&self, wanted: &ContextRequest) -> Result<Value, Error> {
+    pub(crate) fn context(&self, wanted: &ContextRequest) -> Result<ContextBundle, Error> {
         if wanted
             .render
             .as_ref()
@@ -169,22 +222,25 @@ impl CallerView<'_> {
         let spent: u64 = context.facts.iter().map(Fact::tokens).sum();
         let facts = context.facts.iter().map(|fact| recalled(fact, now));
         let section = json!({"kind": "facts", "facts": facts.collect::<Result<Value, _>>()?, "est_tokens": spent});
-        let sections = Value::from_iter((spent > 0).then_some(section));
+        let sections = Vec::from_iter((spent > 0).then_some(section));
         let stable = json!({"bundle_version": BUNDLE_VERSION, "sections": &sections});
+        let mut budget = Map::from([
+            ("requested", query.token_budget.into()),
+            ("ceiling", TOKEN_CEILING.into()),
+            ("spent_est", spent.into()),
+        ]);
         let dropped = json!([{"kind": "facts", "count": context.dropped, "reason": "budget"}]);
-        Ok(json!({
-            "bundle_version": BUNDLE_VERSION,
-            "passport": &self.caller.name,
-            "session_id": &wanted.session_id,
-            "assembled_at": clock::milliseconds(now),
-            "budget": with_those_set(
-                json!({"requested": query.token_budget, "ceiling": TOKEN_CEILING, "spent_est": spent}),
-                [("dropped", (context.dropped > 0).then_some(dropped).into())],
-            ),
-            "sections": sections,
-            "stable_hash": receipt::body_hash(&canon_hash::to_vec(&stable)?),
-            "receipt_ref": null,
-        }))
+        budget.extend((context.dropped > 0).then(|| ("dropped".into(), dropped)));
+        Ok(ContextBundle {
+            bundle_version: BUNDLE_VERSION,
+            passport: self.caller.name.clone(),
+            session_id: wanted.session_id.clone(),
+            assembled_at: clock::milliseconds(now),
+            budget,
+            sections,
+            stable_hash: receipt::body_hash(&canon_hash::to_vec(&stable)?),
+            receipt_ref: (),
+        })
     }
 
     fn sees(&self, fact: &Fact) -> bool {
@@ -239,31 +295,25 @@ impl FactDraft {
     }
 }
 
-fn stored(fact: &Fact) -> Result<Value, Error> {
-    let always = json!({
-        "fact_id": &fact.fact_id,
-        "tenant_hash": "default",
-        "entity": &fact.entity,
-        "key": &fact.key,
-        "value": &fact.value,
-        "source_receipt": &fact.source_receipt,
-        "confidence": fact.confidence,
-        "stored_at": clock::milliseconds(fact.stored_at),
-        "tokens": fact.tokens(),
-        "deleted": false,
-        "version": fact.version,
-        "private": false,
-        "horizon_class": canon_hash::to_value(&fact.horizon)?,
-    });
-    let optional = [
-        ("supersedes", &fact.supersedes),
-        ("superseded_by", &fact.superseded_by),
-        ("actor", &fact.actor),
-    ];
-    Ok(with_those_set(
-        always,
-        optional.map(|(name, text)| (name, text.into())),
-    ))
+fn stored(fact: Fact) -> StoredFact {
+    StoredFact {
+        tokens: fact.tokens(),
+        fact_id: fact.fact_id,
+        tenant_hash: "default",
+        entity: fact.entity,
+        key: fact.key,
+        value: fact.value,
+        source_receipt: fact.source_receipt,
+        confidence: fact.confidence,
+        stored_at: clock::milliseconds(fact.stored_at),
+        deleted: false,
+        version: fact.version,
+        private: false,
+        horizon_class: fact.horizon,
+        supersedes: fact.supersedes,
+        superseded_by: fact.superseded_by,
+        actor: fact.actor,
+    }
 }
 
 fn recalled(fact: &Fact, now: Timestamp) -> Result<Value, Error> {
@@ -277,15 +327,6 @@ fn recalled(fact: &Fact, now: Timestamp) -> Result<Value, Error> {
         "freshness": canon_hash::to_value(&fact.freshness(now))?,
         "est_tokens": fact.tokens(),
     }))
-}
-
-/// Crux leaves some members out rather than making them null.
-fn with_those_set<const N: usize>(mut object: Value, more: [(&str, Value); N]) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        let set = more.into_iter().filter(|(_, value)| !value.is_null());
-        members.extend(set.map(|(name, value)| (name.to_owned(), value)));
-    }
-    object
 }
 
 fn mentions(fact: &Fact, query: &str) -> bool {

@@ -1,10 +1,10 @@
-use canon_hash::{Value, json};
+use canon_hash::Value;
 use decide::labels;
 use diagnostic::{Error, ErrorKind};
 use home::record::{new_receipt_id, whole};
 use home::{TENANT, clock};
 use receipt::{Kind, ModelInvocation};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::CallerView;
 
@@ -12,7 +12,10 @@ const MAX_TEXT_BYTES: usize = 256;
 
 /// A caller's claims about one model call. No other member reaches the log, which never forgets.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct ReceiptDraft {
+    #[serde(rename = "kind")]
+    _kind: ModelKind,
     receipt_id: Option<Text>,
     invocation_id: Text,
     session_id: Option<Line>,
@@ -36,14 +39,35 @@ pub(crate) struct ReceiptDraft {
     ended_at: Option<Text>,
 }
 
-/// One short line.
+/// The only kind that can be minted.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+enum ModelKind {
+    ModelInvocation,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct Minted {
+    receipt_id: String,
+    kind: &'static str,
+    body_hash: String,
+    signature_hex: String,
+    observation_id: String,
+    signed_by: String,
+}
+
+/// One line of at most 256 bytes.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Line(String);
 
 /// A line that is signed as given, so it must hold nothing private.
 #[derive(Deserialize)]
 #[serde(try_from = "Line")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Text(String);
 
 impl ReceiptDraft {
@@ -128,7 +152,7 @@ impl CallerView<'_> {
     ///
     /// # Errors
     /// Its id is taken (`receipt_id_conflict`), or the ledger cannot be written.
-    pub(crate) fn mint(&self, mut draft: ReceiptDraft) -> Result<Value, Error> {
+    pub(crate) fn mint(&self, mut draft: ReceiptDraft) -> Result<Minted, Error> {
         let record = self.home.write(|writer, keychain| {
             let now = self.home.now();
             let session = draft.session_id.take().map(|id| keychain.label(&id.0));
@@ -139,13 +163,14 @@ impl CallerView<'_> {
         let record = &whole(&record)?;
         let payload = &record["payload"];
         let signature = &payload["sig"];
-        Ok(json!({
-            "receipt_id": &payload["receipt_id"],
-            "kind": &payload["kind"],
-            "body_hash": &payload["body_hash"],
-            "signature_hex": &signature["signature_hex"],
-            "observation_id": &record["observation_id"],
-            "signed_by": &signature["key_id"],
-        }))
+        let text = |member: &Value| canon_hash::from_value(member.clone());
+        Ok(Minted {
+            receipt_id: text(&payload["receipt_id"])?,
+            kind: Kind::ModelInvocation.as_str(),
+            body_hash: text(&payload["body_hash"])?,
+            signature_hex: text(&signature["signature_hex"])?,
+            observation_id: text(&record["observation_id"])?,
+            signed_by: text(&signature["key_id"])?,
+        })
     }
 }

@@ -4,14 +4,16 @@ mod facts;
 mod mint;
 mod records;
 
-use canon_hash::{Value, json};
 use diagnostic::Error;
 use engine::tokens::Identity;
 use home::OpenHome;
+use serde::Serialize;
 
-pub(crate) use facts::{ContextRequest, FactQuery};
-pub(crate) use mint::ReceiptDraft;
-pub(crate) use records::{ObservationQuery, Order};
+pub(crate) use facts::{
+    ContextBundle, ContextRequest, FactDraft, FactQuery, FactSearch, StoredFact,
+};
+pub(crate) use mint::{Minted, ReceiptDraft};
+pub(crate) use records::{ObservationPage, ObservationQuery, Order, Verification};
 
 /// The ledger as one caller sees it: what others recorded is not there. Scopes are the front
 /// end's to check.
@@ -26,20 +28,44 @@ impl<'a> CallerView<'a> {
     }
 }
 
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SigningKeys {
+    v: u8,
+    keys: Vec<ReceiptKey>,
+    log_keys: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct ReceiptKey {
+    key_id: String,
+    pub_key_base64: String,
+    public_key_hex: String,
+}
+
 /// The keyring, with the key that signs now first, as Crux's clients expect.
 ///
 /// # Errors
 /// The home's keys cannot be read.
-pub(crate) fn signing_keys(home: &OpenHome) -> Result<Value, Error> {
+pub(crate) fn signing_keys(home: &OpenHome) -> Result<SigningKeys, Error> {
     let keychain = home.keychain()?;
     let current = keychain.ledger.receipt.public_key().key_id();
     let mut keys: Vec<_> = keychain.public.receipts.keys().iter().collect();
     keys.sort_by_key(|key| key.key_id() != current);
-    let keys = keys.iter().map(|key| {
-        json!({"keyId": key.key_id(), "pubKeyBase64": key.to_base64(), "publicKeyHex": key.to_hex()})
+    let keys = keys.iter().map(|key| ReceiptKey {
+        key_id: key.key_id(),
+        pub_key_base64: key.to_base64(),
+        public_key_hex: key.to_hex(),
     });
     let logs = keychain.public.logs.iter().map(ToString::to_string);
-    Ok(json!({"v": 1, "keys": keys.collect::<Value>(), "logKeys": logs.collect::<Value>()}))
+    Ok(SigningKeys {
+        v: 1,
+        keys: keys.collect(),
+        log_keys: logs.collect(),
+    })
 }
 
 /// Whether `entity` holds past decisions or stored requests, which belong to whoever wrote them.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 pub(crate) use ledger::Order;
 use ledger::{Filter, Reader, Record};
 use receipt::Kind;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CallerView, actor_of};
 
@@ -16,6 +16,7 @@ const PAGE: u64 = 500;
 
 /// The parameters of Crux's listings of observations.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(crate) struct ObservationQuery {
     /// The kind of record: `model_invocation` unless another is named.
     pub(crate) kind: Option<String>,
@@ -24,9 +25,41 @@ pub(crate) struct ObservationQuery {
     /// The ledger's one log, or `mediation::` and a draft's `session_id`.
     pub(crate) session_id: Option<String>,
     /// Recorded at or after this time.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<verdict::DateTime>"))]
     pub(crate) since: Option<Timestamp>,
     /// The most to return.
     pub(crate) limit: Option<usize>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct ObservationPage {
+    matched: u64,
+    returned: usize,
+    provider_counts: BTreeMap<String, u64>,
+    principal_counts: BTreeMap<String, u64>,
+    kind_counts: BTreeMap<String, u64>,
+    chains: Map,
+    observations: Vec<Value>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct Verification {
+    schema: &'static str,
+    receipt_id: String,
+    tenant_id: &'static str,
+    payload_hash: String,
+    signature: Value,
+    integrity: Value,
+    binding: Value,
+    signature_valid: bool,
+    pubkey_fingerprint: Option<String>,
+    /// `OK` if the record verifies.
+    error_code: &'static str,
+    error_message: Option<String>,
+    verified_at: String,
+    verifier_build: &'static str,
 }
 
 impl CallerView<'_> {
@@ -43,7 +76,7 @@ impl CallerView<'_> {
     ///
     /// # Errors
     /// As [`CallerView::record`], or a well-signed record is not where the log says.
-    pub(crate) fn verification(&self, receipt_id: &str) -> Result<Value, Error> {
+    pub(crate) fn verification(&self, receipt_id: &str) -> Result<Verification, Error> {
         let report = self.home.read(|reader, keychain| {
             let stored = self.find(reader, receipt_id)?;
             let record = &whole(&stored)?;
@@ -64,21 +97,21 @@ impl CallerView<'_> {
                 (false, _, None) => "KEY_NOT_FOUND",
                 (false, _, Some(_)) => "SIG_INVALID",
             };
-            Ok(json!({
-                "schema": "cuecrux.receipt.verify.v1",
-                "receipt_id": receipt_id,
-                "tenant_id": TENANT,
-                "payload_hash": blake3(&stored.sealed.body),
-                "signature": {"alg": &signature["alg"], "key_id": &signature["key_id"]},
-                "integrity": {"payload_hash_matches": valid, "canonical_bytes_parse_ok": valid},
-                "binding": {"tenant_bound": valid, "receipt_id_bound": bound, "chain_position_checked": bound},
-                "signature_valid": valid,
-                "pubkey_fingerprint": key.map(|key| blake3(&key)),
-                "error_code": error_code,
-                "error_message": receipt.err().map(|error| error.to_string()),
-                "verified_at": clock::milliseconds(self.home.now()),
-                "verifier_build": concat!("crux-jev ", env!("CARGO_PKG_VERSION")),
-            }))
+            Ok(Verification {
+                schema: "cuecrux.receipt.verify.v1",
+                receipt_id: receipt_id.into(),
+                tenant_id: TENANT,
+                payload_hash: blake3(&stored.sealed.body),
+                signature: json!({"alg": &signature["alg"], "key_id": &signature["key_id"]}),
+                integrity: json!({"payload_hash_matches": valid, "canonical_bytes_parse_ok": valid}),
+                binding: json!({"tenant_bound": valid, "receipt_id_bound": bound, "chain_position_checked": bound}),
+                signature_valid: valid,
+                pubkey_fingerprint: key.map(|key| blake3(&key)),
+                error_code,
+                error_message: receipt.err().map(|error| error.to_string()),
+                verified_at: clock::milliseconds(self.home.now()),
+                verifier_build: concat!("crux-jev ", env!("CARGO_PKG_VERSION")),
+            })
         });
         report.map_err(Error::in_audit)
     }
@@ -92,7 +125,7 @@ impl CallerView<'_> {
         wanted: &ObservationQuery,
         order: Order,
         limit: usize,
-    ) -> Result<Value, Error> {
+    ) -> Result<ObservationPage, Error> {
         let kind = wanted
             .kind
             .as_deref()
@@ -158,7 +191,7 @@ impl ObservationQuery {
     }
 }
 
-fn listing(records: Vec<Value>, matched: u64) -> Value {
+fn listing(records: Vec<Value>, matched: u64) -> ObservationPage {
     let counts = |member: &str| {
         let mut counts = BTreeMap::<String, u64>::new();
         for name in records.iter().filter_map(|record| record[member].as_str()) {
@@ -170,15 +203,15 @@ fn listing(records: Vec<Value>, matched: u64) -> Value {
     let chains = records
         .first()
         .map(|record| (log_of(record), json!({"status": "not_checked"})));
-    json!({
-        "matched": matched,
-        "returned": records.len(),
-        "provider_counts": counts("provider"),
-        "principal_counts": counts("principal"),
-        "kind_counts": counts("kind"),
-        "chains": Map::from_iter(chains),
-        "observations": records,
-    })
+    ObservationPage {
+        matched,
+        returned: records.len(),
+        provider_counts: counts("provider"),
+        principal_counts: counts("principal"),
+        kind_counts: counts("kind"),
+        chains: Map::from_iter(chains),
+        observations: records,
+    }
 }
 
 /// A record's log, spelt as Crux stores it.

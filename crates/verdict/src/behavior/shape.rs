@@ -55,6 +55,33 @@ const ENVELOPE: [Field; 11] = [
     optional("enforcement", Form::Object),
 ];
 
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Behavior {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Behavior".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let fields = || ENVELOPE.iter().chain([&PAYLOAD]);
+        let required: Vec<_> = fields()
+            .filter(|it| it.required)
+            .map(|it| it.path)
+            .collect();
+        let mut properties = schemars::json_schema!({});
+        for field in fields() {
+            let schema = match field.form {
+                Form::Type => generator.subschema_for::<BehaviorKind>(),
+                Form::Phase => generator.subschema_for::<Phase>(),
+                Form::Id | Form::Path | Form::Text => generator.subschema_for::<String>(),
+                Form::Object => generator.subschema_for::<Map>(),
+                Form::Array => generator.subschema_for::<Vec<Value>>(),
+            };
+            properties.insert(field.path.into(), schema.into());
+        }
+        schemars::json_schema!({"type": "object", "required": required, "properties": properties})
+    }
+}
+
 /// A payload may hold other members too; detectors and conditions see them.
 const fn payload_fields(kind: BehaviorKind) -> &'static [Field] {
     use Form::{Array, Id, Object, Text};

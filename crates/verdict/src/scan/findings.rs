@@ -11,6 +11,7 @@ const MAX_PATH_BYTES: usize = 256;
 
 /// What the detectors found in a payload.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Findings {
     /// The first twenty findings, in document order.
     pub findings: Vec<Finding>,
@@ -20,6 +21,7 @@ pub struct Findings {
 
 /// Where one sensitive value was.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Finding {
     /// What it was, such as `ssn`.
     #[serde(rename = "type")]

@@ -42,7 +42,7 @@ impl Prove {
         let proof = match &self.checkpoint {
             Some(path) => format!(
                 "{}\n",
-                audit::prove_growth(&opened, &text::read_file(path)?)?
+                canon_hash::to_string(&audit::prove_growth(&opened, &text::read_file(path)?)?)?
             )
             .into_bytes(),
             None if self.cose => audit::prove_cose(&opened, &id)?,
