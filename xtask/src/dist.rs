@@ -32,14 +32,20 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-/// The file that `CRUX_JEV_BINARY` names, else a fresh release build.
+/// The file that `CRUX_JEV_BINARY` names, else a fresh build with the `dist` profile.
 pub(crate) fn binary() -> Result<PathBuf> {
     if let Some(path) = std::env::var_os("CRUX_JEV_BINARY") {
         return Ok(std::path::absolute(path)?);
     }
-    let build = ["build", "--release", "--locked", "--package", "crux-jev"];
+    let build = [
+        "build",
+        "--profile=dist",
+        "--locked",
+        "--package",
+        "crux-jev",
+    ];
     tools::run(command(env!("CARGO")).args(build))?;
-    Ok(tools::target().join("release").join(file_name()))
+    Ok(tools::target().join("dist").join(file_name()))
 }
 
 /// Writes the archive, with its checksum beside it, and gives its path.

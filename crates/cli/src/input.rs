@@ -54,22 +54,40 @@ impl Input {
         parse: impl Fn(&str) -> Result<T, Error>,
         mut each: impl FnMut(Result<T, Error>) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        self.each_line(|line| each(self.parse_line(&line, &parse)))
+    }
+
+    /// Gives `each` every line that is not blank, until `each` fails or the input does.
+    pub(crate) fn each_line(
+        &self,
+        mut each: impl FnMut(Line) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let name = self.name();
         for (index, line) in text::lines(self.open()?, &name).enumerate() {
-            let (number, json) = line?;
-            let json = json.trim_ascii_end();
-            if index == 0 && matches!(json.trim_ascii_start(), "{" | "[") {
+            let line = line?;
+            if index == 0 && matches!(line.1.trim_ascii(), "{" | "[") {
                 let error = Error::invalid("invalid_json", "a JSON value spans several lines");
                 return Err(error.at(&name).with_fix(ONE_TO_A_LINE));
             }
-            each(
-                parse(json)
-                    .map_err(|error| in_line(error, json).at(format!("{name}, line {number}"))),
-            )?;
+            each(line)?;
         }
         Ok(())
     }
+
+    /// What `parse` makes of one line. An error names the line.
+    pub(crate) fn parse_line<T>(
+        &self,
+        (number, json): &Line,
+        parse: impl Fn(&str) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let json = json.trim_ascii_end();
+        parse(json)
+            .map_err(|error| in_line(error, json).at(format!("{}, line {number}", self.name())))
+    }
 }
+
+/// A line's number and text.
+pub(crate) type Line = (u64, String);
 
 const ONE_TO_A_LINE: &str = "leave out --lines, or put each value on one line, as `jq -c` does";
 

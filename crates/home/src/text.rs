@@ -17,7 +17,7 @@ pub fn read(source: impl Read, name: &str) -> Result<String, Error> {
         .take(LIMIT)
         .read_to_end(&mut bytes)
         .map_err(|error| unreadable(name, error))?;
-    document(bytes).map_err(|error| error.at(name))
+    document(&bytes).map_err(|error| error.at(name))
 }
 
 /// [`read`] for a file.
@@ -57,15 +57,15 @@ pub fn lines<'a>(
     name: &'a str,
 ) -> impl Iterator<Item = Result<(u64, String), Error>> + 'a {
     let mut source = Some(BufReader::with_capacity(1 << 16, decoded(source)));
-    let mut number = 0;
+    let (mut number, mut bytes) = (0, Vec::new());
     std::iter::from_fn(move || {
         loop {
-            let mut bytes = Vec::new();
+            bytes.clear();
             number += 1;
             let line = match source.as_mut()?.take(LIMIT).read_until(b'\n', &mut bytes) {
                 Ok(0) => return None,
                 Ok(_) => {
-                    document(bytes).map_err(|error| error.at(format!("{name}, line {number}")))
+                    document(&bytes).map_err(|error| error.at(format!("{name}, line {number}")))
                 }
                 Err(error) => Err(unreadable(name, error)),
             };
@@ -142,7 +142,7 @@ fn decoded(source: impl Read) -> impl Read {
         .build(source)
 }
 
-fn document(bytes: Vec<u8>) -> Result<String, Error> {
+fn document(bytes: &[u8]) -> Result<String, Error> {
     if bytes.len() > MAX_DOCUMENT_BYTES {
         return Err(Error::invalid(
             "too_large",
@@ -150,8 +150,9 @@ fn document(bytes: Vec<u8>) -> Result<String, Error> {
         )
         .with_fix("send a smaller document"));
     }
-    String::from_utf8(bytes).map_err(|error| {
-        let offset = error.utf8_error().valid_up_to();
+    let text = simdutf8::compat::from_utf8(bytes);
+    text.map(Into::into).map_err(|error| {
+        let offset = error.valid_up_to();
         Error::invalid("not_utf8", format!("byte {offset} is not UTF-8"))
             .with_fix("save it as UTF-8")
     })

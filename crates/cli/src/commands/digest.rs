@@ -2,9 +2,13 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use diagnostic::Error;
+use rayon::prelude::*;
 
 use crate::exit::Exit;
-use crate::input::Input;
+use crate::input::{Input, Line};
+
+/// Lines are digested on every core, about this many bytes at a time.
+const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  echo '{\"b\": 1.0, \"a\": 2}' | crux-jev digest")]
@@ -22,10 +26,26 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> Result<Exit, Error> {
         let input = Input::new(self.file.clone());
-        let mut stdout = BufWriter::new(io::stdout().lock());
+        let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
         let mut print = |line: Vec<u8>| stdout.write_all(&line).map_err(Error::cannot_output);
         if self.lines {
-            input.parse_lines(|json| self.line_for(json), |line| print(line?))?;
+            let mut finish = |batch: Vec<Line>| {
+                let digest = |line| input.parse_line(line, |json| self.line_for(json));
+                let results: Vec<_> = batch.par_iter().map(digest).collect();
+                results.into_iter().try_for_each(|line| print(line?))
+            };
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            let read = input.each_line(|line| {
+                bytes += line.1.len();
+                batch.push(line);
+                if bytes < BATCH_BYTES {
+                    return Ok(());
+                }
+                bytes = 0;
+                finish(std::mem::take(&mut batch))
+            });
+            // The lines before one that cannot be read are still printed.
+            finish(batch).and(read)?;
         } else {
             print(input.parse(|json| self.line_for(json))?)?;
         }

@@ -50,3 +50,17 @@ fn a_closed_pipe_ends_quietly() {
         (Some(141), &b""[..])
     );
 }
+
+#[test]
+fn lines_keep_their_order_and_stop_at_a_fault_across_batches() {
+    let good: String = (0..3000)
+        .map(|n| format!("[{n},\"{:900}\"]\n", ""))
+        .collect();
+    for bad in [&b"NaN\n1\n"[..], b"\xff\n1\n"] {
+        let sandbox = Sandbox::new();
+        sandbox.save("lines", [good.as_bytes(), bad].concat());
+        let ran = sandbox.run(&["digest", "--lines", "--canonical", "lines"]);
+        let ran = ran.exits(2);
+        assert!(ran.stdout == good && ran.stderr.contains("line 3001"));
+    }
+}
