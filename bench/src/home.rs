@@ -21,7 +21,7 @@ const WRITERS: usize = 50;
 /// One `CRUX_JEV_HOME`.
 pub(crate) struct Home {
     pub(crate) path: PathBuf,
-    program: PathBuf,
+    pub(crate) program: PathBuf,
 }
 
 /// The policy that [`inputs::behavior`] is judged by.

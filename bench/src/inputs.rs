@@ -98,8 +98,8 @@ pub(crate) fn tool_call(agent: &str, session: &str, tool: &str, args: Value) -> 
     json!({"type": "TOOL_CALL", "agent_id": agent, "session_id": session, "payload": {"tool": tool, "args": args}})
 }
 
-/// One of a stream of tool calls, and what the starter policy makes of it. Of every ten, two are
-/// masked, one is blocked, and the rest pass as they are.
+/// One of a stream of tool calls, and what the starter policy makes of it. Of every ten, two hold
+/// personal data, one is blocked, and the rest have nothing to find.
 pub(crate) fn behavior(number: usize) -> (Value, Outcome) {
     let rng = &mut Rng::with_seed(number as u64);
     let (tool, args) = match number % 10 {

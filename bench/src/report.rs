@@ -37,9 +37,11 @@ pub(crate) enum Figure {
     BytesPerSecond(f64),
     TimesFaster(f64),
     TimesAsMuch(f64),
+    /// Our rate as a share of another.
+    Share(f64),
 }
 
-use Figure::{Bytes, BytesPerSecond, PerSecond, Seconds, TimesAsMuch, TimesFaster};
+use Figure::{Bytes, BytesPerSecond, PerSecond, Seconds, Share, TimesAsMuch, TimesFaster};
 
 impl Row {
     pub(crate) fn alone(work: impl Into<String>, figure: Figure) -> Self {
@@ -70,6 +72,14 @@ impl Row {
         }
     }
 
+    /// What share of a baseline's rate we reach.
+    pub(crate) fn share(work: impl Into<String>, ours: f64, baseline: &str, base: f64) -> Self {
+        Self {
+            result: Share(ours / base),
+            ..Self::cost(work, PerSecond(ours), baseline, base)
+        }
+    }
+
     /// Sets the target, in the result's unit.
     pub(crate) fn target(self, target: f64) -> Self {
         Self {
@@ -94,6 +104,7 @@ impl Figure {
         | Bytes(number)
         | PerSecond(number)
         | BytesPerSecond(number)
+        | Share(number)
         | TimesFaster(number)
         | TimesAsMuch(number)) = self;
         number
@@ -109,7 +120,10 @@ impl Figure {
     }
 
     fn is_speed(self) -> bool {
-        matches!(self, PerSecond(_) | BytesPerSecond(_) | TimesFaster(_))
+        matches!(
+            self,
+            PerSecond(_) | BytesPerSecond(_) | Share(_) | TimesFaster(_)
+        )
     }
 }
 
@@ -125,6 +139,7 @@ impl fmt::Display for Figure {
             BytesPerSecond(rate) => (rate / 1e6, " MB/s"),
             TimesFaster(ratio) => (ratio, "× faster"),
             TimesAsMuch(ratio) => (ratio, "×"),
+            Share(share) => (share * 100.0, "%"),
         };
         // Three digits, without trailing zeros.
         let scale = 10_f64.powi(2 - number.log10().floor() as i32);

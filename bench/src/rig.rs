@@ -24,9 +24,9 @@ pub(crate) struct Peers {
     /// A Python with peers/requirements.txt
     #[arg(long)]
     python: Option<PathBuf>,
-    /// A Python with httpx alone
+    /// Another build of crux-jev, to run `serve` beside
     #[arg(long)]
-    pub(crate) httpx: Option<PathBuf>,
+    pub(crate) baseline: Option<PathBuf>,
     /// The program in cedar/
     #[arg(long)]
     pub(crate) cedar: Option<PathBuf>,
@@ -50,7 +50,7 @@ impl Rig {
         fs::create_dir_all(&cache)?;
         Ok(Self {
             peers,
-            program: target.join("release/crux-jev"),
+            program: target.join("dist/crux-jev"),
             scratch: tempfile::tempdir_in(&cache)?,
             cache,
         })

@@ -21,6 +21,9 @@ pub(crate) struct Options {
     /// The cases to run [default: all]
     #[arg(value_name = "CASE", value_parser = PossibleValuesParser::new(CASES))]
     cases: Vec<String>,
+    /// Another build of crux-jev. `serve` must reach 80% of its Decisions a second
+    #[arg(long, value_name = "PROGRAM")]
+    baseline: Option<PathBuf>,
     /// Put the tables and the chart in docs/performance.md
     #[arg(long, conflicts_with = "cases")]
     write: bool,
@@ -31,8 +34,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     build_product()?;
     tools::apt(&["time"])?;
 
-    let release = tools::target().join("release");
-    let mut bench = command(release.join("cruxjev-bench"));
+    let mut bench = command(tools::target().join("dist/cruxjev-bench"));
     bench.arg("--target").arg(tools::target());
     if ["digest", "receipts", "log", "detect"]
         .into_iter()
@@ -43,11 +45,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             .arg("--python")
             .arg(venv.command("python").get_program());
     }
-    if wants("process") {
-        let venv = Venv::new("bench-httpx", "bench/peers/requirements-httpx.txt")?;
-        bench
-            .arg("--httpx")
-            .arg(venv.command("python").get_program());
+    if let Some(baseline) = &options.baseline {
+        bench.arg("--baseline").arg(std::path::absolute(baseline)?);
     }
     if wants("rules") {
         bench.arg("--cedar").arg(build_cedar()?);
@@ -66,20 +65,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     tools::run(bench.args(CASES.into_iter().filter(|case| wants(case))))
 }
 
-fn cargo_build(manifest: &str) -> Command {
+fn cargo_build(manifest: &str, profile: &str) -> Command {
     let mut cargo = command(env!("CARGO"));
-    cargo.args(["build", "--release", "--manifest-path", manifest]);
+    cargo.args(["build", "--profile", profile, "--manifest-path", manifest]);
     cargo
 }
 
 fn build_product() -> Result<()> {
     ensure!(
-        release_profile("Cargo.toml")? == release_profile("bench/Cargo.toml")?,
-        "bench/Cargo.toml must have the product's release profile"
+        dist_profile("Cargo.toml")? == dist_profile("bench/Cargo.toml")?,
+        "bench/Cargo.toml must have the product's `dist` profile"
     );
     fs::copy(root().join("Cargo.lock"), root().join("bench/Cargo.lock"))?;
     tools::run(
-        cargo_build("bench/Cargo.toml")
+        cargo_build("bench/Cargo.toml", "dist")
             .args([
                 "--package=crux-jev",
                 "--package=cruxjev-bench",
@@ -89,18 +88,18 @@ fn build_product() -> Result<()> {
     )
 }
 
-/// The end of a manifest, from its release profile on.
-fn release_profile(manifest: &str) -> Result<Option<String>> {
+/// The end of a manifest, from its `dist` profile on.
+fn dist_profile(manifest: &str) -> Result<Option<String>> {
     let text = fs::read_to_string(root().join(manifest))?;
     Ok(text
-        .split_once("[profile.release]")
+        .split_once("[profile.dist]")
         .map(|(_, rest)| rest.into()))
 }
 
 fn build_cedar() -> Result<PathBuf> {
     let target = tools::target().join("cedar");
     tools::run(
-        cargo_build("bench/cedar/Cargo.toml")
+        cargo_build("bench/cedar/Cargo.toml", "release")
             .args(["--locked", "--target-dir"])
             .arg(&target),
     )?;

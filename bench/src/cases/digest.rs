@@ -1,18 +1,21 @@
 //! JSON text to digest, beside CPython's `json` and `hashlib`.
 
 use std::hint::black_box;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use canon_hash::{Value, digest_json, json};
 use fastrand::Rng;
 use sha2::{Digest, Sha256};
 
+use crate::home::Home;
 use crate::inputs::{MEGABYTE, prose};
 use crate::measure;
 use crate::report::{Figure, Row};
 use crate::rig::Rig;
 
 const ROUNDS: usize = 11;
+const LINES: usize = 50_000;
 
 pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let rng = &mut Rng::with_seed(1);
@@ -62,7 +65,41 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
         )
         .target(1.7),
     );
+
+    let lines: String = (0..LINES)
+        .map(|_| format!("{}\n", self::request(rng)))
+        .collect();
+    let compact = rig.file("compact.jsonl", lines)?;
+    let escaped = measure::output(rig.python("dumps.py")?.arg(&compact))?;
+    let escaped = rig.file("escaped.jsonl", escaped)?;
+    rows.push(lines_process(
+        rig,
+        "`digest --lines`, 50,000 requests of 2 KB",
+        &compact,
+    )?);
+    rows.push(lines_process(
+        rig,
+        "The same, as `json.dumps` writes them",
+        &escaped,
+    )?);
     Ok(rows)
+}
+
+/// Both whole processes, start-up included.
+fn lines_process(rig: &Rig, work: &str, file: &Path) -> Result<Row> {
+    let mut ours = Home::empty(rig)?.command("digest --lines");
+    let mut python = rig.python("digest_lines.py")?;
+    let printed = measure::output(ours.arg(file))?;
+    ensure!(
+        printed == measure::output(python.arg(file))?,
+        "{work}: the digests differ"
+    );
+    let (ours, theirs) = measure::by_turns(
+        5,
+        |_| measure::output(&mut ours).map(drop),
+        |_| measure::output(&mut python).map(drop),
+    )?;
+    Ok(Row::faster(work, ours, "CPython", theirs).target(8.0))
 }
 
 /// What `decide` hashes: a state with six facts, and two questions.

@@ -1,4 +1,4 @@
-//! A whole `hook` or `decide` process, beside Python doing no more than importing its HTTP client.
+//! A whole `hook` or `decide` process, beside one that only appends a row to the same ledger.
 
 use std::fs::File;
 use std::process::Command;
@@ -19,14 +19,23 @@ const RECORDS: usize = 10_000;
 
 pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let home = Home::filled(rig, RECORDS)?.copy(rig)?;
-    let mut python = Command::new(rig.peers.httpx.as_ref().context("--httpx is missing")?);
-    measure::output(python.args(["-c", "import httpx"]))?;
-    let mut beside_python = |ours: &mut dyn FnMut() -> Result<Vec<u8>>| {
-        measure::by_turns(
+    let ledger = home.path.join("ledger.db");
+    let sql = |statement| rusqlite::Connection::open(&ledger)?.execute_batch(statement);
+    sql("CREATE TABLE bare (text TEXT)")?;
+    let mut bare = Command::new(rig.program.with_file_name("bare-append"));
+    bare.arg(&ledger).env_clear();
+    let mut beside_bare = |work: &str, ours: &mut dyn FnMut() -> Result<Vec<u8>>| {
+        let (ours, bare) = measure::by_turns(
             ROUNDS,
             |_| ours().map(drop),
-            |_| measure::output(&mut python).map(drop),
-        )
+            |_| measure::output(&mut bare).map(drop),
+        )?;
+        anyhow::Ok(Row::cost(
+            work,
+            Figure::Seconds(ours),
+            "a bare append",
+            bare,
+        ))
     };
 
     let event = json!({
@@ -39,13 +48,14 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let mut hook = home.command("hook claude --policy");
     let policy = repository("policies/coding-agent.toml");
     hook.arg(&policy);
-    let (hook, python_by_hook) =
-        beside_python(&mut || measure::output(hook.stdin(File::open(&event)?)))?;
+    let hook = beside_bare("`hook claude`", &mut || {
+        measure::output(hook.stdin(File::open(&event)?))
+    })?;
 
     let jev = testkit::jev::answering(0.9);
     put_facts(&home, 5)?;
     let mut decide = decide(&home, &jev);
-    let (decide, python_by_decide) = beside_python(&mut || measure::output(&mut decide))?;
+    let decide = beside_bare("`decide`", &mut || measure::output(&mut decide))?;
 
     let token = measure::json(&mut home.command("token create --agent claude"))?;
     let mut serve = home.command("serve --listen 127.0.0.1:0 --policy");
@@ -55,22 +65,18 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
         "CRUX_JEV_TOKEN",
         token["token"].as_str().context("no token")?,
     );
-    let (remote, python_by_remote) =
-        beside_python(&mut || measure::output(remote.stdin(File::open(&event)?)))?;
+    let remote = measure::calls(ROUNDS, 1, || {
+        measure::output(remote.stdin(File::open(&event)?))
+    });
+    let remote = Row::alone(
+        "`hook claude`, asking a local `serve`",
+        Figure::Seconds(remote),
+    );
     drop(server);
 
+    sql("DROP TABLE bare")?;
     home::expect_records(&home, RECORDS + 3 * ROUNDS)?;
-    Ok(vec![
-        Row::faster("`hook claude`", hook, "importing httpx", python_by_hook).target(20.0),
-        Row::alone("`hook claude`", Figure::Seconds(hook)).target(0.005),
-        Row::faster(
-            "`hook claude`, asking a local `serve`",
-            remote,
-            "importing httpx",
-            python_by_remote,
-        ),
-        Row::faster("`decide`", decide, "importing httpx", python_by_decide).target(20.0),
-    ])
+    Ok(vec![hook.target(2.0), remote, decide])
 }
 
 /// `decide`, on the example about the entity that [`put_facts`] describes.

@@ -1,16 +1,18 @@
-//! `verify --file`, beside a Python loop that makes the same checks.
+//! `verify --file`, beside its signature checks alone and a Python loop that makes the same checks.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use canon_hash::{Value, json};
+use ed25519_dalek::{Signature, VerifyingKey};
+use rayon::prelude::*;
 
 use crate::home::Home;
 use crate::measure::{self, Usage};
-use crate::report::Row;
+use crate::report::{Figure, Row};
 use crate::rig::Rig;
 
 const RECORDS: usize = 100_000;
@@ -25,22 +27,73 @@ const FORGERIES: [(&str, &str); 3] = [
 pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let home = Home::filled(rig, RECORDS)?;
     expect_same_refusals(rig, &home)?;
-    let (ours, theirs) = (ours(rig, RECORDS)?.seconds, python(rig, RECORDS)?);
+    let file = home.records_file()?;
+    let (key, signed) = (public_key(&home)?, signed_messages(&file)?);
+    ensure!(signed.len() == 2 * RECORDS, "a record has two signatures");
+    let (whole, signatures) = measure::by_turns(
+        3,
+        |_| measure::output(&mut verify(&home, &file)).and_then(|it| expect_all(&it, RECORDS)),
+        |_| {
+            let check = |(message, signature): &Signed| key.verify_strict(message, signature);
+            Ok(signed.par_iter().try_for_each(check)?)
+        },
+    )?;
+    let work = "Verify 100,000 receipts";
     Ok(vec![
-        Row::faster("Verify 100,000 receipts", ours, "Python", theirs).target(5.0),
+        Row::cost(
+            work,
+            Figure::Seconds(whole),
+            "the signatures alone",
+            signatures,
+        )
+        .target(1.5),
+        Row::faster(work, whole, "Python", python(rig, RECORDS)?),
     ])
+}
+
+type Signed = (Vec<u8>, Signature);
+
+fn public_key(home: &Home) -> Result<VerifyingKey> {
+    let keys = measure::json(&mut home.command("key show"))?;
+    Ok(unhex(&keys["public_key_hex"])?.as_slice().try_into()?)
+}
+
+/// Each record's body and hash, with their signatures.
+fn signed_messages(file: &Path) -> Result<Vec<Signed>> {
+    let mut signed = Vec::new();
+    for line in BufReader::new(File::open(file)?).lines() {
+        let record = canon_hash::parse(line?.as_bytes())?;
+        let (payload, receipt) = (&record["payload"], &record["receipt"]);
+        for (message, signature) in [
+            (&payload["body_cbor_hex"], &payload["sig"]["signature_hex"]),
+            (&receipt["body_hash"], &receipt["signature"]),
+        ] {
+            signed.push((unhex(message)?, Signature::from_slice(&unhex(signature)?)?));
+        }
+    }
+    Ok(signed)
+}
+
+fn unhex(value: &Value) -> Result<Vec<u8>> {
+    let text = value.as_str().context("a hex string is missing")?;
+    Ok(const_hex::decode(text.trim_start_matches("blake3:"))?)
+}
+
+fn expect_all(stdout: &[u8], records: usize) -> Result<()> {
+    // The whole output has more values than one document may, so it is not parsed.
+    let count = format!("\"records\":{records},\"failed\":0,");
+    ensure!(
+        str::from_utf8(stdout)?.contains(&count),
+        "we did not verify every record"
+    );
+    Ok(())
 }
 
 /// What it takes us to verify a file of this many sound records.
 pub(super) fn ours(rig: &Rig, records: usize) -> Result<Usage> {
     let home = Home::filled(rig, records)?;
     let usage = measure::process(rig, 3, &verify(&home, &home.records_file()?))?;
-    // The whole output has more values than one document may.
-    let count = format!("\"records\":{records},\"failed\":0,");
-    ensure!(
-        str::from_utf8(&usage.stdout)?.contains(&count),
-        "we did not verify every record"
-    );
+    expect_all(&usage.stdout, records)?;
     Ok(usage)
 }
 

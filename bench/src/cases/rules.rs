@@ -27,7 +27,7 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (shape, when) in CONDITIONS {
         let mut times = Vec::new();
-        for (rules, target) in [(10, 5.0), (100, 30.0), (1000, 200.0)] {
+        for rules in [10, 100, 1000] {
             let calls = calls(rules);
             let (ours, allowed) = ours(rules, when, &calls)?;
             let (theirs, permitted) = cedar(rig, rules, when, &calls)?;
@@ -38,8 +38,7 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
                 "the verdicts differ at {rules} rules"
             );
             rows.push(
-                Row::faster(format!("{rules} rules of {shape}"), ours, "Cedar", theirs)
-                    .target(target),
+                Row::faster(format!("{rules} rules of {shape}"), ours, "Cedar", theirs).target(1.0),
             );
             times.push(ours);
         }

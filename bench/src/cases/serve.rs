@@ -18,30 +18,50 @@ use crate::{inputs, measure};
 
 const CONNECTIONS: usize = 32;
 /// The load stops after this long, or this many requests on each connection.
-const DURATION: Duration = Duration::from_secs(10);
+const DURATION: Duration = Duration::from_secs(5);
 const MAX_REQUESTS: usize = 5000;
+const PAIRS: usize = 5;
 
 /// Every Decision then rests on a count, so it is reached and signed under the write lock.
 const RATE_LIMIT: &str =
     "\n[[rule]]\nid = 'limit'\nkind = 'RateLimit'\nmax = 100000\nwindow = '1s'\n";
 
 pub(super) fn on_sqlite(rig: &Rig) -> Result<Vec<Row>> {
-    let rows = measure_on(rig, "", &home::starter(), false)?
-        .rows()
-        .into_iter();
-    let rows = rows.zip([5000.0, 0.020, 100e6]);
-    let limited = fs::read_to_string(home::starter())? + RATE_LIMIT;
-    let limited = measure_on(rig, "", &rig.file("limited.toml", limited)?, false)?;
-    let limited = Row::alone("Decisions, under a rate limit", PerSecond(limited.rate));
-    let keyed = measure_on(rig, "", &home::starter(), true)?;
-    let keyed = Row::alone(
-        "Decisions, each with an `Idempotency-Key`",
-        PerSecond(keyed.rate),
-    );
-    Ok(rows
-        .map(|(row, target)| row.target(target))
-        .chain([keyed, limited])
-        .collect())
+    let (ours, starter) = (&rig.program, &home::starter());
+    let [rate, latency, memory] = measure_on(rig, ours, "", starter, false)?.rows();
+    let limited = rig.file("limited.toml", fs::read_to_string(starter)? + RATE_LIMIT)?;
+    let limited = measure_on(rig, ours, "", &limited, false)?.rate;
+    let keyed = measure_on(rig, ours, "", starter, true)?.rate;
+    let mut rows = vec![
+        rate,
+        latency.target(0.020),
+        memory.target(100e6),
+        Row::alone(
+            "Decisions, each with an `Idempotency-Key`",
+            PerSecond(keyed),
+        ),
+        Row::alone("Decisions, under a rate limit", PerSecond(limited)),
+    ];
+    if let Some(baseline) = &rig.peers.baseline {
+        rows.push(beside_baseline(rig, baseline)?);
+    }
+    Ok(rows)
+}
+
+/// Runs the two builds by turns, and reports the pair with the median ratio.
+fn beside_baseline(rig: &Rig, baseline: &Path) -> Result<Row> {
+    // Both get the baseline's starter policy, since ours may use keys that it does not know.
+    let mut home = Home::empty(rig)?;
+    home.program = baseline.into();
+    measure::output(&mut home.command("policy init"))?;
+    let policy = home.path.join("policy.toml");
+    let rate = |program| anyhow::Ok(measure_on(rig, program, "", &policy, false)?.rate);
+    let pair = |_| Ok((rate(&rig.program)?, rate(baseline)?));
+    let mut pairs = (0..PAIRS).map(pair).collect::<Result<Vec<_>>>()?;
+    eprintln!("Decisions a second, ours and the baseline's: {pairs:.0?}");
+    pairs.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+    let (ours, theirs) = pairs.swap_remove(PAIRS / 2);
+    Ok(Row::share("Decisions, in paired runs", ours, "the baseline", theirs).target(0.8))
 }
 
 pub(super) fn on_postgres(rig: &Rig) -> Result<Vec<Row>> {
@@ -50,7 +70,9 @@ pub(super) fn on_postgres(rig: &Rig) -> Result<Vec<Row>> {
         .database
         .as_ref()
         .context("BENCH_DATABASE_URL is missing")?;
-    Ok(measure_on(rig, url, &home::starter(), false)?.rows().into())
+    Ok(measure_on(rig, &rig.program, url, &home::starter(), false)?
+        .rows()
+        .into())
 }
 
 struct Served {
@@ -70,8 +92,15 @@ impl Served {
 }
 
 /// An empty URL means SQLite.
-fn measure_on(rig: &Rig, database_url: &str, policy: &Path, keyed: bool) -> Result<Served> {
-    let home = Home::empty(rig)?;
+fn measure_on(
+    rig: &Rig,
+    program: &Path,
+    database_url: &str,
+    policy: &Path,
+    keyed: bool,
+) -> Result<Served> {
+    let mut home = Home::empty(rig)?;
+    home.program = program.into();
     let command = |words| {
         let mut command = home.command(words);
         command.env("CRUX_JEV_DATABASE_URL", database_url);
