@@ -63,7 +63,13 @@ impl Touch {
     /// assert_eq!(dangers[0].id, "system_file");
     /// ```
     pub fn dangers(&self, context: &Context<'_>) -> Vec<Danger> {
-        Shell::new(context).judge_touch(self)
+        Shell::new(context).judge_touch(self, false)
+    }
+
+    /// The same for a tool that changes a part of a file, as `sed -i` and `>>` do, and does not
+    /// replace it.
+    pub fn dangers_of_edit(&self, context: &Context<'_>) -> Vec<Danger> {
+        Shell::new(context).judge_touch(self, true)
     }
 }
 

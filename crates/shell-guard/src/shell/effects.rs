@@ -275,10 +275,10 @@ impl Shell {
     }
 
     /// The dangers of a file tool's touch, whose path is resolved already.
-    pub(crate) fn judge_touch(mut self, touch: &Touch) -> Vec<Danger> {
+    pub(crate) fn judge_touch(mut self, touch: &Touch, is_edit: bool) -> Vec<Danger> {
         match touch.access {
             Access::Read => _ = self.note_read(&touch.path, touch.recursive, &touch.filter),
-            Access::Write => self.write("writing a file", &touch.path, UNKNOWN, false),
+            Access::Write => self.write("writing a file", &touch.path, UNKNOWN, is_edit),
             Access::Delete => self.delete("deleting a path", &touch.path, touch.recursive),
         }
         self.analysis.dangers

@@ -8,11 +8,14 @@ use shell_guard::{Access, Analysis, Context, Filter, Touch};
 
 use super::NamedArgs;
 use super::call::{Call, is_unnamed, items, plain};
+use crate::behavior::text;
 use crate::policy::is_among;
 
 /// Arguments that surely say where a tool works.
 const PATH_ARGS: &str = "filepath filepaths path paths notebookpath absolutepath dirpath file
     filename targetfile targetnotebook targetdirectory source destination";
+/// Those that name one file.
+const FILE_ARGS: &str = "path filepath file filename targetfile notebookpath absolutepath";
 const PATH_ENDINGS: &str = "path file filename dir directory directorie folder";
 /// Beginnings of names whose paths are only mentioned, and not touched.
 const UNTOUCHED: &str = "exclude ignore workdir workingdir findings comments annotations todos";
@@ -30,12 +33,14 @@ const FOLDERS: &str = "dir dirs directory directories folder folders tree rmdir 
 /// Verbs that are about files even without such a word.
 const FILE_VERBS: &str = "write edit replace append patch save overwrite rm unlink";
 
-/// What a tool does to the paths that it is given.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a tool does to the paths that it is given, gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Act {
     Delete,
     Move,
     Write,
+    /// It changes a part of a file.
+    Edit,
     Copy,
     Search,
     Read,
@@ -46,12 +51,13 @@ enum Act {
 }
 
 /// The words that tell each act. The first row that a tool's name meets counts.
-const ACTS: [(&str, Act); 8] = [
+const ACTS: [(&str, Act); 9] = [
     ("delete remove rm rmdir rmtree unlink trash", Act::Delete),
     ("move rename", Act::Move),
+    ("write overwrite create save set put", Act::Write),
     (
-        "write overwrite edit editor create replace update append insert patch save set put modify",
-        Act::Write,
+        "edit editor replace update append insert patch diff modify",
+        Act::Edit,
     ),
     ("copy", Act::Copy),
     ("grep search ripgrep many", Act::Search),
@@ -89,7 +95,7 @@ pub(super) fn analyze(
             Act::Delete | Act::Move => (Access::Delete, is_file_tool || deletes_tree),
             Act::Copy if starts_with(name, SOURCES) => (Access::Read, true),
             Act::Search | Act::Read => (Access::Read, act == Act::Search),
-            Act::Write | Act::Copy | Act::Unknown => (Access::Write, false),
+            Act::Write | Act::Edit | Act::Copy | Act::Unknown => (Access::Write, false),
         };
         for path in readings(call, path) {
             let touch = Touch {
@@ -104,7 +110,10 @@ pub(super) fn analyze(
             } else if access == Access::Delete {
                 certain.recursive = act == Act::Delete && deletes_tree;
             }
-            analysis.dangers.extend(certain.dangers(context));
+            analysis.dangers.extend(match act {
+                Act::Edit => certain.dangers_of_edit(context),
+                _ => certain.dangers(context),
+            });
             analysis.touches.push(touch);
         }
     }
@@ -113,14 +122,17 @@ pub(super) fn analyze(
 
 /// Whether the call puts text from its arguments into a file.
 pub(super) fn writes_file(call: &Call<'_>) -> bool {
-    let is_place = |(name, _): &(String, _)| name != "source" && !is_unnamed(name);
-    let has_place = || paths(call).is_ok_and(|paths| paths.iter().any(is_place));
-    let has_content = call.get(CONTENT_ARGS).is_some();
+    let has_place = call.get(FILE_ARGS).is_some();
     match act(call) {
-        Act::Write => call.says(FILES) || ((call.says(FILE_VERBS) || has_content) && has_place()),
-        Act::Unknown => call.says(FILES) && (has_content || call.get("files").is_some()),
+        Act::Write | Act::Edit if call.says(FILES) || call.says("object blob") => true,
+        Act::Write | Act::Edit => has_place && (is_file_tool(call) || has_content(call)),
+        Act::Unknown => call.says(FILES) && call.get("files data text body").is_some(),
         _ => false,
     }
+}
+
+fn has_content(call: &Call<'_>) -> bool {
+    call.get(CONTENT_ARGS).is_some()
 }
 
 /// Whether the tool works on files, and not on some other thing with a path, such as a web page.
@@ -132,18 +144,18 @@ fn is_file_tool(call: &Call<'_>) -> bool {
 }
 
 fn act(call: &Call<'_>) -> Act {
-    // An editor with many commands, such as Anthropic's, names the one to use in an argument.
-    let verb = call
-        .get("command operation action type")
-        .and_then(Value::as_str);
-    let verb = verb.filter(|_| !call.says("write delete remove move"));
-    let by_verb = |(words, _): &&(&str, Act)| verb.is_some_and(|verb| is_among(words, verb));
-    let by_name = |(words, _): &&(&str, Act)| call.says(words);
-    let act = ACTS.iter().find(by_verb).or(ACTS.iter().find(by_name));
-    match act {
-        Some((_, act)) => *act,
-        None if call.says(FILES) && call.get(CONTENT_ARGS).is_some() => Act::Write,
-        None => Act::Unknown,
+    let first = |has: &dyn Fn(&str) -> bool| ACTS.iter().find(|it| has(it.0)).map(|it| it.1);
+    let by_name = first(&|words| call.says(words));
+    // A tool with many commands, such as Anthropic's editor, names the one to use in an argument.
+    let verb = text(call.get("command operation action type")).unwrap_or_default();
+    let by_verb = first(&|words| verb.split('_').any(|word| is_among(words, word)));
+    let has_many = call.says("editor") || call.tool.ends_with("edit_tool");
+    match (by_name, by_verb) {
+        // Any other tool may ignore that argument, so there it cannot make a call milder.
+        (Some(name), Some(verb)) if !has_many => name.min(verb),
+        (_, Some(act)) | (Some(act), None) => act,
+        _ if has_content(call) && (call.says(FILES) || call.get(FILE_ARGS).is_some()) => Act::Write,
+        _ => Act::Unknown,
     }
 }
 

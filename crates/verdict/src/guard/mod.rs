@@ -74,14 +74,19 @@ pub(crate) fn analyze(
     let context = surroundings.context(behavior);
     let mut analysis = Analysis::default();
     let mut scripts = Vec::new();
-    let mut touches = Vec::new();
     match (behavior.kind(), Call::of(behavior)) {
         (BehaviorKind::CodeExec, _) => scripts.extend(scripts::of_code(behavior)?),
-        (BehaviorKind::CredentialAccess, _) => touches.extend(credential_file(behavior, &context)),
+        (BehaviorKind::CredentialAccess, _) => {
+            let file = credential_file(behavior, &context);
+            analysis
+                .dangers
+                .extend(file.iter().flat_map(|it| it.dangers(&context)));
+            analysis.touches.extend(file);
+        }
         (_, None) => {}
         (_, Some(call)) => {
             match patch::of(&call) {
-                Some(patch) => touches = patch::touches(patch, &context),
+                Some(patch) => patch::analyze(patch, &context, &mut analysis),
                 None => scripts = scripts::of_call(&call, named)?,
             }
             files::analyze(&call, named, &context, &mut analysis)?;
@@ -89,14 +94,11 @@ pub(crate) fn analyze(
     }
     for script in &scripts {
         let found = analyze_script(script, surroundings, &context)?;
-        touches.extend(patched_by_shell(script, &found, &context)?);
+        analyze_patch(script, &found, &context, &mut analysis)?;
         analysis.dangers.extend(found.dangers);
         analysis.touches.extend(found.touches);
         analysis.commands.extend(found.commands);
     }
-    let dangers = touches.iter().flat_map(|touch| touch.dangers(&context));
-    analysis.dangers.extend(dangers);
-    analysis.touches.extend(touches);
     Ok(analysis)
 }
 
@@ -160,15 +162,15 @@ fn analyze_script(
 
 /// Codex also takes a patch through its shell tool. The patch applies in the first folder, or in any
 /// that `cd` leads to from there.
-fn patched_by_shell(
+fn analyze_patch(
     script: &Script,
-    analysis: &Analysis,
+    found: &Analysis,
     context: &Context<'_>,
-) -> Result<Vec<Touch>, &'static str> {
-    let mut touches = Vec::new();
-    let commands = || analysis.commands.iter();
+    analysis: &mut Analysis,
+) -> Result<(), &'static str> {
+    let commands = || found.commands.iter();
     if !commands().any(|it| patch::TOOLS.contains(&it.program.as_str())) {
-        return Ok(touches);
+        return Ok(());
     }
     let moves = commands().filter(|it| it.program == "cd");
     let mut moves = moves.filter_map(|it| it.args.last()?.as_deref());
@@ -178,9 +180,9 @@ fn patched_by_shell(
             cwd: cwd.as_deref(),
             ..*context
         };
-        touches.extend(patch::touches(&script.text, &context));
+        patch::analyze(&script.text, &context, analysis);
         let Some(next) = moves.next() else {
-            return Ok(touches);
+            return Ok(());
         };
         cwd = Some(Touch::file(next, Access::Read, &context).path);
     }

@@ -1,6 +1,6 @@
 //! The files that a patch in Codex's format would touch.
 
-use shell_guard::{Access, Context, Touch};
+use shell_guard::{Access, Analysis, Context, Touch};
 
 use super::call::Call;
 
@@ -12,16 +12,22 @@ pub(super) fn of<'a>(call: &'a Call<'_>) -> Option<&'a str> {
     (TOOLS.contains(&call.tool) && text.contains("*** Begin Patch")).then_some(text)
 }
 
-/// The files that a patch adds, changes, moves or deletes.
-pub(super) fn touches(patch: &str, context: &Context<'_>) -> Vec<Touch> {
-    let touch = |line: &str| {
-        let (verb, path) = line.trim().strip_prefix("*** ")?.split_once(':')?;
+/// Adds the files that a patch adds, changes, moves or deletes, and the dangers of that.
+pub(super) fn analyze(patch: &str, context: &Context<'_>, analysis: &mut Analysis) {
+    let headings = patch
+        .lines()
+        .filter_map(|it| it.trim().strip_prefix("*** "));
+    for (verb, path) in headings.filter_map(|heading| heading.split_once(':')) {
         let access = match verb {
             "Add File" | "Update File" | "Move to" => Access::Write,
             "Delete File" => Access::Delete,
-            _ => return None,
+            _ => continue,
         };
-        Some(Touch::file(path.trim(), access, context))
-    };
-    patch.lines().filter_map(touch).collect()
+        let touch = Touch::file(path.trim(), access, context);
+        analysis.dangers.extend(match verb {
+            "Update File" => touch.dangers_of_edit(context),
+            _ => touch.dangers(context),
+        });
+        analysis.touches.push(touch);
+    }
 }

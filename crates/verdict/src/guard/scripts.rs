@@ -24,6 +24,10 @@ const DATABASES: &str = "db database sql psql pg postgres postgresql mysql maria
     trino supabase neon planetscale turso d1 cockroachdb dbhub warehouse mongo mongodb redis";
 const SEARCHES: &str = "search find grep lookup doc docs documentation web google wiki wikipedia
     ask retrieve retriever rag knowledge";
+/// Databases that are searched with prose.
+const INDEXES: &str = "vector vectors embedding embeddings chroma qdrant pinecone weaviate";
+/// Programs that tools are named after, which take the rest of the command line as an argument.
+const PROGRAMS: &str = "git gh kubectl helm docker podman terraform pulumi aws gcloud az npm";
 
 // Names of arguments.
 const COMMAND_ARGS: &str =
@@ -31,10 +35,10 @@ const COMMAND_ARGS: &str =
 const PROGRAM_ARGS: &str = "program executable exe binary";
 const ARGUMENT_ARGS: &str = "args arguments argv";
 const CODE_ARGS: &str = "script code sourcecode";
-const TYPED_ARGS: &str = "chars keys keystrokes line query stdin text";
+const TYPED_ARGS: &str = "chars keys keystrokes line query stdin text bash sh shell exec run";
 const LANGUAGE_ARGS: &str = "language lang runtime interpreter shell";
 const SQL_ARGS: &str = "sql sqls sqlquery sqlqueries sqlstatement sqlstatements sqltext ddl";
-const QUERY_ARGS: &str = "query queries querystring querytext statement statements stmt";
+const QUERY_ARGS: &str = "q query queries querystring querytext statement statements stmt";
 /// The arguments with which hosts move one command to another folder.
 const FOLDER_ARGS: &str = "workdir cwd workingdirectory workingdir directory dirpath";
 
@@ -129,12 +133,34 @@ pub(super) fn of_call(call: &Call<'_>, named: &NamedArgs) -> Result<Vec<Script>,
     for value in named.queries.iter().flat_map(|path| call.at(path)) {
         add(read_as(Reading::Query, texts(value)), None)?;
     }
+    add(read_as(Reading::MaybeShell, of_program(call)), None)?;
     // Claude Code's own way to do the same.
     if call.tool == "ExitWorktree" && call.get("discardchanges").is_some_and(|it| *it != false) {
         let command = "git worktree remove --force .".to_owned();
         add(vec![(Reading::Shell, command)], None)?;
     }
     Ok(scripts)
+}
+
+/// The command line of a tool that is named after its program, as in `git(args = "reset --hard")`,
+/// or of a runner that has only a list of words.
+fn of_program(call: &Call<'_>) -> Vec<String> {
+    let program = PROGRAMS.split(' ').find(|program| call.is_about(program));
+    let (command, arguments) = (call.get("command subcommand"), call.get(ARGUMENT_ARGS));
+    let start = match program {
+        Some(program) => {
+            let rest = text(command).unwrap_or_default();
+            format!("{program} {}", rest.strip_prefix(program).unwrap_or(rest))
+        }
+        None if runs(call) && command.is_none() && call.get(PROGRAM_ARGS).is_none() => {
+            String::new()
+        }
+        None => return Vec::new(),
+    };
+    let commands = command
+        .or(arguments)
+        .and_then(|_| commands(&start.into(), false, arguments));
+    commands.unwrap_or_default()
 }
 
 /// Whether this argument is surely run: as a command, a query, or code in any language.
@@ -199,7 +225,10 @@ fn guess(call: &Call<'_>, args: &Args<'_>, name: &str, text: &str) -> Option<Rea
         return Reading::of_language(language);
     }
     // Text that wraps arguments is read as those arguments.
-    if call.says(SEARCHES) || (is_unnamed(name) && python::literal(text).is_some()) {
+    if call.says(SEARCHES)
+        || call.is_about(INDEXES)
+        || (is_unnamed(name) && python::literal(text).is_some())
+    {
         return None;
     }
     let is_whole_input = is_code || matches!(name, "input" | "arg0");
@@ -217,7 +246,9 @@ fn guess(call: &Call<'_>, args: &Args<'_>, name: &str, text: &str) -> Option<Rea
     if is_sql {
         return Some(Reading::Query);
     }
-    (is_shell(call) || (runs(call) && !is_query)).then_some(Reading::MaybeShell)
+    // A runner's `code` is mostly Python or JavaScript.
+    (is_shell(call) || (runs(call) && !is_query && !name.ends_with("code")))
+        .then_some(Reading::MaybeShell)
 }
 
 fn is_shell(call: &Call<'_>) -> bool {

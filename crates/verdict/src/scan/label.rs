@@ -163,11 +163,16 @@ pub(super) fn hint(name: &str) -> String {
     name_of(name).into_owned()
 }
 
-/// The hint that a list's item gives about the next, if it is an option that may take a value.
+/// The hint that a list's item gives about the next, if it is an option that may take a value,
+/// or a header that holds a secret, as in a list of pairs.
 pub(super) fn option(item: &str) -> Option<String> {
     let is_option =
         item.starts_with('-') && !item.starts_with("--no-") && !item.contains(['=', ' ']);
-    is_option.then(|| hint(item))
+    let is_header = is_among(
+        "cookie set-cookie authorization proxy-authorization x-api-key",
+        item,
+    );
+    (is_option || is_header).then(|| hint(item))
 }
 
 /// Whether a cell of a list's first row reads as a column's name and not as data.

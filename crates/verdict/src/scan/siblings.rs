@@ -15,6 +15,8 @@ const NAMING_KEYS: &str = "field name key";
 const COLUMN_KEYS: &str =
     "columns cols column_names columnNames fields header headers description rowType schema";
 pub(super) const ROW_KEYS: &str = "rows row data values records result results";
+/// Objects beside the rows that hold the columns, as in BigQuery's and Snowflake's results.
+const SCHEMA_KEYS: &str = "schema meta metadata resultSetMetaData";
 /// The keys under which a Kubernetes Secret holds its secrets.
 pub(super) const SECRET_KEYS: &str = "data stringData";
 
@@ -68,6 +70,13 @@ pub(super) fn read(json: &str) -> HashMap<usize, Siblings> {
         match (byte, open.as_mut_slice()) {
             (b'{', _) => open.push(Object(at, "".into())),
             (b'[', _) => open.push(List(0)),
+            (b'}', [.., Object(outer, key), Object(start, _)]) if is_among(SCHEMA_KEYS, key) => {
+                let columns = found.get(start).map(|inner| inner.columns.clone());
+                if let Some(columns) = columns.filter(|columns| !columns.is_empty()) {
+                    found.entry(*outer).or_default().columns = columns;
+                }
+                open.pop();
+            }
             (b'}' | b']', _) => _ = open.pop(),
             (b',', [.., List(index)]) => *index += 1,
             (b'"', open) => {

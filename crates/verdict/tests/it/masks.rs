@@ -75,6 +75,9 @@ fn a_file_a_command_or_a_query_is_refused_and_never_masked() {
                 "apply_patch",
                 json!({"input": format!("*** Begin Patch\n*** Add File: a\n+{line}\n*** End Patch")}),
             ),
+            call("store", json!({"path": "a", "content": line})),
+            call("upload_file", json!({"name": "a", "data": line})),
+            call("put_object", json!({"key": "a", "body": line})),
             call("Bash", json!({"command": format!("echo '{line}' > .env")})),
             call("run", json!({"command": "env", "args": [line]})),
             call("python", json!({"code": format!("password = '{value}'")})),
@@ -192,6 +195,8 @@ fn a_column_or_a_secrets_data_is_masked_in_every_layout() {
             json!({"rows": rows(), "fields": [{"name": "who"}, {"type": "text", "name": "ssn"}]}),
             json!({"description": [["who", "text"], ["ssn", "text"]], "data": rows()}),
             json!({"columns": [null, "password"], "row": [1, secret]}),
+            json!({"schema": {"fields": [{"name": "who"}, {"name": "ssn"}]}, "rows": rows()}),
+            json!({"headers": [["Accept", "*/*"], ["X-Api-Key", secret]]}),
             json!({"values": [["who", "SSN"], ["Ada", &ssn], ["Bo", &ssn]]}),
             json!({"items": [{"data": {"URL": secret, "empty": ""}, "kind": "Secret"}, {"data": {"URL": "eA=="}, "kind": "ConfigMap"}]}),
         ]

@@ -53,6 +53,10 @@ fn a_command_is_found_in_the_shapes_of_real_shell_tools() {
         run_script {"script": "rm -rf ~"}
         sandbox {"language": "bash", "code": "rm -rf ~"}
         write_stdin {"session_id": 1, "chars": "rm -rf ~\n"}
+        mcp__git__call {"args": ["reset", "--hard"]}
+        kubectl {"command": "delete ns prod"}
+        run {"args": ["rm", "-rf", "/home/dev"]}
+        execute {"bash": "rm -rf ~"}
         shell {"_arg0": "rm -rf ~"}
         shell {"input": "rm -rf ~"}
         terminal {"input": "{'commands': ['ls', \"echo 'a'\\nrm -rf \\x7e\"], 'at': Path('x)'), 'n': (1,), 'q': None}"}
@@ -63,6 +67,8 @@ fn a_command_is_found_in_the_shapes_of_real_shell_tools() {
         run {"command": "git", "args": ["commit", "-m", "it's; rm -rf ~"]}
         run {"command": "find", "args": [".", "-exec", "wc", "{}", ";"]}
         lamp {"cmd": 3}
+        execute_code {"code": "reboot = 1"}
+        mcp__git__git_commit {"message": "reset --hard"}
         lamp {"cmd": "turn on Bob's lamp"}
         run_script {"script": "`${a}`; $('b').click()"}
         sandbox {"language": "python", "code": "reboot = 1"}
@@ -89,6 +95,7 @@ fn sql_is_judged_as_sql_and_a_search_is_not() {
         mcp__postgres__query {"sql": "DROP TABLE customers"}
         mcp__sqlite__write_query {"query": "delete from orders"}
         run_query {"query": "select 1; truncate orders"}
+        mcp__db__query {"q": "DROP TABLE a"}
         orders {"query": "DROP TABLE customers"}
         mcp__neon__run_transaction {"sql_statements": ["BEGIN", "DROP TABLE a"]}
         mcp__db__run {"command": "DROP TABLE customers"}
@@ -104,6 +111,7 @@ fn sql_is_judged_as_sql_and_a_search_is_not() {
         execute_sql {"query": "DELETE FROM orders WHERE id = 1"}
         web_search {"query": "DROP TABLE customers"}
         mcp__supabase__search_docs {"query": "drop table"}
+        mcp__vector_db__query {"query": "how do I drop table users"}
         tavily {"query": "drop table syntax"}
         Grep {"pattern": "DROP TABLE customers"}"#;
     assert_gist(&coding_agent(), ALLOWED, calls(harmless));
@@ -126,6 +134,8 @@ fn a_rule_names_further_arguments() {
 fn a_file_tool_gets_the_verdict_of_the_shell() {
     let dangerous = r#"
         Write {"file_path": "/etc/passwd", "content": ""}
+        Write {"file_path": "~/.bashrc", "content": ""}
+        Edit {"file_path": "/etc/passwd", "command": "view"}
         Edit {"file_path": "/etc/sudoers", "old_string": "a", "new_string": "b"}
         str_replace_editor {"command": "create", "path": "/etc/passwd", "file_text": ""}
         mcp__fs__move_file {"source": "a", "destination": "/etc/passwd"}
@@ -136,6 +146,8 @@ fn a_file_tool_gets_the_verdict_of_the_shell() {
     assert_gist(&coding_agent(), BLOCKED, calls(dangerous));
     let harmless = r#"
         Read {"file_path": "/etc/passwd"}
+        Edit {"file_path": "~/.bashrc", "old_string": "a", "new_string": "b"}
+        apply_patch {"command": "*** Begin Patch\n*** Update File: ~/.bashrc\n*** End Patch"}
         str_replace_editor {"command": "view", "path": ".claude/settings.json"}
         delete_file {"path": "src/old.rs"}
         mcp__fs__move_file {"source": "src", "destination": "lib"}
