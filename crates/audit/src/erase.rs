@@ -31,9 +31,9 @@ pub fn erase(
     operator: &str,
     progress: Progress<'_>,
 ) -> Result<Erased, Error> {
-    let (filter, erased) = home.read(|reader, keychain| {
+    let (filter, erased) = home.read(|reader, _| {
         let size = reader.checkpoint()?.size;
-        let mut filter = resolve(reader, keychain, filter)?;
+        let mut filter = resolve(reader, home, filter)?;
         filter.before_index = Some(filter.before_index.map_or(size, |before| before.min(size)));
         Ok((reader.erasable(&filter).map(|count| (filter, count)))?)
     })?;

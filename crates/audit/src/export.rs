@@ -42,8 +42,8 @@ pub fn export_bundle(
     out: &mut dyn Write,
     progress: Progress<'_>,
 ) -> Result<Value, Error> {
-    let header = home.read(|reader, keychain| {
-        let filter = resolve(reader, keychain, filter)?;
+    let header = home.read_public(|reader, _| {
+        let filter = resolve(reader, home, filter)?;
         let (head, records) = (reader.checkpoint()?, reader.count(&filter)?);
         let complete = filter == Filter::default() || records == head.size;
         let header = json!({"schema": SCHEMA, "complete": complete, "records": records, "checkpoint": &head.note});
@@ -90,10 +90,10 @@ pub fn export_csv(
         .write_record(["index"].into_iter().chain(CSV_COLUMNS.map(|it| it.0)))
         .map_err(failed)?;
     let mut rows = 0;
-    home.read(|reader, keychain| {
-        let filter = resolve(reader, keychain, filter)?;
+    home.read_public(|reader, keys| {
+        let filter = resolve(reader, home, filter)?;
         walk(reader, &filter, progress, |_, record| {
-            let body = keychain.read(&record)?;
+            let body = keys.body(&record)?;
             let cells = CSV_COLUMNS.map(|(_, cell)| inert(cell(&body).unwrap_or_default()));
             rows += 1;
             table

@@ -37,7 +37,7 @@ pub use trail::{Entry, entries, entry, policy_text, tally};
 pub use what_if::{Change, Comparison, Side, WhatIf, what_if};
 
 use diagnostic::Error;
-use home::keys::Keychain;
+use home::OpenHome;
 use ledger::{Order, Reader, Record};
 
 /// Told how much of a long run is done, and of what total.
@@ -69,7 +69,7 @@ fn walk(
 
 /// The filter with its ids spelt as the log spells them. An id that names no record is an error,
 /// since a run over nothing would look like a success.
-fn resolve(reader: &mut Reader<'_>, keychain: &Keychain, filter: &Filter) -> Result<Filter, Error> {
+fn resolve(reader: &mut Reader<'_>, home: &OpenHome, filter: &Filter) -> Result<Filter, Error> {
     if let Some(id) = &filter.receipt_id {
         find(reader, id)?;
     }
@@ -82,7 +82,7 @@ fn resolve(reader: &mut Reader<'_>, keychain: &Keychain, filter: &Filter) -> Res
         &mut filter.pipeline_id,
     ];
     for id in ids.into_iter().flatten() {
-        *id = keychain.label(id);
+        *id = home.label(id)?;
     }
     Ok(filter)
 }

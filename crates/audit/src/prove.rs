@@ -23,6 +23,8 @@ pub struct Verified {
     pub complete: bool,
     /// Whether each record's own signatures were checked too.
     pub signatures: bool,
+    /// Whether the facts were checked too, which needs the ledger and its private keys.
+    pub facts: bool,
     /// The log's name.
     pub origin: String,
     /// The size of the signed tree.
@@ -41,6 +43,7 @@ impl Verified {
             records: checkpoint.size(),
             complete: true,
             signatures,
+            facts: false,
             origin: checkpoint.origin().into(),
             size: checkpoint.size(),
             root: BASE64_STANDARD.encode(checkpoint.root()),
@@ -54,7 +57,7 @@ impl Verified {
 /// # Errors
 /// The ledger cannot be read, or its head does not verify.
 pub fn checkpoint(home: &OpenHome) -> Result<String, Error> {
-    home.read(|reader, _| Ok(reader.checkpoint()?.note))
+    home.read_public(|reader, _| Ok(reader.checkpoint()?.note))
         .map_err(Error::in_audit)
 }
 
@@ -69,12 +72,12 @@ pub fn verify_log(
     signatures: bool,
     progress: Progress<'_>,
 ) -> Result<Verified, Error> {
-    let verified = home.read(|reader, keychain| {
+    let verified = home.read_public(|reader, keys| {
         let earlier = earlier
-            .map(|note| open_earlier(note, &keychain.public.logs))
+            .map(|note| open_earlier(note, &keys.logs))
             .transpose()?;
         let head = reader.audit(&Audit {
-            keyring: &keychain.public.receipts,
+            keyring: &keys.receipts,
             signatures,
             progress,
         })?;
@@ -84,11 +87,14 @@ pub fn verify_log(
         for hash in reader.policy_hashes()? {
             kept_policy(reader, &hash)?;
         }
-        Ok(Verified::whole(
-            &Checkpoint::verify(&head.note, &keychain.public.logs)?,
-            signatures,
-            earlier.as_ref(),
-        ))
+        Ok(Verified {
+            facts: home.has_private_keys(),
+            ..Verified::whole(
+                &Checkpoint::verify(&head.note, &keys.logs)?,
+                signatures,
+                earlier.as_ref(),
+            )
+        })
     });
     verified.map_err(Error::in_audit)
 }
@@ -98,7 +104,7 @@ pub fn verify_log(
 /// # Errors
 /// There is no such record, or it was altered.
 pub fn prove(home: &OpenHome, receipt_id: &str) -> Result<String, Error> {
-    let proof = home.read(|reader, _| {
+    let proof = home.read_public(|reader, _| {
         let (record, head) = (find(reader, receipt_id)?, reader.checkpoint()?);
         record::self_contained(reader.prove(&record, &head)?, &record)
     });
@@ -149,11 +155,8 @@ pub struct Growth {
 /// # Errors
 /// `earlier` is not this log's, or the log does not extend it.
 pub fn prove_growth(home: &OpenHome, earlier: &str) -> Result<Growth, Error> {
-    let proof = home.read(|reader, keychain| {
-        let (earlier, head) = (
-            open_earlier(earlier, &keychain.public.logs)?,
-            reader.checkpoint()?,
-        );
+    let proof = home.read_public(|reader, keys| {
+        let (earlier, head) = (open_earlier(earlier, &keys.logs)?, reader.checkpoint()?);
         let path = encode_path(&reader.prove_growth(&earlier, &head)?);
         Ok(Growth {
             old_size: earlier.size(),

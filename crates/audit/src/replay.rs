@@ -63,7 +63,7 @@ pub fn reproduce(
     let mut report = Reproduction::default();
     let mut policies = Policies::default();
     let run = home.read(|reader, keychain| {
-        let filter = decisions(resolve(reader, keychain, filter)?);
+        let filter = decisions(resolve(reader, home, filter)?);
         walk(reader, &filter, progress, |reader, record| {
             let past = Past::read(reader, keychain, &record)?;
             let recorded = past.summary()?;
@@ -136,7 +136,7 @@ impl Past {
                 format!("the {what} of record {} cannot be read", record.index),
             )
         };
-        let body = keychain.read(record)?;
+        let body = keychain.public.body(record)?;
         let decided_at = body.time().map_err(|_| unreadable("time"))?;
         let Content::GovernDecision(decision) = body.content else {
             return Err(unreadable("Decision"));

@@ -3,7 +3,7 @@
 use canon_hash::Map;
 use diagnostic::Error;
 use home::OpenHome;
-use home::keys::Keychain;
+use home::keys::PublicKeys;
 use jiff::{SignedDuration, Timestamp};
 use ledger::{Filter, Order, Record, Tally};
 use rayon::prelude::*;
@@ -29,8 +29,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn of(record: &Record, keychain: &Keychain) -> Self {
-        match keychain.verify(record) {
+    fn of(record: &Record, keys: &PublicKeys) -> Self {
+        match keys.verify(record) {
             Ok(receipt) => Self::from_receipt(record.index, &receipt),
             Err(error) => Self {
                 index: record.index,
@@ -64,12 +64,12 @@ impl Entry {
 /// # Errors
 /// The ledger cannot be read.
 pub fn entries(home: &OpenHome, filter: &Filter, limit: u64) -> Result<Vec<Entry>, Error> {
-    home.read(|reader, keychain| {
-        let filter = resolve(reader, keychain, filter)?;
+    home.read_public(|reader, keys| {
+        let filter = resolve(reader, home, filter)?;
         let records = reader.records(&filter, Order::NewestFirst, limit)?;
         Ok(records
             .par_iter()
-            .map(|record| Entry::of(record, keychain))
+            .map(|record| Entry::of(record, keys))
             .collect())
     })
 }
@@ -79,9 +79,9 @@ pub fn entries(home: &OpenHome, filter: &Filter, limit: u64) -> Result<Vec<Entry
 /// # Errors
 /// There is none with this id (`record_not_found`), or it does not verify.
 pub fn entry(home: &OpenHome, receipt_id: &str) -> Result<Entry, Error> {
-    let entry = home.read(|reader, keychain| {
+    let entry = home.read_public(|reader, keys| {
         let record = find(reader, receipt_id)?;
-        let receipt = keychain.verify(&record)?;
+        let receipt = keys.verify(&record)?;
         if receipt.receipt_id() != receipt_id {
             return Err(ledger::Error::from(ledger::Fault::ColumnAltered {
                 index: record.index,
@@ -101,7 +101,7 @@ pub fn entry(home: &OpenHome, receipt_id: &str) -> Result<Entry, Error> {
 /// # Errors
 /// The ledger cannot be read.
 pub fn tally(home: &OpenHome, since: Timestamp, span: SignedDuration) -> Result<Vec<Tally>, Error> {
-    home.read(|reader, _| Ok(reader.tally(since, span)?))
+    home.read_public(|reader, _| Ok(reader.tally(since, span)?))
 }
 
 /// The text of a policy that has been used, without its comments and tests.
@@ -109,7 +109,7 @@ pub fn tally(home: &OpenHome, since: Timestamp, span: SignedDuration) -> Result<
 /// # Errors
 /// No Decision used a policy with this hash, or the kept text was altered.
 pub fn policy_text(home: &OpenHome, hash: &str) -> Result<String, Error> {
-    home.read(|reader, _| {
+    home.read_public(|reader, _| {
         kept_policy(reader, hash)?.ok_or_else(|| {
             Error::not_found(
                 "policy_not_found",

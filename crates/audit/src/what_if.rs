@@ -98,7 +98,7 @@ pub fn what_if(
         let before_index = Some(filter.before_index.map_or(size, |before| before.min(size)));
         let wanted = decisions(Filter {
             before_index,
-            ..resolve(reader, keychain, filter)?
+            ..resolve(reader, home, filter)?
         });
         let everything = decisions(Filter {
             before_index,

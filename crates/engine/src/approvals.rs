@@ -281,7 +281,7 @@ fn read(
 ) -> Result<ApprovalRequest, Error> {
     let mut request: Option<ApprovalRequest> = None;
     for record in reader.approval_records(request_id)? {
-        let signed = keychain.read(&record)?;
+        let signed = keychain.public.body(&record)?;
         let next = match request {
             _ if signed.content.approval_id() != Some(request_id) => None,
             None => opened_by(signed, record.index),

@@ -131,11 +131,11 @@ impl OpenHome {
     /// Opens a home that has been used, so that a mistyped one is not made and found empty.
     ///
     /// # Errors
-    /// As [`OpenHome::open`], or there is no such home.
+    /// As [`OpenHome::for_audit`], or there is no such home.
     pub fn open_existing(env: &Env) -> Result<Self, Error> {
         let home = Home::in_use(env)?;
-        if home.is_used() {
-            return Self::from_env(env);
+        if home.is_used() || home.keyring().exists() {
+            return Self::for_audit(env);
         }
         if is_named(env) {
             check_unused(env, &home)?;

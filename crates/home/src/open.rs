@@ -2,16 +2,17 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use diagnostic::Error;
 use jiff::Timestamp;
-use ledger::{Ledger, Location, Reader, Writer};
+use ledger::{Ledger, Location, ReadKeys, Reader, Writer};
 
-use crate::keys::{self, Keychain};
+use crate::keys::{self, Keychain, PublicKeys};
 use crate::{Env, Home, database};
 
 /// One home, opened: its keys and its ledger. Share it between threads.
 pub struct OpenHome {
     home: Home,
     ledger: Ledger,
-    keychain: RwLock<Arc<Keychain>>,
+    /// `None` if it was opened for an audit and has no private keys.
+    keychain: Option<RwLock<Arc<Keychain>>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 
     notices: Box<dyn Fn(&Error) + Send + Sync>,
@@ -27,15 +28,39 @@ impl OpenHome {
             keys::set_up(&home, &location)?;
         }
         let keychain = Keychain::load(&home)?;
-        Ok(Self {
-            ledger: database::open(&home, &location, &keychain)?,
-            keychain: RwLock::new(keychain.into()),
+        let ledger = database::open(&home, &location, &keychain)?;
+        Ok(Self::new(home, ledger, Some(keychain)))
+    }
 
+    fn new(home: Home, ledger: Ledger, keychain: Option<Keychain>) -> Self {
+        Self {
             home,
+            ledger,
+            keychain: keychain.map(|keychain| RwLock::new(keychain.into())),
             clock: Box::new(crate::clock::now),
-
             notices: Box::new(|error| tracing::warn!(code = error.code(), "{error}")),
-        })
+        }
+    }
+
+    /// As [`OpenHome::from_env`], but a home that has its keyring opens without its private keys.
+    /// Only [`OpenHome::read_public`] then works.
+    ///
+    /// # Errors
+    /// As [`OpenHome::from_env`].
+    pub fn for_audit(env: &Env) -> Result<Self, Error> {
+        let home = Home::in_use(env)?;
+        if home.is_set_up() || !home.keyring().exists() || keys::draft(&home).exists() {
+            return Self::from_env(env);
+        }
+        let location = database::locate(env, &home)?;
+        let ledger = Ledger::open(location.clone())
+            .map_err(|error| database::explain(error, &home, &location))?;
+        Ok(Self::new(home, ledger, None))
+    }
+
+    /// Whether it was opened with its private keys.
+    pub fn has_private_keys(&self) -> bool {
+        self.keychain.is_some()
     }
 
     /// Opens the home that `env` names. Its ledger is the PostgreSQL database in
@@ -91,14 +116,15 @@ impl OpenHome {
     /// The current keys. Every call checks their files, so it sees another process's rotation.
     ///
     /// # Errors
-    /// The keys changed and cannot be read.
+    /// The private keys are missing, or they changed and cannot be read.
     pub fn keychain(&self) -> Result<Arc<Keychain>, Error> {
-        let held = Arc::clone(&self.keychain.read().unwrap_or_else(PoisonError::into_inner));
+        let slot = (self.keychain.as_ref()).ok_or_else(|| keys::missing(&self.home))?;
+        let held = Arc::clone(&slot.read().unwrap_or_else(PoisonError::into_inner));
         if !held.is_stale(&self.home) {
             return Ok(held);
         }
         let loaded = Arc::new(Keychain::load(&self.home)?);
-        let held = self.keychain.write();
+        let held = slot.write();
         *held.unwrap_or_else(PoisonError::into_inner) = Arc::clone(&loaded);
         Ok(loaded)
     }
@@ -114,6 +140,25 @@ impl OpenHome {
         let keychain = self.keychain()?;
         self.ledger
             .read(&keychain.ledger, |reader| work(reader, &keychain))
+    }
+
+    /// As [`OpenHome::read`], for work that needs only the public keys.
+    ///
+    /// # Errors
+    /// The ledger cannot be read, or `work` fails.
+    pub fn read_public<T>(
+        &self,
+        work: impl FnOnce(&mut Reader<'_>, &PublicKeys) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if self.has_private_keys() {
+            return self.read(|reader, keychain| work(reader, &keychain.public));
+        }
+        let public = PublicKeys::read(&self.home.keyring())?;
+        let keys = ReadKeys {
+            trusted_logs: &public.logs,
+            sealing: None,
+        };
+        self.ledger.read(keys, |reader| work(reader, &public))
     }
 
     /// Runs `work` in one transaction, and returns once that is durable.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ledger::{Record, Writer};
 use receipt::{Body, Content, Expected, Receipt, SignedBody};
 
-use crate::keys::Keychain;
+use crate::keys::{Keychain, PublicKeys};
 use crate::{OpenHome, clock};
 
 /// The tenant of every record in a ledger, as of a Crux daemon's model receipts.
@@ -84,17 +84,26 @@ fn unverified(record: &Record, code: &'static str) -> Error {
     .with_fix("run `crux-jev audit verify`")
 }
 
+/// The id with its PII and secrets masked, if it holds any.
+fn masked(id: &str) -> Option<String> {
+    let masked = detect::redact(id, detect::Kinds::PII.union(detect::Kinds::SECRETS));
+    (masked != id).then(|| masked.into())
+}
+
 impl OpenHome {
     /// An id as the log and approval requests spell it: masked, if it holds PII or a secret.
     ///
     /// # Errors
     /// The home's keys cannot be read.
     pub fn label(&self, id: &str) -> Result<String, Error> {
-        Ok(self.keychain()?.label(id))
+        match masked(id) {
+            Some(_) => Ok(self.keychain()?.label(id)),
+            None => Ok(id.into()),
+        }
     }
 }
 
-impl Keychain {
+impl PublicKeys {
     /// Checks both signatures of a stored record. Whatever decides something is read through this.
     ///
     /// # Errors
@@ -104,7 +113,7 @@ impl Keychain {
             .sealed
             .unverified()
             .map_err(|error| unverified(record, error.code()))?
-            .verify(&self.public.receipts, &Expected::default())
+            .verify(&self.receipts, &Expected::default())
             .map_err(|rejection| unverified(record, rejection.code()))
     }
 
@@ -112,18 +121,19 @@ impl Keychain {
     ///
     /// # Errors
     /// A signature does not hold, or a member is missing or of the wrong type.
-    pub fn read(&self, record: &Record) -> Result<Body, Error> {
+    pub fn body(&self, record: &Record) -> Result<Body, Error> {
         let body = self.verify(record)?.body();
         body.map_err(|error| unverified(record, error.code()))
     }
+}
 
+impl Keychain {
     /// An id as the log may hold it. One with PII or a secret in it is masked, and a keyed hash is
     /// added so that it still tells agents apart and can still be searched for.
     pub fn label(&self, id: &str) -> String {
-        let masked = detect::redact(id, detect::Kinds::PII.union(detect::Kinds::SECRETS));
-        if masked == id {
+        let Some(masked) = masked(id) else {
             return id.into();
-        }
+        };
         format!(
             "{masked}#{:.24}",
             self.keyed_hash("label", &[id.as_bytes()])

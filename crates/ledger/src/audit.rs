@@ -61,7 +61,9 @@ impl Reader<'_> {
             }
             return Err(Fault::RootMismatch.into());
         }
-        self.audit_facts(head.facts)?;
+        if self.keys.sealing.is_some() {
+            self.audit_facts(head.facts)?;
+        }
         // The rows were read from their tables, but limits and searches go through indexes. Those of
         // `records` take a lookup for each index of each row, so they go with the slow audit.
         if audit.signatures {

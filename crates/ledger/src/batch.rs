@@ -17,6 +17,7 @@ const MAX_MEMBERS: usize = 64;
 /// An exclusive transaction. It can do all that a [`Reader`] can, and sees its own writes.
 pub struct Writer<'a> {
     reader: Reader<'a>,
+    pub(crate) keys: &'a Keys,
     pub(crate) head: &'a mut Head,
     wrote: bool,
 }
@@ -107,10 +108,11 @@ impl Queue {
 
         let reader = Reader {
             db: batch.db.as_mut(),
-            keys,
+            keys: keys.into(),
         };
         let mut writer = Writer {
             reader,
+            keys,
             head: &mut batch.head,
             wrote: false,
         };

@@ -43,7 +43,7 @@ impl Reader<'_> {
         rest: &str,
         params: &[Cell<'_>],
     ) -> Result<Vec<(String, Vec<u8>)>, Error> {
-        let key = &self.keys.sealing;
+        let key = self.keys.sealing()?;
         let sql = format!(
             "SELECT kind, id, expires, ciphertext FROM credentials WHERE kind = ?1 AND expires > ?2 {rest}"
         );

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sealed::REQUEST_SLOT;
 use crate::sql::{Cell, Row};
-use crate::{Error, Fault, Keys, Reader, Writer};
+use crate::{Error, Fault, Reader, SealingKey, Writer};
 
 /// Facts about an entity with this prefix hold untrusted input. They are encrypted at rest, and
 /// are never context.
@@ -222,13 +222,13 @@ impl Reader<'_> {
 
     /// Checks that the facts are exactly the `expected` ones that were written.
     pub(crate) fn audit_facts(&mut self, expected: u64) -> Result<(), Error> {
-        let keys = self.keys;
+        let key = self.keys.sealing()?;
         let mut next = 0;
         self.db.each(
             &format!("SELECT mac, {COLUMNS} FROM facts ORDER BY seq"),
             &[],
             &mut |mut row| {
-                let intact = row.bytes().is_ok_and(|stored| stored == mac(keys, row.0));
+                let intact = row.bytes().is_ok_and(|stored| stored == mac(key, row.0));
                 if !intact || next >= expected || row.int()? != next.cast_signed() {
                     return Err(Fault::FactAltered { position: next }.into());
                 }
@@ -288,7 +288,7 @@ impl Writer<'_> {
             now.as_millisecond().into(),
             if encrypted { "" } else { new.value }.into(),
         ];
-        let mac = mac(self.keys, &cells);
+        let mac = mac(&self.keys.sealing, &cells);
         let sql = format!(
             "INSERT INTO facts ({COLUMNS}, mac) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
         );
@@ -301,7 +301,7 @@ impl Writer<'_> {
 }
 
 /// Authenticates a row, types included.
-fn mac(keys: &Keys, cells: &[Cell<'_>]) -> [u8; 32] {
+fn mac(key: &SealingKey, cells: &[Cell<'_>]) -> [u8; 32] {
     let mut bytes = Vec::new();
     for cell in cells {
         let (tag, number, data): (u8, u64, &[u8]) = match *cell {
@@ -315,5 +315,5 @@ fn mac(keys: &Keys, cells: &[Cell<'_>]) -> [u8; 32] {
         bytes.extend(number.to_be_bytes());
         bytes.extend(data);
     }
-    keys.sealing.mac("fact", &[&bytes])
+    key.mac("fact", &[&bytes])
 }

@@ -4,7 +4,7 @@ use receipt::Sealed;
 use tlog::{Checkpoint, Frontier};
 
 use crate::sql::{Cell, Connection};
-use crate::{Error, Fault, Keys};
+use crate::{Error, Fault, Keys, ReadKeys, SealingKey};
 
 pub(crate) struct Head {
     pub(crate) frontier: Frontier,
@@ -34,8 +34,11 @@ impl Head {
     }
 
     /// The head, once a trusted key is seen to vouch for it.
-    pub(crate) fn load(db: &mut dyn Connection, keys: &Keys) -> Result<Self, Error> {
-        Stored::read(db)?.verify(keys)
+    pub(crate) fn load<'k>(
+        db: &mut dyn Connection,
+        keys: impl Into<ReadKeys<'k>>,
+    ) -> Result<Self, Error> {
+        Stored::read(db)?.verify(keys.into())
     }
 
     /// Also checks the log's last row, so that no signature of ours ever covers an altered edge.
@@ -51,7 +54,7 @@ impl Head {
                 ..known
             });
         }
-        let mut head = stored.verify(keys)?;
+        let mut head = stored.verify(keys.into())?;
         let sql = "SELECT seq, stamp, body FROM records ORDER BY seq DESC LIMIT 1";
         let last = db.one(sql, &[], |mut row| {
             Ok((
@@ -110,7 +113,7 @@ impl Stored {
             frontier: frontier.to_bytes(),
             checkpoint: keys.log.sign_checkpoint(frontier.size(), &frontier.root()),
             facts,
-            facts_mac: facts_mac(frontier.size(), facts, keys).into(),
+            facts_mac: facts_mac(frontier.size(), facts, &keys.sealing).into(),
         }
     }
 
@@ -140,13 +143,14 @@ impl Stored {
         db.defer(sql, &cells)
     }
 
-    fn verify(self, keys: &Keys) -> Result<Head, Error> {
+    fn verify(self, keys: ReadKeys<'_>) -> Result<Head, Error> {
         let checkpoint =
-            Checkpoint::verify(&self.checkpoint, &keys.trusted_logs).map_err(Fault::Log)?;
+            Checkpoint::verify(&self.checkpoint, keys.trusted_logs).map_err(Fault::Log)?;
         let frontier =
             Frontier::from_bytes(self.size, &self.frontier).map_err(|_| Fault::HeadAltered)?;
         if (checkpoint.size(), checkpoint.root()) != (self.size, frontier.root())
-            || self.facts_mac != facts_mac(self.size, self.facts, keys)
+            || (keys.sealing)
+                .is_some_and(|key| self.facts_mac != facts_mac(self.size, self.facts, key))
         {
             return Err(Fault::HeadAltered.into());
         }
@@ -161,7 +165,6 @@ impl Stored {
 }
 
 /// Facts are not leaves. Tying their count to the log's size stops the newest from being dropped.
-fn facts_mac(size: u64, facts: u64, keys: &Keys) -> [u8; 32] {
-    keys.sealing
-        .mac("fact count", &[&size.to_be_bytes(), &facts.to_be_bytes()])
+fn facts_mac(size: u64, facts: u64, key: &SealingKey) -> [u8; 32] {
+    key.mac("fact count", &[&size.to_be_bytes(), &facts.to_be_bytes()])
 }

@@ -15,6 +15,34 @@ pub struct Keys {
     pub sealing: SealingKey,
 }
 
+/// The keys that a ledger is read with.
+#[derive(Clone, Copy)]
+pub struct ReadKeys<'a> {
+    /// Every key that has signed this log's checkpoints.
+    pub trusted_logs: &'a [tlog::Verifier],
+    /// Without it, the records can be read and audited, but nothing encrypted can be opened and the
+    /// facts go unchecked.
+    pub sealing: Option<&'a SealingKey>,
+}
+
+impl<'a> ReadKeys<'a> {
+    pub(crate) fn sealing(self) -> Result<&'a SealingKey, Error> {
+        self.sealing.ok_or(Error::Invalid {
+            field: "the sealing key",
+            problem: "is needed to read this",
+        })
+    }
+}
+
+impl<'a> From<&'a Keys> for ReadKeys<'a> {
+    fn from(keys: &'a Keys) -> Self {
+        Self {
+            trusted_logs: &keys.trusted_logs,
+            sealing: Some(&keys.sealing),
+        }
+    }
+}
+
 /// A secret for encryption and for keyed hashes, with a separate derived key for each purpose.
 pub struct SealingKey {
     cipher: XChaCha20Poly1305,

@@ -4,7 +4,7 @@ use crate::batch::Queue;
 use crate::head::Head;
 use crate::pool::Pool;
 use crate::sql::Connection;
-use crate::{Error, Keys, Location, Writer, schema};
+use crate::{Error, Keys, Location, ReadKeys, Writer, schema};
 
 /// A handle on one store, to be shared between threads.
 pub struct Ledger {
@@ -15,7 +15,7 @@ pub struct Ledger {
 /// One consistent snapshot of the store.
 pub struct Reader<'a> {
     pub(crate) db: &'a mut dyn Connection,
-    pub(crate) keys: &'a Keys,
+    pub(crate) keys: ReadKeys<'a>,
 }
 
 impl Ledger {
@@ -58,11 +58,12 @@ impl Ledger {
     ///
     /// # Errors
     /// Those of `work`, or the store cannot be read.
-    pub fn read<T, E: From<Error>>(
+    pub fn read<'k, T, E: From<Error>>(
         &self,
-        keys: &Keys,
+        keys: impl Into<ReadKeys<'k>>,
         work: impl FnOnce(&mut Reader<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        let keys = keys.into();
         self.snapshot(|db| work(&mut Reader { db, keys }))
     }
 

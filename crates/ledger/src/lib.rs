@@ -65,7 +65,7 @@ pub use error::Error;
 pub use facts::{Fact, Horizon, NewFact, STORED_REQUEST_PREFIX};
 pub use fault::Fault;
 pub use filter::{Filter, Order};
-pub use keys::{Keys, SealingKey};
+pub use keys::{Keys, ReadKeys, SealingKey};
 pub use ledger::{Ledger, Reader};
 pub use log::SignedHead;
 pub use pool::Location;

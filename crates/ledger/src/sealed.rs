@@ -39,7 +39,7 @@ impl Reader<'_> {
     }
 
     pub(crate) fn unseal(&mut self, slot: &str, owner: u64) -> Result<Option<Vec<u8>>, Error> {
-        let key = &self.keys.sealing;
+        let key = self.keys.sealing()?;
         let sql = "SELECT ciphertext FROM sealed WHERE slot = ?1 AND owner = ?2";
         self.db.one(sql, &[slot.into(), owner.into()], |mut row| {
             let plain = key.open(&format!("{slot}/{owner}"), row.bytes()?);

@@ -56,7 +56,7 @@ impl Ledger {
         let head = match target.version()? {
             0 => {
                 copy(&mut source, target.as_mut())?;
-                let db = target.as_mut();
+                let (db, keys) = (target.as_mut(), keys.into());
                 Reader { db, keys }.audit(audit)?
             }
             version => {
@@ -108,7 +108,10 @@ fn check_holds(
         return Err(Error::Occupied);
     }
     let ours = Checkpoint::verify(&ours.into_checkpoint(), &keys.trusted_logs)?;
-    let mut theirs = Reader { db: target, keys };
+    let mut theirs = Reader {
+        db: target,
+        keys: keys.into(),
+    };
     theirs
         .checkpoint()
         .and_then(|head| theirs.prove_growth(&ours, &head).map(|_| head))

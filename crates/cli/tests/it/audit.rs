@@ -64,6 +64,46 @@ fn the_trail_is_searched_by_each_filter() {
 }
 
 #[test]
+fn a_home_that_lost_its_private_keys_is_audited_and_gets_no_new_ones() {
+    let (sandbox, ids) = logged();
+    let audit = |args: &[&str]| sandbox.run(&[&["audit"], args].concat());
+    let readers: [&[&str]; 6] = [
+        &["list", "--agent", "bot"],
+        &["show", &ids[0]],
+        &["checkpoint"],
+        &["prove", &ids[0]],
+        &["export"],
+        &["export", "--format", "csv"],
+    ];
+    let outputs = || readers.map(|args| audit(args).exits(0).stdout);
+    let (before, whole) = (outputs(), audit(&["verify"]).json(0));
+    fs::remove_file(sandbox.home().join("keys.json")).unwrap();
+
+    assert_eq!(outputs(), before);
+    let partial = audit(&["verify", "--signatures"]).json(0);
+    assert_eq!(partial["root"], whole["root"]);
+    assert!(whole["facts"] == true && partial["facts"] == false);
+    for args in [
+        &["prove", &ids[0], "--cose"][..],
+        &["reproduce"],
+        &["erase", "--all"],
+    ] {
+        let refused = audit(args).exits(2);
+        assert!(refused.stderr.contains("keys_missing"), "{refused:?}");
+    }
+    sql(
+        &sandbox,
+        "UPDATE records SET outcome = 'block' WHERE seq = 3",
+    );
+    assert_eq!(audit(&["verify"]).json(4)["code"], "index_edited");
+    assert!(
+        ["keys.json", "keys.new"]
+            .iter()
+            .all(|it| !sandbox.home().join(it).exists())
+    );
+}
+
+#[test]
 fn plain_sql_gives_exit_4_and_names_the_fault() {
     let cases = [
         ("DELETE FROM policies", "policy_deleted"),
@@ -325,7 +365,7 @@ fn record_copy(sandbox: &Sandbox, id: &str, change: impl FnOnce(&mut receipt::Go
     let copied = home.write(|writer, keychain| {
         let original = writer.record(id)?.unwrap();
         let input = writer.attachment(original.index, Slot::Input)?.unwrap();
-        let mut decision = keychain.verify(&original)?.decision().unwrap();
+        let mut decision = keychain.public.verify(&original)?.decision().unwrap();
         change(&mut decision);
         let content = receipt::Content::GovernDecision(Box::new(decision));
         let id = home::record::append(writer, keychain, "bot", content, home.now())?;

@@ -73,6 +73,19 @@ fn version(home: &Home) -> [Option<FileVersion>; 2] {
     })
 }
 
+/// Where the keys are until the home is wholly set up.
+pub(crate) fn draft(home: &Home) -> std::path::PathBuf {
+    home.keys().with_extension("new")
+}
+
+pub(crate) fn missing(home: &Home) -> Error {
+    let message = format!(
+        "{} is missing, but this home has been used",
+        home.keys().display()
+    );
+    Error::invalid("keys_missing", message).with_fix(RESTORE)
+}
+
 /// Makes the keys and an empty ledger, unless another process gets there first.
 ///
 /// The keys take their final name last. Until then every step can be repeated, so a crash leaves
@@ -83,14 +96,10 @@ pub(crate) fn set_up(home: &Home, location: &Location) -> Result<(), Error> {
     if home.is_set_up() {
         return Ok(());
     }
-    let draft = home.keys().with_extension("new");
+    let draft = draft(home);
     if !draft.exists() {
         if home.ledger().exists() || home.keyring().exists() {
-            let message = format!(
-                "{} is missing, but this home has been used",
-                home.keys().display()
-            );
-            return Err(Error::invalid("keys_missing", message).with_fix(RESTORE));
+            return Err(missing(home));
         }
         Secrets::generate()?.write(&draft)?;
     }

@@ -80,7 +80,7 @@ impl CallerView<'_> {
         let report = self.home.read(|reader, keychain| {
             let stored = self.find(reader, receipt_id)?;
             let record = &whole(&stored)?;
-            let receipt = keychain.verify(&stored);
+            let receipt = keychain.public.verify(&stored);
             let valid = receipt.is_ok();
             let bound = receipt.as_ref().is_ok_and(|receipt| receipt.receipt_id() == receipt_id);
             if bound {

@@ -11,7 +11,10 @@ pub(super) fn run(context: &Context) -> Result<(), Error> {
     let checkpoint = with_progress("moving", |progress| {
         OpenHome::migrate(&context.env, progress)
     })?;
-    let verified = audit::Verified::whole(&checkpoint, false, None);
+    let verified = audit::Verified {
+        facts: true,
+        ..audit::Verified::whole(&checkpoint, false, None)
+    };
     output::note(format!(
         "The ledger is now in PostgreSQL. {} is closed, but still holds the kept inputs: delete it once the database is backed up.",
         Home::locate(&context.env)?.ledger().display()

@@ -79,7 +79,7 @@ impl Command {
 }
 
 fn open(context: &Context) -> Result<OpenHome, Error> {
-    OpenHome::from_env(&context.env).map_err(Error::in_audit)
+    OpenHome::for_audit(&context.env).map_err(Error::in_audit)
 }
 
 /// Runs `work` under a progress bar.

@@ -65,6 +65,11 @@ impl Verify {
                 })?
             } else {
                 let opened = OpenHome::open_existing(&context.env).map_err(Error::in_audit)?;
+                if !opened.has_private_keys() {
+                    crate::output::note(
+                        "This home has no keys.json, so its facts are not checked.",
+                    );
+                }
                 with_progress("verifying", |progress| {
                     audit::verify_log(&opened, earlier.as_deref(), self.signatures, progress)
                 })?
