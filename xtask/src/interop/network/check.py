@@ -62,7 +62,7 @@ def private_authority() -> ssl.SSLContext:
 
 def free_port() -> int:
     with socket.create_server((DIRECT, 0)) as listener:
-        return listener.getsockname()[1]
+        return int(listener.getsockname()[1])
 
 
 def start(stack: ExitStack, command: str, port: int) -> None:

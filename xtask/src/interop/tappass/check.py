@@ -108,9 +108,11 @@ def guards_langgraph() -> None:
             ran.append({"command": command, "file_path": file_path})
 
         handler = TapPassCallbackHandler(url=URL, api_key=AGENT, mode="enforce")
-        return StructuredTool.from_function(tool, name=name, description=name).invoke(arguments, {"callbacks": [handler]})
+        return StructuredTool.from_function(tool, name=name, description=name).invoke(
+            arguments, {"callbacks": [handler]}
+        )
 
-    def step(name: str, arguments: Any) -> str:
+    def step(name: str, arguments: Any) -> Any:
         return stopped(tappass.GovernanceBlocked, lambda: invoke(name, arguments)).blocking_step
 
     invoke("shell", {"command": "echo 'a' \"b\""})
