@@ -32,7 +32,7 @@ fn corpus() -> Vec<Behavior> {
     let read = |path: PathBuf| fs::read_to_string(path).unwrap();
     let cases = crate::shipped::cases().into_iter();
     let mut corpus: Vec<_> = cases
-        .map(|it| Behavior::from_value(it["behavior"].clone()).unwrap())
+        .map(|it| Behavior::from_value(it.get("behavior").unwrap().clone()).unwrap())
         .collect();
     // A `§` splits made-up secrets, to keep them away from scanners.
     let calls = read(repository("fixtures/verdicts/calls.txt")).replace('§', "");

@@ -8,7 +8,7 @@ fn sample(key: &str, form: &Value) -> Value {
         .and_then(|it| it.last())
         .unwrap_or(form);
     match (key, form["type"].as_str()) {
-        _ if let Some(words) = form["enum"].as_array() => words[0].clone(),
+        _ if let Some(words) = form["enum"].as_array() => words.first().unwrap().clone(),
         ("kind", _) => form["const"].clone(),
         ("window" | "expires_in", _) => json!("1h"),
         ("except", _) => json!("args.x"),

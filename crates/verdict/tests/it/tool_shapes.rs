@@ -9,7 +9,7 @@ use crate::support::*;
 pub(crate) fn calls(lines: &str) -> impl Iterator<Item = Behavior> {
     lines.trim().lines().map(|line| {
         let (tool, args) = line.trim().split_once(' ').unwrap();
-        call(tool, canon_hash::parse(args.as_bytes()).expect(line))
+        call(tool, canon_hash::parse(args.as_bytes()).unwrap())
     })
 }
 
