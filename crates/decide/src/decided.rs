@@ -4,7 +4,7 @@ use canon_hash::Value;
 use diagnostic::Error;
 use jev_client::Answers;
 use receipt::{OutputHash, PromptHash, RetrievalSetHash};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// Good answers that are on record. There is no other way to get one.
 #[derive(Debug, Clone)]
@@ -36,12 +36,16 @@ impl Decided {
 }
 
 /// All that is known of a call that Jev answered, whether or not it was recorded.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Report {
     /// The answers as received.
+    #[serde(serialize_with = "printable")]
+    #[cfg_attr(feature = "schema", schemars(with = "canon_hash::Map"))]
     pub answers: Value,
     /// The state that Jev was sent. It is never printed, and is stored only with `store_state`.
+    #[serde(skip)]
     pub state: Value,
     /// The model that answered.
     pub model_version: Option<String>,
@@ -54,10 +58,13 @@ pub struct Report {
     /// Set if the decision's fact, the last write, was written.
     pub fact_id: Option<String>,
     /// The digest of state and questions.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub prompt_hash: PromptHash,
     /// The digest of the context, if a store supplied it.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub retrieval_set_hash: Option<RetrievalSetHash>,
     /// The digest of model and answers, if they have one.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub output_hash: Option<OutputHash>,
     /// How many pieces of context Jev saw.
     pub context_items: usize,
@@ -74,40 +81,21 @@ pub struct Report {
 pub struct Summary {
     /// Whether the answers are on record. Act on them only if so.
     recorded: bool,
-    #[cfg_attr(feature = "schema", schemars(with = "canon_hash::Map"))]
-    answers: Option<Value>,
-    model_version: Option<String>,
-    request_id: Option<String>,
-    invocation_id: String,
-    receipt_id: Option<String>,
-    fact_id: Option<String>,
-    prompt_hash: String,
-    retrieval_set_hash: Option<String>,
-    output_hash: Option<String>,
-    context_items: usize,
-    context_truncated: bool,
-    store: &'static str,
+    #[serde(flatten)]
+    report: Report,
+}
+
+/// JSON has no NaN. This spells it as a string, so that the answers can still be printed.
+fn printable<S: Serializer>(answers: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+    let finite = canon_hash::parse(answers.to_string().as_bytes());
+    finite.ok().serialize(serializer)
 }
 
 impl Report {
     /// What is printed of it.
     pub fn summary(&self) -> Summary {
-        Summary {
-            recorded: self.fact_id.is_some(),
-            // JSON has no NaN: this spells it as a string, so that the answers can still be printed.
-            answers: canon_hash::parse(self.answers.to_string().as_bytes()).ok(),
-            model_version: self.model_version.clone(),
-            request_id: self.request_id.clone(),
-            invocation_id: self.invocation_id.clone(),
-            receipt_id: self.receipt_id.clone(),
-            fact_id: self.fact_id.clone(),
-            prompt_hash: self.prompt_hash.to_string(),
-            retrieval_set_hash: self.retrieval_set_hash.map(|hash| hash.to_string()),
-            output_hash: self.output_hash.map(|hash| hash.to_string()),
-            context_items: self.context_items,
-            context_truncated: self.context_truncated,
-            store: self.store,
-        }
+        let (recorded, report) = (self.fact_id.is_some(), self.clone());
+        Summary { recorded, report }
     }
 
     fn to_value(&self) -> Value {

@@ -1,7 +1,6 @@
 //! What signing and verifying share about Crux's observation record.
 
 use canon_hash::{Map, Value};
-use serde::{Serialize, Serializer};
 
 use crate::Error;
 
@@ -59,15 +58,8 @@ pub(crate) fn hash(record: &Map) -> Result<blake3::Hash, Error> {
         members.push((rank, name.as_str(), value));
     }
     members.sort_by_key(|(rank, ..)| *rank);
-    Ok(blake3::hash(&canon_hash::to_vec(&Ranked(members))?))
-}
-
-struct Ranked<'a>(Vec<(usize, &'a str, &'a Value)>);
-
-impl Serialize for Ranked<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(_, name, value)| (name, value)))
-    }
+    let ordered = Map::from_iter(members.into_iter().map(|(_, name, it)| (name, it.clone())));
+    Ok(blake3::hash(&canon_hash::to_vec(&ordered)?))
 }
 
 /// Reads lower-case hex only, so that signed bytes have one spelling.
