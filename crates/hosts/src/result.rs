@@ -6,6 +6,8 @@ use canon_hash::Value;
 
 /// The longest string that [`outline`] keeps. Names and ids are shorter.
 const MAX_OUTLINED_STRING_BYTES: usize = 1024;
+/// An outline is cut off here, so that one which is still large fails quickly.
+const MAX_OUTLINE_BYTES: usize = 1 << 20;
 
 /// Replaces each `\u` escape that is half of a surrogate pair with U+FFFD. JavaScript leaves such a
 /// half when it cuts a string short, and turns it into the same character when it writes UTF-8.
@@ -65,7 +67,7 @@ pub(crate) fn shrink(json: impl Iterator<Item = u8>, levels: usize) -> Vec<u8> {
             }
             _ => {}
         }
-        if emptied_at.is_none() && kept.len() < canon_hash::MAX_DOCUMENT_BYTES {
+        if emptied_at.is_none() && kept.len() < MAX_OUTLINE_BYTES {
             kept.extend(&token);
         }
         if matches!(byte, b'{' | b'[') {

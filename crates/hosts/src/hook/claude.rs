@@ -46,10 +46,6 @@ const MANAGED_SETTINGS: &str = match cfg!(target_os = "macos") {
 struct Claude;
 
 impl Protocol for Claude {
-    fn refuse(&self, event: &Event, reason: String) -> Reply {
-        event.deny(reason)
-    }
-
     /// Neither exit 2 nor `block` hides a result, so it is also replaced.
     fn withhold(&self, tool: &str, result: &Value, reason: String) -> Reply {
         let result = match is_mcp(tool) {

@@ -35,10 +35,6 @@ pub(super) static HOST: Host = Host {
 struct Codex;
 
 impl Protocol for Codex {
-    fn refuse(&self, event: &Event, reason: String) -> Reply {
-        event.deny(reason)
-    }
-
     fn withhold(&self, _: &str, _: &Value, reason: String) -> Reply {
         json!({"decision": "block", "reason": reason}).into()
     }

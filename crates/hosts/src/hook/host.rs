@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use canon_hash::Value;
+use canon_hash::{Value, json};
 use diagnostic::Error;
 use jsonc_parser::cst::CstInputValue;
 
@@ -84,8 +84,14 @@ pub(super) trait Protocol: Sync {
         None
     }
 
-    /// Stops a call or a prompt.
-    fn refuse(&self, event: &Event, reason: String) -> Reply;
+    /// Stops a call or a prompt. The default is the form that Claude Code and Codex share.
+    fn refuse(&self, event: &Event, reason: String) -> Reply {
+        let json = match event.moment {
+            Moment::Prompt => json!({"decision": "block", "reason": &reason}),
+            _ => event.permission("deny", &reason),
+        };
+        Reply::exit_2(Some(json), reason)
+    }
 
     /// Keeps `tool`'s result from the model.
     fn withhold(&self, tool: &str, result: &Value, reason: String) -> Reply;

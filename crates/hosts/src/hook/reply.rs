@@ -24,7 +24,9 @@ pub struct Reply {
 impl Reply {
     /// The answer when there is no Decision on the event in `stdin`, which may be unreadable.
     pub fn failure(host: &'static Host, stdin: &[u8], error: &Error) -> Self {
-        let mut event = outline(stdin, 8);
+        // An object with too many members fits only in a shallower outline.
+        let mut outlines = [8, 2, 1].into_iter().map(|levels| outline(stdin, levels));
+        let mut event = outlines.find(|it| !it.is_null()).unwrap_or_default();
         let Some((host, _, Moment::After)) = host.identify(&event) else {
             return Self::exit_2(None, refusal::failure(error));
         };
@@ -123,15 +125,6 @@ impl Event {
             "permissionDecision": decision,
             "permissionDecisionReason": reason
         }})
-    }
-
-    /// The refusal of a call or a prompt, which Claude Code and Codex spell alike.
-    pub(super) fn deny(&self, reason: String) -> Reply {
-        let json = match self.moment {
-            Moment::Prompt => json!({"decision": "block", "reason": &reason}),
-            _ => self.permission("deny", &reason),
-        };
-        Reply::exit_2(Some(json), reason)
     }
 }
 

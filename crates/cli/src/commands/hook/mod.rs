@@ -69,17 +69,19 @@ impl Args {
     }
 
     fn answer(&self, host: &'static Host, env: &Env) -> Exit {
-        let refuse = move |error: &Error| {
-            let stdin = STDIN.get().map_or(&[][..], Vec::as_slice);
-            send(Reply::failure(host, stdin, error))
+        let failure = move |error: &Error| {
+            Reply::failure(host, STDIN.get().map_or(&[], Vec::as_slice), error)
         };
         let limit = Duration::from_secs(self.timeout);
-        let reply = watchdog::start(limit, refuse).and_then(|watchdog| {
-            let reply = self.judge(host, &impatient(env, limit));
-            watchdog.claim();
-            reply
-        });
-        reply.map_or_else(|error| refuse(&error), send)
+        let watchdog = match watchdog::start(limit, move |error| send(failure(error))) {
+            Ok(watchdog) => watchdog,
+            Err(error) => return send(failure(&error)),
+        };
+        // After the claim, a time-out can only exit 2, which hides no result. So the reply comes first.
+        let reply = self.judge(host, &impatient(env, limit));
+        let reply = reply.unwrap_or_else(|error| failure(&error));
+        watchdog.claim();
+        send(reply)
     }
 
     fn judge(&self, host: &'static Host, env: &Env) -> Result<Reply, Error> {

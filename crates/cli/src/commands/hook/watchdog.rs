@@ -41,7 +41,7 @@ pub(super) fn start(
     let watch = move || {
         thread::sleep(limit);
         let message = format!("there was no answer within {} s", limit.as_secs());
-        let fix = "check that the host closes stdin, and run `crux-jev doctor`";
+        let fix = "run `crux-jev doctor`, or give the hook a longer --timeout";
         end(Error::unavailable("timed_out", message).with_fix(fix))
     };
     match thread::Builder::new().spawn(watch) {

@@ -207,3 +207,17 @@ fn a_result_that_cannot_be_judged_is_withheld_in_its_own_shape() {
         );
     }
 }
+
+#[test]
+fn a_result_whose_object_is_past_the_limits_is_withheld() {
+    let members = (0..canon_hash::MAX_VALUES).map(|index| format!(r#""{index}":0,"#));
+    let digits = "9".repeat(canon_hash::MAX_INTEGER_DIGITS + 1);
+    for members in [members.collect(), format!(r#""n":{digits},"#)] {
+        let event = after("claude", "mcp__db__query", json!({"rows": {"ssn": SSN}})).to_string();
+        let event = event.replace(r#""ssn""#, &format!(r#"{members}"ssn""#));
+        let args = ["hook", "claude", "--timeout", "25"];
+        let reply = governed(ALLOW_ALL).pipe(event, &args).json(0);
+        let shown = reply["hookSpecificOutput"]["updatedToolOutput"].to_string();
+        assert!(shown.contains("withheld") && !shown.contains(SSN));
+    }
+}
