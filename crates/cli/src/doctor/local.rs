@@ -11,33 +11,26 @@ use home::{Env, Home, OpenHome, database};
 use super::Check;
 
 pub(super) fn home(env: &Env, uses_daemon: bool) -> Check {
-    let home = Home::locate(env);
-    let used = home.as_ref().is_ok_and(Home::is_used);
-    if uses_daemon && !used {
+    if uses_daemon && !Home::locate(env).is_ok_and(|home| home.is_used()) {
         return Check::skip("home", "not in use: decisions go to the daemon");
     }
-    let examine = |home: Home| {
-        if used {
-            let engine = OpenHome::from_env(env)?;
-            decide::LedgerStore::new(&engine, "doctor").check_writable()?;
-            return Ok(format!(
-                "the ledger in {} opens",
-                engine.ledger().location()
-            ));
-        }
-        database::check_unused(env, &home)?;
-        let folder = home
-            .path()
-            .ancestors()
-            .find(|folder| folder.exists())
-            .unwrap_or(home.path());
-        tempfile::tempfile_in(folder).map_err(|error| Error::cannot_write(folder, error))?;
-        Ok(format!(
-            "{} will be made on first use",
-            home.path().display()
-        ))
-    };
-    Check::of("home", home.and_then(examine))
+    Check::of("home", check_home(env))
+}
+
+/// Checks that a Decision could be recorded in the home, and describes it.
+pub(crate) fn check_home(env: &Env) -> Result<String, Error> {
+    let home = Home::locate(env)?;
+    if home.is_used() {
+        let opened = OpenHome::from_env(env)?;
+        decide::LedgerStore::new(&opened, "doctor").check_writable()?;
+        let location = opened.ledger().location();
+        return Ok(format!("the ledger in {location} opens"));
+    }
+    database::check_unused(env, &home)?;
+    let path = home.path();
+    let folder = path.ancestors().find(|it| it.exists()).unwrap_or(path);
+    tempfile::tempfile_in(folder).map_err(|error| Error::cannot_write(folder, error))?;
+    Ok(format!("{} will be made on first use", path.display()))
 }
 
 pub(super) fn key_permissions(env: &Env) -> Check {

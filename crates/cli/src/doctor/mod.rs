@@ -1,6 +1,4 @@
 //! Checks a set-up without calling a model or writing anything, and names the fix for each fault.
-//!
-//! A front end appends its own [`Check`]s to those of [`examine`].
 
 mod daemon;
 mod local;
@@ -14,11 +12,17 @@ use gate::{Gate, RemoteGate};
 use home::Env;
 use serde::Serialize;
 
+pub(crate) use self::local::check_home;
+
 /// Runs every check. `policy` is a policy file that was named on the command line.
 pub(crate) fn examine(env: &Env, policy: Option<&Path>) -> Vec<Check> {
     let daemon = DaemonSettings::find(env);
     let uses_daemon = !matches!(daemon, Ok(None));
-    let mut checks = match GateOptions::default().server(env).transpose() {
+    let options = GateOptions {
+        policy: policy.map(Into::into),
+        ..GateOptions::default()
+    };
+    let mut checks = match options.server(env).transpose() {
         // The home and the policy that count are then the server's.
         Some(server) => vec![
             Check::of("server", server.and_then(answers)),
@@ -50,7 +54,6 @@ fn answers(server: RemoteGate) -> Result<String, Error> {
 
 /// One finding.
 #[derive(Debug, Clone, Serialize)]
-
 pub(crate) struct Check {
     /// What was checked, such as `keyring`.
     pub(crate) name: String,

@@ -51,7 +51,7 @@ pub struct Installation<'a> {
     pub path: &'a Path,
     /// Whether the file is a project's, not the user's own.
     pub is_project: bool,
-    /// Whether the file starts with one.
+    /// Whether the file starts with a byte order mark.
     pub has_byte_order_mark: bool,
     /// The handlers that run `crux-jev hook`.
     pub handlers: &'a [Handler],
@@ -199,14 +199,20 @@ impl Installation<'_> {
                 let matcher = it.matcher.as_str().unwrap_or_default();
                 it.event == *event && ["", "*", ".*"].contains(&matcher) && it.json["if"].is_null()
             };
-            if *moment == Moment::Before && !self.handlers.iter().any(sees_all) {
-                let cause = format!("crux-jev is not always asked before a tool runs ({event})");
+            if !self.handlers.iter().any(sees_all) {
+                let when = match moment {
+                    Moment::Before => "before a tool runs",
+                    Moment::After => "about a tool's result",
+                    Moment::Prompt => "about a prompt",
+                };
+                let cause = format!("crux-jev is not always asked {when} ({event})");
                 return Err(Error::invalid("hook_broken", cause));
             }
         }
         let protocol = self.host.protocol;
-        let fails_open =
-            |it: &&Handler| it.json["async"] == true || !protocol.fails_closed(&it.json);
+        let fails_open = |it: &&Handler| {
+            it.json["async"] == true || hides_failure(&it.json) || !protocol.fails_closed(&it.json)
+        };
         if let Some(handler) = self.handlers.iter().find(fails_open) {
             let cause = format!("the {} hook does not fail closed", handler.event);
             return Err(Error::invalid("hook_broken", cause));
@@ -223,6 +229,14 @@ pub(super) fn not_run(cause: impl ToString, fix: &str) -> Error {
 pub(super) fn turned_off(setting: &str, file: &Path) -> Error {
     let cause = format!("`{setting}` in {} turns the hook off", file.display());
     not_run(cause, "remove that setting")
+}
+
+/// Whether the command goes on after a failure with anything but a refusal, as `|| true` does.
+fn hides_failure(handler: &Value) -> bool {
+    let words = handler["command"].as_str().and_then(shlex::split);
+    let words = words.into_iter().flatten();
+    let rest: Vec<_> = words.skip_while(|word| word != "||").collect();
+    !(rest.is_empty() || rest == ["||", "exit", "2"] || shlex::split(OR_REFUSE) == Some(rest))
 }
 
 pub(super) fn ends_in_refusal(handler: &Value) -> bool {

@@ -28,11 +28,11 @@ pub(crate) fn checks(env: &Env) -> Vec<Check> {
         let [own, project] = [false, true].map(|it| SettingsFile::locate(host, it, env).ok());
         let project = project.filter(|path| own.as_ref() != Some(path));
         for (path, is_project) in [(own, false), (project, true)] {
-            let Some(file) = path.and_then(|path| SettingsFile::read(host, path).ok()) else {
-                continue;
-            };
-            let ready = format!("{} fails closed", file.path.display());
-            checks.push(match examine(&file, is_project, env) {
+            let Some(path) = path else { continue };
+            let ready = format!("{} fails closed", path.display());
+            let file = SettingsFile::read(host, path.clone());
+            checks.push(match file.and_then(|it| examine(&it, is_project, env)) {
+                Err(error) if error.code() == "bad_settings" && !may_name_us(&path) => continue,
                 Ok(None) => continue,
                 Ok(Some(gaps)) if gaps.is_empty() => Check::of(name, Ok(ready)),
                 Ok(Some(gaps)) => {
@@ -49,17 +49,21 @@ pub(crate) fn checks(env: &Env) -> Vec<Check> {
     checks
 }
 
+/// Whether a settings file that cannot be used may hold our hook. It may be in UTF-16.
+fn may_name_us(path: &Path) -> bool {
+    match std::fs::read(path) {
+        Ok(bytes) => (String::from_utf8_lossy(&bytes).replace('\0', "")).contains("crux-jev"),
+        Err(error) => error.kind() == std::io::ErrorKind::PermissionDenied,
+    }
+}
+
 /// What a working hook leaves unguarded. `None` if the file has no hook of ours.
 fn examine(file: &SettingsFile, is_project: bool, env: &Env) -> Result<Option<Vec<Gap>>, Error> {
     let scope = if is_project { " --project" } else { "" };
     let reinstall = format!("run `crux-jev hook install {}{scope}`", file.host.name);
     let in_file = |error: Error| error.at(file.path.display());
     let broken = |cause: String, fix| in_file(Error::invalid("hook_broken", cause).with_fix(fix));
-    let mentions_us = file.text.iter().any(|text| text.contains("crux-jev"));
-    let mut handlers = match file.parse() {
-        Err(_) if !mentions_us => return Ok(None),
-        parsed => parsed?.handlers(),
-    };
+    let mut handlers = file.parse()?.handlers();
     handlers.retain(|handler| handler.is_ours || handler.moment == Moment::Before);
     let mut programs = handlers.iter().map(|it| missing_program(it, file, env));
     if let Some(program) = programs.find_map(|program| program) {
@@ -119,6 +123,10 @@ fn check_gate(
     let env = options.apply(env);
     if env.text("CRUX_JEV_URL").is_none() {
         let (policy, agent) = (LoadedPolicy::require(&env)?, args.gate.agent.as_deref());
+        // A stranger's home is not opened.
+        if !is_project {
+            crate::doctor::check_home(&env)?;
+        }
         return gaps::find(&policy, &env, host, agent, installed);
     }
     let mut gate = options.open(&env, |_| {})?;

@@ -89,6 +89,11 @@ fn doctor_names_what_would_let_calls_run() {
         (0, "--home", "--house", "arguments"),
         (0, "PreSkillShellCommand", "Stop", "before a tool"),
         (0, "\"timeout", "\"async\": true, \"timeout", "fail closed"),
+        (0, "PostToolUse", "Stop", "a tool's result"),
+        (0, "UserPromptSubmit", "Stop", "a prompt"),
+        (0, "policy.toml", "policy.toml || true", "fail closed"),
+        (2, "policy.toml", "policy.toml || exit 0", "fail closed"),
+        (3, "policy.toml", "policy.toml || true", "fail closed"),
         (1, OR_REFUSE, "exit 2", "fail closed"),
         (1, "\"block\"", "\"continue\"", "fail closed"),
         (3, OR_REFUSE, "exit 2", "fail closed"),
@@ -104,6 +109,29 @@ fn doctor_names_what_would_let_calls_run() {
         let failed = checks.find(|check| check["status"] == "fail").unwrap();
         let detail = failed["detail"].as_str().unwrap();
         assert!(detail.contains(named) && detail.contains(file), "{detail}");
+    }
+}
+
+#[test]
+fn the_ledger_that_the_hook_names_must_open() {
+    let sandbox = Sandbox::new();
+    let install = ["hook", "install", "claude", "--home", "other"];
+    sandbox.run(&install).exits(0);
+    assert!(finding(&sandbox, "claude").starts_with("ok"));
+    sandbox.save("other/ledger.db", "not a database");
+    let finding = finding(&sandbox, "claude");
+    assert!(finding.starts_with("fail") && finding.contains("ledger.db"));
+}
+
+#[test]
+fn settings_saved_as_utf16_fail_only_if_they_hold_the_hook() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["hook", "install", "claude"]).exits(0);
+    for (settings, code) in [(text(&sandbox, CLAUDE), 2), ("{}".into(), 0)] {
+        let units = [0xfeff].into_iter().chain(settings.encode_utf16());
+        sandbox.save(CLAUDE, units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+        let report = sandbox.run(&["doctor"]).exits(code).stdout;
+        assert_eq!(report.contains("UTF-8"), code == 2, "{report}");
     }
 }
 

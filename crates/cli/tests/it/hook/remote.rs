@@ -62,6 +62,7 @@ fn a_server_that_gives_no_decision_is_a_refusal_and_never_a_fall_back() {
         (Response::close(), "server_unreachable"),
         (redirect, "redirects are not followed"),
         (Response::json(401, r#"{"error": "tok_1"}"#), "401"),
+        (Response::json(429, "{}"), "try again"),
         (Response::html(200), "bad_server_reply"),
         (
             Response::json(200, r#"{"outcome": "allow"}"#),
@@ -93,6 +94,8 @@ fn settings_that_leave_doubt_are_refused_and_a_pinned_home_leaves_none() {
         hook(&client, &["--policy", "home/policy.toml"]),
         "policy_with_url",
     );
+    let report = client.run(&["doctor", "--policy", "home/policy.toml"]);
+    assert!(report.exits(2).stdout.contains("the server's own policy"));
     assert_fails(hook(&client, &["--url", "localhost"]), "bad_server_url");
     hook(&client, &["--home", "home"]).exits(0);
     client.set("CRUX_JEV_URL", "");
