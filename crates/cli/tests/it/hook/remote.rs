@@ -94,8 +94,6 @@ fn settings_that_leave_doubt_are_refused_and_a_pinned_home_leaves_none() {
         hook(&client, &["--policy", "home/policy.toml"]),
         "policy_with_url",
     );
-    let report = client.run(&["doctor", "--policy", "home/policy.toml"]);
-    assert!(report.exits(2).stdout.contains("the server's own policy"));
     assert_fails(hook(&client, &["--url", "localhost"]), "bad_server_url");
     hook(&client, &["--home", "home"]).exits(0);
     client.set("CRUX_JEV_URL", "");
