@@ -1,22 +1,28 @@
-//! Values whose label is many lines away: in a table's heading, or above a block of YAML.
+//! Values whose label is many lines away: in a table's heading, in the columns of an `INSERT`, or
+//! above a block of YAML.
 //!
 //! The other detectors look a few words back. These read the text line by line and remember the
 //! label, so a stream can use them without keeping the lines in between.
 
+mod insert;
 mod table;
 mod yaml;
 
 use std::ops::Range;
 
-use crate::text::{Text, is_digit};
-use crate::{Kind, Kinds, Span, scan, secret};
+use crate::text::{Text, is_digit, words};
+use crate::{Kind, Kinds, Span, cue, person, scan, secret};
+use insert::Inserts;
 use table::Tables;
 use yaml::Yaml;
+
+pub(crate) use insert::opens_insert;
 
 /// What the lines read so far say about the next.
 #[derive(Clone, Default)]
 pub(crate) struct Layout {
     tables: Tables,
+    inserts: Inserts,
     yaml: Yaml,
     is_numbered: bool,
 }
@@ -52,20 +58,24 @@ impl Layout {
         let is_last = !line.ends_with('\n');
         let mut line = Line {
             offset: offset + line.len() - text.len(),
-            text: text.trim_end_matches(['\r', '\n']),
+            text: &text[..Text(text)
+                .skip_back(text.len(), text.len(), |byte| matches!(byte, b'\r' | b'\n'))],
             kinds,
             spans,
         };
         self.tables.read(&mut line, is_last);
+        self.inserts.read(&mut line);
         self.yaml.read(&mut line);
-        if let Some(password) = secret::in_pgpass(line.text) {
+        if kinds.contains(Kind::Secret)
+            && let Some(password) = secret::in_pgpass(line.text)
+        {
             line.report(Kind::Secret, password);
         }
     }
 
     /// Whether the next line may hold a value that only the layout reveals.
     pub(crate) fn is_open(&self) -> bool {
-        self.tables.is_open() || self.yaml.is_open()
+        self.tables.is_open() || self.inserts.is_open() || self.yaml.is_open()
     }
 }
 
@@ -73,8 +83,7 @@ impl Layout {
 fn after_line_number(line: &str) -> Option<&str> {
     let digits = Text(line).skip_up_to(0, 8, |byte| byte == b' ');
     let end = Text(line).skip_up_to(digits, 8, is_digit);
-    let rest = line[end..].strip_prefix(['\t', '→']);
-    rest.filter(|_| end > digits)
+    (end > digits).then(|| line[end..].strip_prefix(['\t', '→']))?
 }
 
 impl Line<'_> {
@@ -98,6 +107,18 @@ impl Line<'_> {
         }
         whole
     }
+}
+
+/// Whether a heading says that its column holds one of `kinds`.
+fn is_telling(heading: &str, kinds: Kinds) -> bool {
+    !heading.is_empty()
+        && !heading.contains(": ")
+        && words(heading.as_bytes()).nth(6).is_none()
+        && (cue::names_a_number(heading)
+            || (kinds.contains(Kind::Secret) && secret::is_named(heading))
+            || (kinds.intersects(Kinds::BY_FIELD) && person::is_named(heading)))
+ // In "phone 2025550143" the label has its value already.
+ && scan::nearby("", heading, kinds).is_empty()
 }
 
 /// `range` without the `padding` characters at its ends.

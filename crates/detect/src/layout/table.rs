@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Line, trimmed};
+use super::{Line, is_telling, trimmed};
 use crate::text::{Text, is_alnum, is_one_of, words};
-use crate::{Kind, Kinds, cue, person, secret};
+use crate::{Kind, Kinds, cue};
 
 /// The longest heading of a column that is not in quotes.
 const MAX_HEADING: usize = 64;
@@ -66,8 +66,13 @@ impl Tables {
             if is_last {
                 return;
             }
-            self.current = Table::under(line.text, line.kinds)
-                .filter(|table| !table.continues(&self.previous, line.text));
+            self.current = Table::under(line.text, line.kinds).and_then(|table| {
+                if table.continues(&self.previous, line.text) {
+                    table.only_numbers()
+                } else {
+                    Some(table)
+                }
+            });
         }
         self.previous.clear();
         self.previous.push_str(line.text);
@@ -128,7 +133,6 @@ impl Table {
     }
 
     /// Whether the supposed heading is only one more row after `previous`, as in a list of settings.
-    /// A column of numbers is searched even so, because nothing else in it would be masked.
     fn continues(&self, previous: &str, heading: &str) -> bool {
         let cells = || self.delimiter.cells(previous, false);
         !self.needs_rule
@@ -136,11 +140,15 @@ impl Table {
             && !previous.ends_with(':')
             && cells().count() == self.columns.len()
             && cells().filter(|cell| !cell.range.is_empty()).count() > 1
-            && !self
-                .columns
-                .iter()
-                .flatten()
-                .any(|heading| cue::names_a_number(heading))
+    }
+
+    /// The table with its columns of numbers alone. They are safe to search under a doubtful
+    /// heading, because nothing but a number is masked in them.
+    fn only_numbers(mut self) -> Option<Self> {
+        for column in &mut self.columns {
+            column.take_if(|heading| !cue::names_a_number(heading));
+        }
+        self.columns.iter().any(Option::is_some).then_some(self)
     }
 
     /// Whether `line` ends this table, and may be the heading of another.
@@ -229,16 +237,6 @@ fn is_heading(cell: &str, is_list: bool) -> bool {
             || has(|byte| byte == b'(') != has(|byte| byte == b')')
     };
     !(cell.len() > MAX_HEADING || (is_list && is_prose()) || is_code())
-}
-
-/// Whether a heading says that its column holds one of `kinds`.
-fn is_telling(heading: &str, kinds: Kinds) -> bool {
-    !heading.is_empty()
-        && !heading.contains(": ")
-        && words(heading.as_bytes()).nth(6).is_none()
-        && (cue::names_a_number(heading)
-            || (kinds.contains(Kind::Secret) && secret::is_named(heading))
-            || (kinds.intersects(Kinds::BY_FIELD) && person::is_named(heading)))
 }
 
 impl Delimiter {

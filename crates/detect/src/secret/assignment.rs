@@ -88,7 +88,7 @@ pub(super) fn after(text: Text<'_>, name: Range<usize>) -> Option<Range<usize>> 
 }
 
 /// The end of a plain YAML scalar, which may have spaces in it.
-fn phrase_end(text: Text<'_>, start: usize) -> usize {
+pub(super) fn phrase_end(text: Text<'_>, start: usize) -> usize {
     let end = text.skip_up_to(start, MAX_PHRASE, |byte| {
         byte >= b' ' && !is_quote(byte) && !matches!(byte, b'#' | b'\\')
     });
@@ -117,12 +117,16 @@ pub(super) fn fits(sort: Sort, value: &[u8]) -> bool {
     let has_shape = match sort {
         Sort::Password => value.len() >= 3 && !is_sentence(value),
         Sort::Authorization | Sort::Credential | Sort::Abbreviation => {
-            value.len() >= 6 && is_one_word() && (value::is_random(value) || is_striking(value))
+            let is_long_number = value.len() >= 16 && value.iter().all(u8::is_ascii_digit);
+            value.len() >= 6
+                && is_one_word()
+                && (value::is_random(value) || is_striking(value) || is_long_number)
         }
         Sort::Token => {
             value.len() >= 12
                 && is_key_like()
                 && (value.iter().all(u8::is_ascii_hexdigit)
+                    || (value.len() >= 24 && !value.contains(&b'_'))
                     || !value
                         .iter()
                         .all(|&byte| byte.is_ascii_lowercase() || byte == b'_'))

@@ -16,7 +16,7 @@ pub(super) fn password(text: Text<'_>, name: Range<usize>) -> Option<Range<usize
         // With a space after `-p`, MySQL prompts and takes the word for a database.
         b"mysql" | b"mysqldump" | b"mysqladmin" | b"mariadb" => &[" -p"],
         b"sshpass" => &[" -p ", " -p"],
-        b"login" => &[" -p "],
+        b"login" | b"psexec" | b"PsExec" | b"PsExec.exe" | b"psexec.exe" => &[" -p "],
         b"mongo" | b"mongosh" | b"mongodump" | b"mongorestore" => &[" -p "],
         b"-passin" | b"-passout" => &[" pass:"],
         b"sqlcmd" => &[" -P "],

@@ -225,7 +225,7 @@ fn paired_value(text: Text<'_>, from: usize) -> Option<(Link, usize)> {
 }
 
 /// The value after `value:`, `value=` or `<value>`, if one of them is at `at`.
-fn value_key(text: Text<'_>, at: usize) -> Option<(Link, usize)> {
+pub(super) fn value_key(text: Text<'_>, at: usize) -> Option<(Link, usize)> {
     let end = text.skip_up_to(at, 16, is_alnum);
     let word = text.slice(at..end);
     if text.back(at, 1) == b'<' && text.at(end) == b'>' && is_one_of(word, "value string") {

@@ -4,6 +4,7 @@ mod anchor;
 mod assignment;
 mod command;
 mod cookie;
+mod labelled;
 mod link;
 mod message;
 mod name;
@@ -26,7 +27,7 @@ use anchor::Anchors;
 use name::Sort;
 
 pub(crate) use cookie::MAX_COOKIES;
-pub(crate) use position::in_pgpass;
+pub(crate) use position::{NAME_REACH, in_pgpass};
 pub(crate) use value::{MAX_PHRASE, Value};
 
 /// The beginnings of the words after which a secret may follow.
@@ -35,22 +36,29 @@ const STEMS: &[&str] = &[
     "pass", "pwd", "psw", "_pw", "pw:", "pw=", "pw ", "pw\"", "pw'", "pw>", "pw*", "pw\\",
     "contrase", "senha", "kennwort", "пароль", "Пароль", "密码", "パスワード", "비밀번호", "비번", "패스워드", "암호", "pin:",
     "secret", "token", "key", "auth", "cred", "bearer", "basic ", "cookie", "sessid", "sessionid",
-    "_pat", "_api", "-api", "license", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
-    "curl", "mysql", "mariadb", "mongo", "sqlcmd", "ldap", "login", "redis-cli", "securestring",
+    "-lines:", "jwt", "hmac", "_pat", "_api", "-api", "license", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
+    "curl", "mysql", "mariadb", "mongo", "sqlcmd", "psexec", "ldap", "login", "redis-cli", "securestring",
 ];
 
 static STEM_ANCHORS: Anchors = Anchors::of(STEMS);
 
-/// For each byte, in either case, a bit for every stem that starts with it.
+/// For each of the first four positions and each byte, in either case, a bit for every stem that
+/// allows the byte there.
 #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
-static STEMS_BY_BYTE: [u64; 256] = {
-    let mut stems = [0; 256];
-    let mut index = 0;
-    while index < STEMS.len() {
-        let first = STEMS[index].as_bytes()[0];
-        stems[first as usize] |= 1 << index;
-        stems[first.to_ascii_uppercase() as usize] |= 1 << index;
-        index += 1;
+static STEMS_BY_BYTE: [[u64; 256]; 4] = {
+    let mut stems = [[0; 256]; 4];
+    let mut cell = 0;
+    while cell < 4 * 256 {
+        let (position, byte) = (cell / 256, cell % 256);
+        let mut index = 0;
+        while index < STEMS.len() {
+            let stem = STEMS[index].as_bytes();
+            if position >= stem.len() || stem[position].eq_ignore_ascii_case(&(byte as u8)) {
+                stems[position][byte] |= 1 << index;
+            }
+            index += 1;
+        }
+        cell += 1;
     }
     stems
 };
@@ -79,7 +87,8 @@ pub(crate) fn find(scan: &mut Scan<'_>) {
         {
             cookies_end = cookie::find(scan, list);
         }
-        let secret = assignment::after(text, name.clone());
+        let secret =
+            private_key::putty(text, name.start).or_else(|| assignment::after(text, name.clone()));
         from = secret
             .as_ref()
             .map_or(name.end, |secret| secret.end)
@@ -135,7 +144,10 @@ pub(crate) fn is_stand_in(value: &str) -> bool {
 pub(crate) fn next_stem(text: Text<'_>, mut from: usize) -> Option<usize> {
     loop {
         let at = STEM_ANCHORS.next(text, from)?;
-        let mut candidates = *STEMS_BY_BYTE.get(usize::from(text.at(at)))?;
+        let mut candidates = u64::MAX;
+        for (position, stems) in STEMS_BY_BYTE.iter().enumerate() {
+            candidates &= stems.get(usize::from(text.at(at + position)))?;
+        }
         while let Some(stem) = STEMS.get(candidates.trailing_zeros() as usize) {
             if text.has(at, stem) {
                 return Some(at);

@@ -8,7 +8,7 @@ const MAX_NAME: usize = 64;
 /// "Password" in other scripts.
 const FOREIGN: &str = "пароль Пароль 密码 パスワード 비밀번호 비번 패스워드 암호";
 /// The words before "key" that make it a credential.
-const ISSUED_KEYS: &str = "api secret access private signing encryption master account auth authentication license activation subscription app";
+const ISSUED_KEYS: &str = "api secret access private signing encryption master account auth authentication license activation subscription app unseal";
 /// The words before "key" that make it a key of a table, a cache or a store, or a public one.
 const HARMLESS_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object host site \
     verifying socket row range hash dedup dedupe unique lookup index routing storage file image blob s bucket issue \
@@ -45,6 +45,7 @@ pub(super) fn around(text: Text<'_>, at: usize) -> Range<usize> {
         let word = FOREIGN.split(' ').find(|word| text.has(at, word));
         return at..at + word.map_or(0, str::len);
     }
+    // The last two are the bytes of the ñ in "contraseña".
     let is_part = |byte: u8| is_alnum(byte) || matches!(byte, b'_' | b'-' | b'.' | 0xc3 | 0xb1);
     text.skip_back(at, MAX_NAME, is_part)..text.skip_up_to(at, MAX_NAME, is_part)
 }
@@ -74,26 +75,16 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
     let (previous, last) = words(name)
         .filter(|word| !is_suffix(word))
         .fold((&b""[..], &b""[..]), |(_, last), word| (last, word));
-    let ends_with = |endings: &[&str]| {
-        endings.iter().any(|ending| {
+    let ends_with = |endings: &str| {
+        endings.split(' ').any(|ending| {
             last.get(last.len().wrapping_sub(ending.len())..)
                 .is_some_and(|tail| tail.eq_ignore_ascii_case(ending.as_bytes()))
         })
     };
     let is_shouted = !name.iter().any(u8::is_ascii_lowercase);
-    if ends_with(&[
-        "password",
-        "passwd",
-        "passphrase",
-        "passcode",
-        "passwort",
-        "storepass",
-        "sshpass",
-        "requirepass",
-        "keypass",
-        "pwd",
-        "pswd",
-    ]) || is_one_of(last, "pw psw contraseña senha kennwort")
+    if ends_with(
+        "password passwd passphrase passcode passwort storepass sshpass requirepass keypass pwd pswd",
+    ) || is_one_of(last, "pw psw contraseña senha kennwort")
         || is_one_of(last, FOREIGN)
         || name == b"PIN"
     {
@@ -104,7 +95,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
             )
         });
         (!is_question).then_some(Sort::Password)
-    } else if ends_with(&["pass"]) {
+    } else if ends_with("pass") {
         let is_account = is_one_of(
             previous,
             "db database mysql pg postgres redis smtp mail email ftp ssh user admin root auth proxy",
@@ -118,24 +109,18 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         Some(Sort::Abbreviation)
     } else if is_one_of(last, "cookie cookies") {
         Some(Sort::Cookie)
-    } else if ends_with(&["authorization"]) {
+    } else if ends_with("authorization") {
         Some(Sort::Authorization)
-    } else if ends_with(&[
-        "secret",
-        "apikey",
-        "secretkey",
-        "accesskey",
-        "privatekey",
-        "authtoken",
-        "accesstoken",
-        "apitoken",
-    ]) {
+    } else if ends_with(
+        "secret apikey secretkey accesskey privatekey authtoken accesstoken apitoken",
+    ) {
         Some(Sort::Credential)
-    } else if ends_with(&["token"]) {
+    } else if ends_with("token") {
         if is_one_of(
             previous,
-            "page next prev continuation pagination cursor sync cancellation idempotency request client key",
-        ) {
+            "page next prev continuation pagination cursor sync cancellation idempotency request key",
+        ) || (is_one_of(previous, "client") && words(name).count() == 2)
+        {
             return None;
         }
         Some(
@@ -148,18 +133,19 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
                 Sort::Token
             },
         )
-    } else if is_one_of(last, "auth credential credentials") || ends_with(&["sessid", "sessionid"])
+    } else if is_one_of(last, "auth oauth credential credentials bearer jwt")
+        || ends_with("sessid sessionid")
     {
         Some(Sort::Token)
     } else if is_one_of(
         last,
-        "pat api login license salt sig signature tokens secrets",
+        "pat api login license salt sig signature hmac tokens secrets",
     ) || (is_one_of(last, "id") && is_one_of(previous, "secret"))
+        || (is_one_of(last, "code") && is_one_of(previous, "auth authorization"))
     {
         Some(Sort::NamedKey)
     } else if !is_one_of(last, "key") {
-        let is_glued_key =
-            ends_with(&["key"]) && !ends_with(&["pubkey", "publickey", "hostkey", "sitekey"]);
+        let is_glued_key = ends_with("key") && !ends_with("pubkey publickey hostkey sitekey");
         // `API_KEY_OPENAI`, `password_for_admin`.
         let is_qualified = || {
             let mut rest = words(name)

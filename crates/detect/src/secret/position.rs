@@ -7,6 +7,9 @@ use super::value::{self, Value};
 use super::{assignment, link, name};
 use crate::text::{Text, is_alnum, is_blank, is_digit, is_gap, is_one_of, is_quote, words};
 
+/// How far after the word `value` its name may end.
+pub(crate) const NAME_REACH: usize = 256;
+
 /// The last argument of `NetworkCredential("user", "…")`, `auth=("user", "…")` and their like.
 pub(super) fn after_user(text: Text<'_>, name: Range<usize>) -> Option<Range<usize>> {
     let bracket = text.skip_up_to(name.end, 3, |byte| matches!(byte, b' ' | b'='));
@@ -64,12 +67,12 @@ pub(super) fn identified_by(text: Text<'_>, name: Range<usize>) -> Option<Range<
     // In lower case these are also two words of English.
     let is_sql = (text.slice(name.clone()) == b"IDENTIFIED" && written != b"RANDOM") || {
         let statement = text.behind(name.start, 96);
-        let last = statement
+        let mut last = statement
             .rsplit(|&byte| byte == b';')
             .next()?
             .rsplit(|&byte| is_gap(byte))
-            .filter(|word| !word.is_empty());
-        let mut last = last.take(6);
+            .filter(|word| !word.is_empty())
+            .take(6);
         last.any(|word| {
             words(word).any(|word| is_one_of(word, "create alter"))
                 || (word.contains(&b'@') && word.iter().any(|&byte| is_quote(byte)))
@@ -78,19 +81,38 @@ pub(super) fn identified_by(text: Text<'_>, name: Range<usize>) -> Option<Range<
     (is_sql && is_literal(written)).then_some(password.range)
 }
 
-/// The value in `<add value="…" key="Password"/>`, which comes before its name.
+/// A `value` that comes before its name: `<add value="…" key="Password"/>`, or the first member of
+/// an item of YAML or JSON.
 pub(super) fn before_name(text: Text<'_>, name: Range<usize>) -> Option<Range<usize>> {
-    if text.back(name.start, 2) != b'=' || !link::is_item_name(text, name.start) {
+    let is_punctuation = |byte| is_gap(byte) || is_quote(byte) || byte == b'\\';
+    let link = text.back(text.skip_back(name.start, 8, is_punctuation), 1);
+    if !matches!(link, b':' | b'=') || !link::is_item_name(text, name.start) {
         return None;
     }
-    let tag = text.skip_back(name.start, value::MAX_PHRASE, |byte| {
-        byte >= b' ' && byte != b'<'
-    });
-    let at = (tag..name.start).rfind(|&at| text.has(at, " value=\""))?;
-    let value = Value::at(text, at + 7);
-    let sort = name::sort_of(text.slice(name))?;
-    (value.is_quoted && assignment::fits(sort, text.slice(value.range.clone())))
-        .then_some(value.range)
+    let sort = name::sort_of(text.slice(name.clone()))?;
+    let key =
+        (name.end.saturating_sub(NAME_REACH)..name.start).rfind(|&at| text.has(at, "value"))?;
+    let (_, at) = link::value_key(text, key)?;
+    let mut value = Value::at(text, at).range;
+    let opener = text.back(text.skip_back(key, 48, is_punctuation), 1);
+    if opener == b'-' && value.start == at {
+        value.end = value.end.max(assignment::phrase_end(text, at));
+    } else if value.start == at {
+        return None;
+    }
+    let whole = Value::extend(text, value.clone());
+    let between = text.slice(whole.end..name.start);
+    let is_same_item = if link == b'=' {
+        !between
+            .iter()
+            .any(|&byte| byte < b' ' || b"<>{}()".contains(&byte))
+    } else {
+        matches!(opener, b'-' | b'{')
+            && words(between).count() == 1
+            && !between.iter().any(|byte| b"-{}".contains(byte))
+    };
+    (is_same_item && whole.end < name.start && assignment::fits(sort, text.slice(value)))
+        .then_some(whole)
 }
 
 /// The last field of a line `host:port:database:user:password`.

@@ -1,14 +1,16 @@
-//! Private keys in PEM, OpenSSH and PGP armour.
+//! Private keys in PEM, OpenSSH and PGP armour, and in PuTTY's files.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::{self, Finder};
 
 use crate::Kind;
 use crate::scan::Scan;
-use crate::text::{Text, is_base64, is_gap};
+use crate::text::{Text, is_base64, is_digit, is_gap};
 
 pub(crate) const BEGIN: &str = "-----BEGIN";
+pub(crate) const PUTTY: &str = "Private-Lines:";
 /// The most bytes of headers, quotes and indentation between two lines of key material.
 pub(crate) const MAX_GAP: usize = 200;
 /// Base64 this long is key material rather than a word.
@@ -25,6 +27,15 @@ pub(super) fn find(scan: &mut Scan<'_>) {
             scan.report(Kind::Secret, start..end);
         }
     }
+}
+
+/// The private part of a PuTTY key, if its header is at `start`.
+pub(super) fn putty(text: Text<'_>, start: usize) -> Option<Range<usize>> {
+    let count = start + PUTTY.len() + 1;
+    if !text.has(start, PUTTY) || !is_digit(text.at(count)) {
+        return None;
+    }
+    Some(start..block_end(text, text.skip_up_to(count, 4, is_digit))?)
 }
 
 fn label_end(text: Text<'_>, label: usize) -> usize {

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::anchor::Anchors;
-use super::value;
+use super::{labelled, value};
 use crate::Kind;
 use crate::scan::Scan;
 use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit};
-use Alphabet::{Alnum, Base64, Crypt, Dotted, Hex, Path, Upper, Url};
+use Alphabet::{Alnum, Base64, Crypt, Dotted, Hex, Path, Ticket, Upper, Url};
 
 /// Prefixes, what follows them, and the least length of that. A key runs to the end of its
 /// alphabet, so a provider that lengthens its keys leaks no tail.
@@ -46,7 +46,7 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     (&["hvs.", "hvb.", "hvr."], Url, 24),
     (&["dp.pt.", "dp.st.", "dp.sa.", "dp.ct.", "pscale_tkn_", "pscale_pw_", "pscale_oauth_"], Dotted, 32),
     (&["ops_eyJ"], Base64, 80),
-    (&["AGE-SECRET-KEY-1"], Alnum, 50),
+    (&["AGE-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1"], Alnum, 50),
     (&["pul-", "dapi", "bkua_"], Hex, 32),
     (&["sb_secret_", "CCIPAT_"], Url, 24),
     (&["pnu_", "ico-", "sbp_"], Alnum, 32),
@@ -68,7 +68,7 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     // Monitoring and work: Grafana, Sentry, New Relic, Dynatrace, Sonar, Postman, Linear, Notion,
     // Figma, Typeform, Frame.io, ReadMe, Adobe, HubSpot, Mapbox.
     (&["glc_", "eyJrIjoi", "sntrys_", "sntryu_"], Base64, 32),
-    (&["glsa_", "PMAK-", "figd_", "fio-u-", "pat-na1-", "pat-eu1-"], Url, 32),
+    (&["glsa_", "PMAK-", "figd_", "fio-u-", "pat-na1-", "pat-na2-", "pat-na3-", "pat-ap1-", "pat-eu1-"], Url, 32),
     (&["NRAK-", "NRII-", "NRJS-"], Url, 19),
     (&["dt0c01.", "tfp_", "sk.eyJ"], Dotted, 50),
     (&["sqa_", "sqp_", "squ_"], Hex, 40),
@@ -76,7 +76,7 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     (&["p8e-"], Alnum, 32),
     // More models and data: Together, LlamaCloud, Jina, Firecrawl, E2B, Voyage, RunPod, Anyscale,
     // Weights & Biases, ElevenLabs, Apify, Neon, Aiven, Xata, Airtable, Contentful, Dropbox.
-    (&["tgp_v1_", "llx-", "jina_", "esecret_", "wandb_v1_", "CFPAT-", "pa-", "sl.u.", "sl.B", "sl.A"], Url, 40),
+    (&["tgp_v1_", "llx-", "jina_", "esecret_", "wandb_v1_", "CFPAT-", "pa-", "sl.u.", "sl."], Url, 40),
     (&["fc-", "e2b_", "cosmo_", "sbp_v0_", "dos_v1_", "shptka_", "NRAA-"], Hex, 27),
     (&["sk_", "rpa_", "apify_api_", "napi_", "xau_"], Alnum, 30),
     (&["AVNS_", "npg_"], Url, 12),
@@ -91,12 +91,21 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     (&["access_token$production$", "access_token$sandbox$"], Crypt, 40),
     // Axiom, Zuplo, Scalingo, Netlify, Ory, MailerSend, Honeycomb, Daytona.
     (&["xaat-", "xapt-", "zpka_", "tk-us-", "nfc_", "nfo_", "nfu_", "nfb_", "ory_at_", "ory_rt_", "ory_st_", "mlsn.", "hcaik_", "dtn_"], Url, 32),
-    // Webhooks whose address is the key: Teams, Zapier.
+    // Dependency-Track, Friendli, Ionic, Sourcegraph, CodeRabbit, Deno, Pinterest, Polar, Shopify,
+    // Trigger.dev, Unkey, Buildkite.
+    (&["odt_", "flp_", "ion_", "slk_", "sgd_", "ddp_", "ddo_", "pina_", "pinr_", "polar_oat_", "polar_pat_", "shpua_", "tr_dev_", "tr_prod_", "unkey_", "bkct_", "bkar_"], Alnum, 20),
+    (&["cr-"], Hex, 58),
+    // 1Password's secret keys, Zoho, Yandex.
+    (&["A3-"], Url, 36),
+    (&["1000."], Dotted, 65),
+    (&["y0_", "y1_", "y2_", "y3_"], Url, 50),
+    // Addresses that hold the key: Zapier, Infura, Alchemy, IFTTT.
+    (&["infura.io/v3/", "infura.io/ws/v3/", "alchemy.com/v2/", "alchemyapi.io/v2/", "with/key/"], Url, 20),
     (&["hooks.zapier.com/hooks/catch/"], Path, 12),
-    (&["IncomingWebhook/"], Path, 60),
-    // Standards: PASETO and PASERK, NTLM, password hashes, and a PEM private key in base64.
+    // Standards: PASETO and PASERK, NTLM, Kerberos, password hashes, and a PEM private key in base64.
     (&["v2.local.", "v3.local.", "v4.local.", "v2.public.", "v3.public.", "v4.public.", "k4.local.", "k4.secret."], Dotted, 40),
     (&["$2a$", "$2b$", "$2y$", "$apr1$", "$1$", "$5$", "$6$", "$8$", "$y$", "$argon2"], Crypt, 30),
+    (&["$krb5asrep$", "$krb5tgs$"], Ticket, 60),
     (&["TlRMTVNTUAAD", "LS0tLS1CRUdJTiBQUklWQVRF", "LS0tLS1CRUdJTiBSU0EgUFJJVkFU", "LS0tLS1CRUdJTiBFQyBQUklWQVRF", "LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZB"], Base64, 40),
 ];
 
@@ -111,6 +120,7 @@ enum Alphabet {
     Base64,
     Path,
     Crypt,
+    Ticket,
 }
 
 impl Alphabet {
@@ -123,6 +133,7 @@ impl Alphabet {
             Dotted => is_base64_url(byte) || byte == b'.',
             Base64 => is_base64(byte) || byte == b'_',
             Crypt => is_alnum(byte) || matches!(byte, b'.' | b'/' | b'$' | b'=' | b'+'),
+            Ticket => Crypt.contains(byte) || b"@:*_-".contains(&byte),
             Path => is_base64_url(byte) || byte == b'/' || byte == b'=',
         }
     }
@@ -163,6 +174,7 @@ pub(super) fn find(scan: &mut Scan<'_>) {
         }
 
         from = word.end;
+        labelled::find(scan, word);
     }
 }
 
@@ -259,7 +271,9 @@ fn of_fixed_parts(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
         [b'-', b'u', b's', b'0'..=b'9', ..] => (mark - start() == 32
             && text.behind(mark, 32).iter().copied().all(is_hex))
         .then(|| start()..text.skip_up_to(mark + 3, 2, is_digit)),
-        [b'J', b'Q', b'Q', b'J', b'9', ..] => (mark - start() == 52).then(|| start()..end(mark)),
+        [b'J', b'Q', b'Q', b'J', b'0'..=b'9', ..] => {
+            (mark - start() == 52).then(|| start()..end(mark))
+        }
         [b'p', b'a', b't', ..] => (end(mark) == mark + 17
             && text.at(mark + 17) == b'.'
             && text.skip_up_to(mark + 18, 65, is_hex) == mark + 82)

@@ -11,9 +11,9 @@ use crate::scan::Scan;
 use crate::text::{Text, is_alnum, is_base64_url, is_one_of};
 
 /// Words that say that a key follows.
-const KEY_WORDS: &str = "sk pat key api apikey secret token private";
+const KEY_WORDS: &str = "sk pat key api apikey secret token private live";
 /// Words that say so after a provider's name.
-const MODES: &str = "live test prod dev";
+const MODES: &str = "test prod dev sandbox auth";
 /// Words that start a publishable key or an id.
 const PUBLIC: &str = "pk pub public cs idempotency cache cursor page next";
 const MIN_RANDOM: usize = 20;
@@ -35,10 +35,12 @@ pub(super) fn find(scan: &mut Scan<'_>) {
 
 /// The key whose random part follows the underscore at `joint`.
 fn key_at(text: Text<'_>, joint: usize) -> Option<Range<usize>> {
-    let body = text.slice(joint + 1..text.skip_up_to(joint + 1, SAMPLE, is_alnum));
+    let body = text.slice(joint + 1..text.skip_up_to(joint + 1, SAMPLE, is_base64_url));
     if body.len() < MIN_RANDOM {
         return None;
     }
+    // A short first part is usually one more word of a name, as in `key_for_…`.
+    let head = text.skip_up_to(joint + 1, MIN_RANDOM, is_alnum) - (joint + 1);
     let word = text.skip_back(joint, 16, is_alnum)..joint;
     let has_owner = text.back(word.start, 1) == b'_';
     let first = if has_owner {
@@ -51,6 +53,7 @@ fn key_at(text: Text<'_>, joint: usize) -> Option<Range<usize>> {
         && (is_one_of(word, KEY_WORDS) || (has_owner && is_one_of(word, MODES)))
         && !is_one_of(text.slice(first.clone()), PUBLIC)
         && body.iter().any(u8::is_ascii_digit)
+        && (head == MIN_RANDOM || (value::is_scrambled(body) && value::is_dense(body)))
         && value::is_random(body)
         && !value::is_made_up(body, MIN_RANDOM);
     is_key.then(|| first.start..text.skip(joint, is_base64_url))

@@ -1,4 +1,4 @@
-//! Credentials before the host of a URL.
+//! Credentials in a URL: before its host, or in the path of a webhook.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use super::value;
 use crate::Kind;
 use crate::scan::Scan;
-use crate::text::{Text, is_digit, is_gap, is_quote};
+use crate::text::{Text, is_base64_url, is_digit, is_gap, is_one_of, is_quote, words};
 
 pub(super) fn find(scan: &mut Scan<'_>) {
     static SCHEMES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("://"));
@@ -17,6 +17,7 @@ pub(super) fn find(scan: &mut Scan<'_>) {
             Kind::Secret,
             credential(scan.text, at + 3).unwrap_or_default(),
         );
+        scan.report(Kind::Secret, webhook(scan.text, at + 3).unwrap_or_default());
     }
     for at in memchr::memchr_iter(b'@', scan.text.bytes()) {
         scan.report(
@@ -24,6 +25,38 @@ pub(super) fn find(scan: &mut Scan<'_>) {
             without_scheme(scan.text, at).unwrap_or_default(),
         );
     }
+}
+
+/// The path of a webhook from its first random segment on. Whoever knows it can post.
+fn webhook(text: Text<'_>, host: usize) -> Option<Range<usize>> {
+    // Not `webhooks`, under which an API lists them by id.
+    let is_hook = |part: &[u8]| is_one_of(part, "hook hooks webhook");
+    let is_part = |byte| is_base64_url(byte) || b"/.@".contains(&byte);
+    let mut at = text.skip_up_to(host, 128, |byte| {
+        is_base64_url(byte) || b".:".contains(&byte)
+    });
+    let mut is_webhook = text
+        .slice(host..at)
+        .split(|&byte| byte == b'.')
+        .any(is_hook)
+    // The name of a setting, as in `CHAT_WEBHOOK_URL=https://…`.
+    || words(text.behind(host, 24)).any(|word| is_one_of(word, "webhook"));
+    let trimmed = |end| text.skip_back(end, 3, |byte| byte == b'.');
+    for segment in text
+        .slice(at..trimmed(text.skip_up_to(at, 256, is_part)))
+        .split(|&byte| byte == b'/')
+    {
+        if is_webhook
+            && segment.len() >= 20
+            && !segment.contains(&b'.')
+            && value::is_generated(segment)
+        {
+            return Some(at..trimmed(text.skip(at, is_part)));
+        }
+        is_webhook |= is_hook(segment);
+        at += segment.len() + 1;
+    }
+    None
 }
 
 /// The password of Go's `user:…@tcp(host)` or Oracle's `thin:user/…@host`, whose `@` is at `at`.

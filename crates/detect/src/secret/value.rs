@@ -236,6 +236,16 @@ pub(super) fn is_dense(value: &[u8]) -> bool {
     4 * parts.filter(is_word).map(<[u8]>::len).sum::<usize>() <= value.len()
 }
 
+/// Whether it is mostly random, with a part too long for a model's name or a date.
+pub(super) fn is_generated(value: &[u8]) -> bool {
+    let has_long_part = value
+        .split(|&byte| !is_alnum(byte))
+        .any(|part| part.len() >= 12);
+    ((has_long_part && is_dense(value)) || is_scrambled(value))
+        && is_random(value)
+        && !is_placeholder(value)
+}
+
 /// Whether it is drawn from the whole keyboard, as the keys and salts of WordPress are. A regular
 /// expression looks similar, but has ranges or backslashes.
 pub(super) fn is_noise(value: &[u8]) -> bool {

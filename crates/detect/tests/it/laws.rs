@@ -22,6 +22,9 @@ pub(crate) fn examples() -> Vec<String> {
         secrets::BELOW_THEIR_NAME,
         secrets::KUBERNETES,
         secrets::IN_CODE_AND_FILES,
+        secrets::NEAR_A_PROVIDER,
+        secrets::BEFORE_THEIR_NAME,
+        tables::INSERTS,
         tables::SSNS,
         tables::SECRETS,
         tables::NO_TABLES,
@@ -73,8 +76,8 @@ proptest! {
     }
 
     #[test]
-    fn a_stream_does_not_depend_on_its_cuts(text in jumble(), size in 1..40usize) {
-        prop_assert_eq!(streamed(&text, size), streamed(&text, usize::MAX));
+    fn a_stream_gives_what_redact_does_wherever_it_is_cut(text in jumble(), size in 1..40usize) {
+        prop_assert_eq!(streamed(&text, size), redact(&text, Kinds::ALL));
     }
 
     #[test]

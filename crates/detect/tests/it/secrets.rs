@@ -115,6 +115,45 @@ pub(crate) const IN_CODE_AND_FILES: &[&str] = &[
     "«acme_live_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1» «0f1e2d3c4b5a69788796a5b4c3d2e1f0¦-us12» pk_live_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
 ];
 
+pub(crate) const NEAR_A_PROVIDER: &[&str] = &[
+    "deepgram = «0f1e2d3c4b5a6978¦8796a5b4c3d2e1f0»; \"LaunchDarkly\": \"«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1»\"",
+    "PAGERDUTY_ROUTING_KEY=«0f1e2d3c4b5a6978¦8796a5b4c3d2e1f0» Unseal Key 2: «Zq7Lm2+Vx9Tb4¦Rk8Wn3/Hd6Yc1»",
+    "the Datadog application key is «0f1e2d3c4b5a6978¦8796a5b4c3d2e1f0».",
+    "asana project 0f1e2d3c4b5a69788796a5b4c3d2e1f0, OKTA_CLIENT_ID=Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
+    "uses: codecov/codecov@0f1e2d3c4b5a69788796a5b4c3d2e1f0 jira 0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0",
+    "openai: gpt-4o-mini-2024-07-18, anthropic: msg_01Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
+    r#"{"api_keys": ["«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1»"]} CHAT_WEBHOOK_URL=https://a.example/in/«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1»"#,
+    "VAULT_CLIENT_TOKEN=«s.Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1» ClientToken=Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
+    "https://chat.example/hooks/«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1». https://api.example/webhooks/Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
+    "https://a.webhook.office.com/webhookb2/«0f1e2d3c4b5a6978¦8796a5b4@c3d2/IncomingWebhook/e1f0» ok",
+];
+
+pub(crate) const BEFORE_THEIR_NAME: &[&str] = &[
+    "env:\n- value: «open sesame»\n  name: DB_PASSWORD\n- value: eu1234\n  name: REGION\n",
+    "- value: \"«let¦mein»\"\r\n  name: \"DB_PASSWORD\"\r\n",
+    "- name: REGION\n  value: eu1234\n- name: DB_PASSWORD\n  valueFrom: {}\n",
+    r#"[{"value": "«let¦mein»", "name": "DB_PASSWORD"}, {"value": "eu1234"}, {"name": "PASSWORD"}]"#,
+];
+
+#[test]
+fn a_token_after_a_providers_name_is_masked_and_an_id_is_not() {
+    assert_masks(Kind::Secret, NEAR_A_PROVIDER);
+}
+
+#[test]
+fn a_value_before_its_name_is_masked() {
+    assert_masks(Kind::Secret, BEFORE_THEIR_NAME);
+}
+
+#[test]
+fn the_private_part_of_a_putty_key_is_masked() {
+    let line = "Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2Io4Nz8XwQr3Zq7Lm2Vx9Tb4Rk8Wn";
+    let key = format!(
+        "Public-Lines: 1\r\n{line}\r\n«Private-¦Lines: 2\r\n{line}\r\nQr3Z\r\nPrivate-MAC: 0f1e2d3c4b5a69788796a5b4c3d2e1f00f1e2d3c»\r\nbye"
+    );
+    assert_masks(Kind::Secret, &[&key]);
+}
+
 #[test]
 fn session_cookies_are_masked() {
     assert_masks(Kind::Secret, COOKIES);

@@ -42,6 +42,15 @@ fn a_value_is_masked_wherever_it_is_split() {
 }
 
 #[test]
+fn a_cell_that_only_a_mask_reveals_is_masked() {
+    let text = "user,password,role\nada,letmein,a\nbo, in 2029 to:ops@example.com\n";
+    assert_eq!(
+        streamed(text, 1),
+        "user,password,role\nada,<SECRET>,a\nbo, <SECRET>\n"
+    );
+}
+
+#[test]
 fn words_and_lines_are_released_at_once() {
     let mut stream = StreamRedactor::new(Kinds::ALL);
     assert_eq!(stream.push("The key point, in sh"), "The key point, in ");

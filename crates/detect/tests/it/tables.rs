@@ -1,4 +1,4 @@
-use detect::{Kind, Kinds, redact};
+use detect::{Kind, Kinds, StreamRedactor, redact};
 
 use crate::assert_masks;
 use crate::stream::streamed;
@@ -26,7 +26,17 @@ pub(crate) const SECRETS: &[&str] = &[
     "user, password\nada, «let¦mein»\n",
 ];
 
+pub(crate) const INSERTS: &[&str] = &[
+    "INSERT INTO users (name, password, role) VALUES ('O''Neil, A', '«let¦mein»', 'a'), (f(1, 2), '«it''s me»', 'b');",
+    "insert into `u`\n  (`id`,\n   `password`)\nvalues\n  (1, md5('«let¦mein»')),\n  (2, NULL);\nselect ('a', 'other');",
+    "INSERT INTO u(note,\"api key\") VALUES('a\nb\\'','«Zq7Lm2¦Vx9Tb4»');INSERT INTO v(a,b) VALUES('c','other')",
+    "run(\"INSERT INTO u (name, password) VALUES ('\" + name + \"', '\" + word + \"')\")",
+    "{\n \"a\": \"INSERT INTO u (password) VALUES ('cut\"\n}",
+    "INSERT INTO u (password, pwd, passwd) VALUES ($1, '%s', :word)",
+];
+
 pub(crate) const NO_TABLES: &[&str] = &[
+    "a<b\ttext\npassword\ttext\nregion\ttext\n",
     "host\ttext\npassword\ttext\nregion\ttext\n",
     "connect(\n    user, password, host,\n    port, name, timeout,\n)",
     "Enter your password, then wait\nIf it fails, try again\n",
@@ -39,6 +49,27 @@ pub(crate) const NO_TABLES: &[&str] = &[
 fn every_row_under_a_heading_is_masked() {
     assert_masks(Kind::Ssn, SSNS);
     assert_masks(Kind::Secret, SECRETS);
+}
+
+#[test]
+fn the_columns_of_an_insert_label_its_values() {
+    assert_masks(Kind::Secret, INSERTS);
+    assert_masks(
+        Kind::Ssn,
+        &[
+            "INSERT INTO t (ssn, note, total) VALUES («219099999», 'a note that is longer than most of its kind', 219099998), ('«219099997»', '', 4)",
+        ],
+    );
+}
+
+#[test]
+fn a_line_of_labelled_values_does_not_hide_the_heading_below_it() {
+    let text = "a, phone 2025550143, b\nid,name,item\n1,Ada King,Lamp\n";
+    let mut stream = StreamRedactor::new(Kinds::ALL.union(Kinds::BY_FIELD));
+    assert_eq!(
+        stream.push(text) + &stream.finish(),
+        "a, phone <PHONE>, b\nid,name,item\n1,<NAME>,Lamp\n"
+    );
 }
 
 #[test]

@@ -1,15 +1,18 @@
 //! Redaction of text that arrives in pieces.
 
+mod second_round;
+
 use std::fmt;
 use std::ops::Range;
 
 use crate::cue::REACH_AFTER;
 use crate::fold::Folded;
-use crate::layout::Layout;
-use crate::secret::{self, MAX_COOKIES, MAX_PHRASE, private_key};
+use crate::layout::{Layout, opens_insert};
+use crate::secret::{self, MAX_COOKIES, MAX_PHRASE, NAME_REACH, private_key};
 use crate::span::merge;
-use crate::text::{is_base64, is_digit, is_quote};
+use crate::text::{Text, is_base64, is_digit, is_quote};
 use crate::{Kinds, Span, mask, scan};
+use second_round::SecondRound;
 
 /// Released text that is kept because it can announce a value: more than any detector looks back.
 const CONTEXT: usize = 256;
@@ -24,7 +27,7 @@ const HELD_BACK: usize = 8 * 1024;
 ///
 /// The output does not depend on where the pieces are cut: every decision is taken at a position
 /// that the text alone determines. A word is released by the space after it, unless what follows
-/// could still make it part of a value. At most 64 KiB wait at any time.
+/// could still make it part of a value. At most 72 KiB wait at any time.
 ///
 /// ```
 /// use detect::{Kinds, StreamRedactor};
@@ -48,6 +51,7 @@ pub struct StreamRedactor {
     line_length: usize,
     /// What the layout revealed in the text that waits.
     laid_out: Vec<Span>,
+    second_round: SecondRound,
 }
 
 /// For how many more bytes each thing seen so far can affect what follows.
@@ -57,8 +61,12 @@ struct Holds {
     /// A word such as "password". It holds nothing back until a quote or an operator follows.
     name: usize,
     value: usize,
+    /// A `value` whose `name` may follow it.
+    unnamed: usize,
     cookies: usize,
     private_key: usize,
+    /// Whether an `INSERT` has begun on this line.
+    statement: bool,
 }
 
 impl StreamRedactor {
@@ -74,6 +82,7 @@ impl StreamRedactor {
             line: String::new(),
             line_length: 0,
             laid_out: Vec::new(),
+            second_round: SecondRound::default(),
         }
     }
 
@@ -97,7 +106,7 @@ impl StreamRedactor {
                 self.make_room(&mut output);
             }
         }
-        output
+        self.second_round.push(&output, self.kinds)
     }
 
     /// Ends the text and returns the rest.
@@ -106,7 +115,7 @@ impl StreamRedactor {
         let mut output = String::new();
         self.end_line();
         self.release(self.buffer.len(), &self.findings(), &mut output);
-        output
+        self.second_round.push(&output, self.kinds) + &self.second_round.end_line(self.kinds)
     }
 
     fn findings(&self) -> Vec<Span> {
@@ -138,15 +147,9 @@ impl StreamRedactor {
     fn end_word(&mut self, output: &mut String) {
         self.holds.read(&self.buffer[self.word..], self.kinds);
         self.word = self.buffer.len();
-        let Holds {
-            number,
-            value,
-            cookies,
-            private_key,
-            ..
-        } = self.holds;
+        self.holds.statement |= opens_insert(Text(&self.buffer), self.word);
         let is_in_row = self.layout.is_open() && self.line_length > 0;
-        if is_in_row || number + value + cookies + private_key > 0 {
+        if is_in_row || self.holds.is_waiting() {
             return;
         }
         let pending = &self.buffer[self.released..];
@@ -235,6 +238,11 @@ impl StreamRedactor {
 }
 
 impl Holds {
+    fn is_waiting(&self) -> bool {
+        self.statement
+            || self.number + self.value + self.unnamed + self.cookies + self.private_key > 0
+    }
+
     fn read(&mut self, word: &str, kinds: Kinds) {
         let folded = Folded::new(word);
         let text = folded.text();
@@ -249,9 +257,9 @@ impl Holds {
         let is_named = secret::next_stem(text, 0).is_some();
         let has_link = has(|byte| matches!(byte, b':' | b'=' | b'>'));
         let may_be_value = ((is_named || self.name > 0) && (has_link || has(is_quote)))
-            || (has_link && (kinds.intersects(Kinds::BY_FIELD) || text.has(0, "value=")));
-        let may_list_cookies = (is_named && (0..text.0.len()).any(|at| text.has(at, "cookie")))
-            || (self.name > 0 && word == "-b ");
+            || (has_link && kinds.intersects(Kinds::BY_FIELD));
+        let mentions = |word| (0..text.0.len()).any(|at| text.has(at, word));
+        let may_list_cookies = (is_named && mentions("cookie")) || (self.name > 0 && word == "-b ");
         let is_key_material = self.private_key > 0
             && text.bytes().split(|&byte| !is_base64(byte)).any(|line| {
                 line.len() >= 8 && !line.iter().skip(1).all(u8::is_ascii_lowercase)
@@ -264,14 +272,18 @@ impl Holds {
         );
         renew(&mut self.name, is_named, CONTEXT);
         renew(&mut self.value, may_be_value, MAX_PHRASE);
+        renew(&mut self.unnamed, has_link && mentions("value"), NAME_REACH);
         renew(&mut self.cookies, may_list_cookies, MAX_COOKIES);
         renew(
             &mut self.private_key,
-            is_key_material || text.0.contains(private_key::BEGIN),
+            is_key_material
+                || text.0.contains(private_key::BEGIN)
+                || text.0.contains(private_key::PUTTY),
             private_key::MAX_GAP + 64,
         );
         if word.ends_with('\n') {
-            // Only private keys run over a line's end.
+            // Only private keys and a `value` before its `name` run over a line's end.
+            self.statement = false;
             (self.number, self.value, self.cookies) = (0, 0, 0);
         }
     }
