@@ -41,7 +41,7 @@ impl SecondRound {
         self.layout.read(&self.line, 0, kinds, &mut spans);
         // A line waits whole or not at all.
         let output = if self.released == 0 {
-            mask(&self.line, &merge(spans)).into()
+            mask(&self.line, &merge(spans))
         } else {
             String::new()
         };
