@@ -95,10 +95,9 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     // Trigger.dev, Unkey, Buildkite.
     (&["odt_", "flp_", "ion_", "slk_", "sgd_", "ddp_", "ddo_", "pina_", "pinr_", "polar_oat_", "polar_pat_", "shpua_", "tr_dev_", "tr_prod_", "unkey_", "bkct_", "bkar_"], Alnum, 20),
     (&["cr-"], Hex, 58),
-    // 1Password's secret keys, Zoho, Yandex.
+    // 1Password's secret keys, Zoho.
     (&["A3-"], Url, 36),
     (&["1000."], Dotted, 65),
-    (&["y0_", "y1_", "y2_", "y3_"], Url, 50),
     // Addresses that hold the key: Zapier, Infura, Alchemy, IFTTT.
     (&["infura.io/v3/", "infura.io/ws/v3/", "alchemy.com/v2/", "alchemyapi.io/v2/", "with/key/"], Url, 20),
     (&["hooks.zapier.com/hooks/catch/"], Path, 12),
