@@ -10,6 +10,8 @@ import crux_jev
 from support import SSN, answer
 
 governed = crux_jev.governed(agent_id="bot")
+# The starter policy blocks a call in which a whole argument would be masked.
+MASK_ALL = 'rule = [{id = "mask", kind = "RedactPII"}]'
 
 
 @pytest.fixture(params=["sync", "async"])
@@ -31,7 +33,8 @@ def govern(request):
     return decorate
 
 
-def test_every_kind_of_parameter_is_named_and_redacted(govern):
+def test_every_kind_of_parameter_is_named_and_redacted(govern, policy):
+    policy(MASK_ALL)
     seen = []
 
     def tool(a, /, b, c=SSN, *rest, d, e=(1, 2), **more):
@@ -122,7 +125,9 @@ def test_the_session_is_read_on_each_call(govern, policy):
         tool()
 
 
-def test_methods_pass_their_receiver_unjudged():
+def test_methods_pass_their_receiver_unjudged(policy):
+    policy(MASK_ALL)
+
     class Mailer:
         @governed
         def send(self, body):
