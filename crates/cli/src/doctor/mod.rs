@@ -24,11 +24,12 @@ pub(crate) fn examine(env: &Env, policy: Option<&Path>) -> Vec<Check> {
     };
     let mut checks = match options.server(env).transpose() {
         // The home and the policy that count are then the server's.
-        Some(server) => vec![
-            Check::of("server", server.and_then(answers)),
-            local::key_permissions(env),
-            local::jev(env, uses_daemon),
-        ],
+        Some(server) => {
+            let mut checks = vec![Check::of("server", server.and_then(answers))];
+            checks.extend(policy.map(|named| local::policy(env, Some(named)).0));
+            checks.extend([local::key_permissions(env), local::jev(env, uses_daemon)]);
+            checks
+        }
         None => {
             let (policy, asks_jev) = local::policy(env, policy);
             vec![

@@ -215,7 +215,7 @@ fn a_command_that_cannot_use_the_server_refuses_and_makes_no_home() {
     let client = client(&remote(server.url(), "tok_1"));
     let request = r#"{"entity": "e", "questions": {"q": {"type": "noul"}}}"#;
     let commands = "audit list, audit verify, audit checkpoint, audit erase --all, audit migrate, key show, key rotate, \
-        token list, passkey list, policy init, decide --offline-stub, fact put e k, fact list e, history e, \
+        token list, passkey list, policy init, policy check, decide --offline-stub, fact put e k, fact list e, history e, \
         receipt show r_1, verify r_1, replay --entity e k, mandate verify --capability a:b:c";
     for command in commands.split(", ") {
         let ran = client

@@ -21,7 +21,7 @@ impl LoadedPolicy {
     /// the agent controls it.
     ///
     /// # Errors
-    /// A named policy is missing, or the policy is invalid.
+    /// A named policy is missing, the policy is invalid, or none is named and a server is in use.
     pub fn find(env: &Env, named: Option<&Path>) -> Result<Self, Error> {
         if let Some(path) = named
             .map(|path| env.expand(path))
@@ -29,7 +29,7 @@ impl LoadedPolicy {
         {
             return Self::read(&path);
         }
-        Self::of_home(&Home::locate(env)?)
+        Self::of_home(&Home::in_use(env)?)
     }
 
     /// As [`LoadedPolicy::find`], for a front end that is of no use without a policy.
