@@ -18,11 +18,7 @@ pub(crate) use self::local::check_home;
 pub(crate) fn examine(env: &Env, policy: Option<&Path>) -> Vec<Check> {
     let daemon = DaemonSettings::find(env);
     let uses_daemon = !matches!(daemon, Ok(None));
-    let options = GateOptions {
-        policy: policy.map(Into::into),
-        ..GateOptions::default()
-    };
-    let mut checks = match options.server(env).transpose() {
+    let mut checks = match GateOptions::default().server(env).transpose() {
         // The home and the policy that count are then the server's.
         Some(server) => {
             let mut checks = vec![Check::of("server", server.and_then(answers))];
