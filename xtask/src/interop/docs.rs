@@ -42,7 +42,7 @@ fn run_script(script: &str) -> Result<()> {
         .chain(std::env::split_paths(&path));
     // The README builds with Cargo; here that stands for the binary that is already built.
     let script = script
-        .replace("cargo run --release --", "crux-jev")
+        .replace("cargo run --", "crux-jev")
         .replace("cargo test --workspace", "true");
     let output = home
         .enter(&mut command("bash"))

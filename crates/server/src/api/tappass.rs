@@ -57,9 +57,7 @@ pub(super) async fn govern(
     Caller(caller): Caller,
     body: Body<Behavior>,
 ) -> Reply<TapPassDecision> {
-    // Only the order of members tells the Claude Code hook from the rest of TapPass's SDK, which
-    // always writes `type` first.
-    let encode = match body.as_ref().starts_with(br#"{"agent_id""#) {
+    let encode = match is_from_claude_code(body.as_ref()) {
         true => for_claude_code,
         false => |decision: &Decision| Json::of(&respell(decision)?),
     };
@@ -71,6 +69,19 @@ pub(super) async fn govern(
         idempotency_key: None,
     };
     state.govern(request, encode).await
+}
+
+/// Only the order of its members tells the Claude Code hook from the rest of TapPass's SDK, which
+/// writes `type` first, and from clients that sort them.
+fn is_from_claude_code(body: &[u8]) -> bool {
+    let in_order = |members: &Map| {
+        members
+            .keys()
+            .take(3)
+            .eq(["agent_id", "session_id", "org_id"])
+    };
+    body.starts_with(br#"{"agent_id""#)
+        && canon_hash::parse(body).is_ok_and(|it| it.as_object().is_some_and(in_order))
 }
 
 /// The hook crashes on `needs_approval`, and Claude Code then runs the tool. So it gets a block,

@@ -37,10 +37,13 @@ fn outcomes_are_the_three_that_its_clients_know() {
 #[test]
 fn the_claude_code_hook_gets_a_block_that_names_the_approval() {
     let rig = Rig::new();
-    let from_hook = json!({"agent_id": "bot", "type": "TOOL_CALL", "payload": {"tool": "pay"}});
+    let from_hook = json!({"agent_id": "bot", "session_id": "s", "org_id": null, "type": "TOOL_CALL", "payload": {"tool": "pay"}});
     let held = rig.agent("bot", "").post("/v1/govern", from_hook).json(200);
     assert_eq!(held["outcome"], "block");
     assert!(text(&held["reason"]).contains(text(&held["approval"]["request_id"])));
+    let sorted = json!({"agent_id": "bot", "payload": {"tool": "pay"}, "type": "TOOL_CALL"});
+    let held = rig.agent("bot", "").post("/v1/govern", sorted).json(200);
+    assert_eq!(held["outcome"], "needs_approval");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use detect::Kinds;
 
 use super::jev::{answer_evidence, probability};
 use super::judge::EVAL_FAILED;
-use super::{Bearing, Hit, Prepared};
+use super::{Hit, Prepared, Stance};
 use crate::policy::{Effect, Pattern, Rule};
 use crate::text::label;
 use crate::{
@@ -53,8 +53,8 @@ impl Prepared {
             .iter()
             .filter(|hit| hit.rule.shadow || hit.rule.position < horizon)
         {
-            let observation = match (&hit.bearing, &hit.rule.effect) {
-                (Bearing::Counts(counter), &Effect::RateLimit { max, window, .. })
+            let observation = match (&hit.stance, &hit.rule.effect) {
+                (Stance::Counts(counter), &Effect::RateLimit { max, window, .. })
                     if !seen.counts.contains_key(counter) =>
                 {
                     Some(Need::Count {
@@ -63,7 +63,7 @@ impl Prepared {
                         limit: max,
                     })
                 }
-                (Bearing::ReadsSession, _) if seen.session_tools.is_none() => {
+                (Stance::ReadsSession, _) if seen.session_tools.is_none() => {
                     Some(Need::SessionTools)
                 }
                 _ => None,
@@ -154,13 +154,13 @@ impl Prepared {
             }
             action => result(action, own(reason), evidence),
         };
-        Some(match (&hit.bearing, &rule.effect) {
-            (Bearing::Failed(reason), _) => {
+        Some(match (&hit.stance, &rule.effect) {
+            (Stance::Failed(reason), _) => {
                 result(Outcome::Block, (*reason).into(), hit.evidence.clone())
             }
-            (Bearing::Objects(reason), _) => objection(reason.clone(), hit.evidence.clone()),
-            (Bearing::Admits, _) => result(Outcome::Allow, own("allowed".into()), Value::Null),
-            (Bearing::Obliges(obligation), _) => {
+            (Stance::Objects(reason), _) => objection(reason.clone(), hit.evidence.clone()),
+            (Stance::Admits, _) => result(Outcome::Allow, own("allowed".into()), Value::Null),
+            (Stance::Obliges(obligation), _) => {
                 let skipped = self
                     .failed_open
                     .iter()
@@ -172,7 +172,7 @@ impl Prepared {
                 };
                 result(Outcome::Allow, reason, hit.evidence.clone())
             }
-            (Bearing::Counts(counter), Effect::RateLimit { max, window, .. }) => {
+            (Stance::Counts(counter), Effect::RateLimit { max, window, .. }) => {
                 seen.counts.get(counter).filter(|count| *count >= max)?;
                 let per_tool = self
                     .behavior
@@ -183,7 +183,7 @@ impl Prepared {
                     json!({"max": max, "window_seconds": window.as_secs()}),
                 )
             }
-            (Bearing::ReadsSession, Effect::BlockAfter(after)) => {
+            (Stance::ReadsSession, Effect::BlockAfter(after)) => {
                 let used = seen
                     .session_tools
                     .iter()
@@ -195,7 +195,7 @@ impl Prepared {
                     json!({"after": label(used)}),
                 )
             }
-            (Bearing::AsksJev, Effect::AskJev(ask)) => {
+            (Stance::AsksJev, Effect::AskJev(ask)) => {
                 let answer = seen.jev.get(&self.question_key(ask))?;
                 match probability(answer) {
                     None => result(
@@ -207,7 +207,7 @@ impl Prepared {
                     Some(_) => objection("jev_flagged".into(), answer_evidence(rule, ask, answer)),
                 }
             }
-            (Bearing::Counts(_) | Bearing::ReadsSession | Bearing::AsksJev, _) => {
+            (Stance::Counts(_) | Stance::ReadsSession | Stance::AsksJev, _) => {
                 result(Outcome::Block, EVAL_FAILED.into(), Value::Null)
             }
         })
@@ -241,7 +241,7 @@ impl Prepared {
         }
         if verdict.outcome == Outcome::Allow {
             let counter = |hit: &Hit| {
-                if let Bearing::Counts(counter) = &hit.bearing {
+                if let Stance::Counts(counter) = &hit.stance {
                     Some(counter.clone())
                 } else {
                     None

@@ -2,7 +2,7 @@
 
 use canon_hash::{Value, json};
 
-use super::{Bearing, Prepared};
+use super::{Prepared, Stance};
 use crate::handlers::signature;
 use crate::policy::{Effect, JevRule, Rule, sha256};
 use crate::{JevAnswer, JevQuestion, Observations};
@@ -13,8 +13,8 @@ impl Prepared {
         seen: &Observations,
     ) -> impl Iterator<Item = (&'a Rule, &'a JevRule)> + use<'a> {
         self.live(seen)
-            .filter_map(|hit| match (&hit.bearing, &hit.rule.effect) {
-                (Bearing::AsksJev, Effect::AskJev(ask)) => Some((&*hit.rule, ask)),
+            .filter_map(|hit| match (&hit.stance, &hit.rule.effect) {
+                (Stance::AsksJev, Effect::AskJev(ask)) => Some((&*hit.rule, ask)),
                 _ => None,
             })
     }

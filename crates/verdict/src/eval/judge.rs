@@ -8,7 +8,7 @@ use canon_hash::{Value, json};
 use detect::Kinds;
 use shell_guard::Analysis;
 
-use super::{Bearing, Hit, rewrite};
+use super::{Hit, Stance, rewrite};
 use crate::condition::{Condition, Scope};
 use crate::guard::{self, NamedArgs};
 use crate::policy::{Effect, Guard, Pattern, Per, Rule, Selection, ToolFilter, sha256};
@@ -20,7 +20,7 @@ use crate::{Behavior, Obligation, Outcome, Phase, Policy, Surroundings};
 pub(super) const EVAL_FAILED: &str = "policy_eval_failed";
 
 /// What a rule says, with its evidence; `None` if it has nothing to say; or why it cannot be evaluated.
-type Judged = Result<Option<(Bearing, Value)>, Cow<'static, str>>;
+type Judged = Result<Option<(Stance, Value)>, Cow<'static, str>>;
 
 /// Costly views of the Behavior are made when a rule first needs them, and shared.
 pub(super) struct Judge<'a> {
@@ -92,12 +92,12 @@ impl<'a> Judge<'a> {
                 Err(cause) => Err(cause.into()),
             };
             let judged = judged.unwrap_or_else(|cause| {
-                Some((Bearing::Failed(EVAL_FAILED), json!({"error": &*cause})))
+                Some((Stance::Failed(EVAL_FAILED), json!({"error": &*cause})))
             });
-            hits.extend(judged.map(|(bearing, evidence)| Hit {
+            hits.extend(judged.map(|(stance, evidence)| Hit {
                 rule: Arc::clone(rule),
                 granted,
-                bearing,
+                stance,
                 action,
                 evidence,
             }));
@@ -119,12 +119,12 @@ impl<'a> Judge<'a> {
         let rule_id = || rule.id.clone();
         match &rule.effect {
             Effect::Block => Ok(Some((
-                Bearing::Objects(rule.blocked_reason(behavior)),
+                Stance::Objects(rule.blocked_reason(behavior)),
                 Value::Null,
             ))),
-            Effect::Allow { .. } => Ok(Some((Bearing::Admits, Value::Null))),
+            Effect::Allow { .. } => Ok(Some((Stance::Admits, Value::Null))),
             Effect::RequireApproval => Ok(Some((
-                Bearing::Objects("approval_required".into()),
+                Stance::Objects("approval_required".into()),
                 Value::Null,
             ))),
             Effect::BlockFindings(scan) => {
@@ -188,14 +188,14 @@ impl<'a> Judge<'a> {
                 Value::Null,
             ),
             Effect::RateLimit { per, .. } => Ok(Some((
-                Bearing::Counts(self.counter(rule, *per)?),
+                Stance::Counts(self.counter(rule, *per)?),
                 Value::Null,
             ))),
             Effect::BlockAfter(_) => Ok(self
                 .session()
-                .map(|_| Some((Bearing::ReadsSession, Value::Null)))?),
+                .map(|_| Some((Stance::ReadsSession, Value::Null)))?),
             Effect::Guard(guard, named) => self.guard(guard, named, action),
-            Effect::AskJev(_) => Ok(Some((Bearing::AsksJev, Value::Null))),
+            Effect::AskJev(_) => Ok(Some((Stance::AsksJev, Value::Null))),
         }
     }
 
@@ -203,7 +203,7 @@ impl<'a> Judge<'a> {
         let Report { found, unmaskable } = self.covered().find(scan, Some(verbatim))?;
         if let Some(advice) = unmaskable {
             let evidence = json!({"findings": to_json(&found.findings), "omitted": found.omitted, "advice": advice});
-            return Ok(Some((Bearing::Failed("cannot_mask"), evidence)));
+            return Ok(Some((Stance::Failed("cannot_mask"), evidence)));
         }
         if found.findings.is_empty() {
             return Ok(None);
@@ -244,7 +244,7 @@ impl<'a> Judge<'a> {
         if let Some(tool) = self.behavior.tool() {
             return Ok((!filter.shows(tool)).then(|| {
                 (
-                    Bearing::Objects(rule.blocked_reason(self.behavior)),
+                    Stance::Objects(rule.blocked_reason(self.behavior)),
                     Value::Null,
                 )
             }));
@@ -292,9 +292,9 @@ impl<'a> Judge<'a> {
 }
 
 fn objects(reason: &'static str, evidence: Option<Value>) -> Judged {
-    Ok(evidence.map(|evidence| (Bearing::Objects(reason.into()), evidence)))
+    Ok(evidence.map(|evidence| (Stance::Objects(reason.into()), evidence)))
 }
 
 fn obliges(obligation: Obligation, evidence: Value) -> Judged {
-    Ok(Some((Bearing::Obliges(Box::new(obligation)), evidence)))
+    Ok(Some((Stance::Obliges(Box::new(obligation)), evidence)))
 }

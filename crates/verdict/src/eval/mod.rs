@@ -37,20 +37,20 @@ pub struct Prepared {
     journal: Journal,
 }
 
-/// One rule's bearing on a Behavior.
+/// One rule's stance on a Behavior.
 #[derive(Clone, Debug)]
 pub(crate) struct Hit {
     pub(crate) rule: Arc<Rule>,
     /// For a condition that depends on it, the value of `subject.approval.granted` that this is for.
     granted: Option<bool>,
-    bearing: Bearing,
+    stance: Stance,
     /// What an objection amounts to. It is the rule's `action`, unless a guard only asks.
     action: Outcome,
     evidence: Value,
 }
 
 #[derive(Clone, Debug)]
-enum Bearing {
+enum Stance {
     /// The rule could not be evaluated or applied, for this reason. It blocks.
     Failed(&'static str),
     /// It objects, for this reason.
@@ -132,7 +132,7 @@ impl Prepared {
             for (admitted, granted) in self.admitted.iter_mut().zip([false, true]) {
                 *admitted &= hits
                     .iter()
-                    .any(|hit| matches!(hit.bearing, Bearing::Admits) && hit.counts_when(granted));
+                    .any(|hit| matches!(hit.stance, Stance::Admits) && hit.counts_when(granted));
             }
         }
         if self.hits.is_empty() && !hits.iter().any(Hit::rewrites) {
@@ -261,7 +261,7 @@ impl Prepared {
         self.insert(Hit {
             rule: Arc::clone(&hit.rule),
             granted: None,
-            bearing: Bearing::Failed("obligation_failed"),
+            stance: Stance::Failed("obligation_failed"),
             action: Outcome::Block,
             evidence,
         });
@@ -269,10 +269,10 @@ impl Prepared {
 
     /// The position of the first rule that blocks whatever is observed.
     fn first_block(&self) -> Option<usize> {
-        let blocks = |hit: &&Hit| match hit.bearing {
+        let blocks = |hit: &&Hit| match hit.stance {
             _ if hit.rule.shadow || hit.granted.is_some() => false,
-            Bearing::Failed(_) => true,
-            Bearing::Objects(_) => hit.action == Outcome::Block,
+            Stance::Failed(_) => true,
+            Stance::Objects(_) => hit.action == Outcome::Block,
             _ => false,
         };
         self.hits.iter().find(blocks).map(|hit| hit.rule.position)
@@ -293,7 +293,7 @@ impl Hit {
     }
 
     fn obligation(&self) -> Option<&Obligation> {
-        if let Bearing::Obliges(obligation) = &self.bearing {
+        if let Stance::Obliges(obligation) = &self.stance {
             Some(obligation)
         } else {
             None
@@ -318,7 +318,7 @@ impl Hit {
     }
 
     fn may_escalate(&self) -> bool {
-        self.action == Outcome::Escalate && !matches!(self.bearing, Bearing::Failed(_))
+        self.action == Outcome::Escalate && !matches!(self.stance, Stance::Failed(_))
     }
 
     fn repeats(&self, other: &Self) -> bool {
@@ -327,7 +327,7 @@ impl Hit {
                 hit.rule.position,
                 hit.granted,
                 hit.action,
-                std::mem::discriminant(&hit.bearing),
+                std::mem::discriminant(&hit.stance),
             )
         };
         identity(self) == identity(other)
