@@ -9,7 +9,7 @@ use std::time::Instant;
 use crate::head::Head;
 use crate::ledger::{check_version, lock};
 use crate::sql::{Cell, Connection};
-use crate::{Error, Keys, Ledger, Reader};
+use crate::{Error, Keys, Ledger, Reader, schema};
 
 /// Bounds how long the first member of a batch waits for its commit.
 const MAX_MEMBERS: usize = 64;
@@ -108,6 +108,7 @@ impl Queue {
         let reader = Reader {
             db: batch.db.as_mut(),
             keys,
+            format: schema::VERSION,
         };
         let mut writer = Writer {
             reader,
@@ -137,7 +138,11 @@ impl Queue {
         let known = turn.committed.take();
         let mut db = ledger.pool.start(turn.db.take(), |db| db.begin_write())?;
         // A later release may have upgraded the store, or it may have moved, since this process opened it.
-        check_version(db.version()?)?;
+        while check_version(db.version()?)? < schema::VERSION {
+            schema::upgrade(db.as_mut(), keys)?;
+            db.commit()?;
+            db.begin_write()?;
+        }
         if known.is_none() && db.found_torn_write() {
             self.torn.store(true, Ordering::Relaxed);
         }

@@ -16,10 +16,12 @@ pub struct Ledger {
 pub struct Reader<'a> {
     pub(crate) db: &'a mut dyn Connection,
     pub(crate) keys: &'a Keys,
+    /// The stored format. Reading upgrades nothing, so newer tables may be absent.
+    pub(crate) format: i64,
 }
 
 impl Ledger {
-    /// Opens a ledger that exists.
+    /// Opens a ledger that exists. One of an older format is upgraded by the first write.
     ///
     /// # Errors
     /// The ledger is missing, unreadable, or of a newer format, which is left untouched.
@@ -40,10 +42,8 @@ impl Ledger {
         let mut db = ledger.location().connect_or_create()?;
         db.begin_write()?;
         match db.version()? {
-            0 => {
-                db.install(schema::TABLES, schema::VERSION)?;
-                Head::insert_empty(db.as_mut(), keys)?;
-            }
+            0 => schema::create(db.as_mut(), keys)?,
+            schema::FIRST => schema::upgrade(db.as_mut(), keys)?,
             version => {
                 check_version(version)?;
                 Head::load(db.as_mut(), keys)?;
@@ -63,17 +63,17 @@ impl Ledger {
         keys: &Keys,
         work: impl FnOnce(&mut Reader<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.snapshot(|db| work(&mut Reader { db, keys }))
+        self.snapshot(|db, format| work(&mut Reader { db, keys, format }))
     }
 
     pub(crate) fn snapshot<T, E: From<Error>>(
         &self,
-        work: impl FnOnce(&mut dyn Connection) -> Result<T, E>,
+        work: impl FnOnce(&mut dyn Connection, i64) -> Result<T, E>,
     ) -> Result<T, E> {
         let _permit = self.pool.read_permit()?;
         let mut db = self.pool.start(None, |db| db.begin_read())?;
-        check_version(db.version()?)?;
-        let result = work(db.as_mut());
+        let format = check_version(db.version()?)?;
+        let result = work(db.as_mut(), format);
         // Most failures are the caller's own, such as an unknown id, and leave the connection fit.
         let ended = db.commit().map(|()| self.pool.release(db));
         match ended {
@@ -127,10 +127,10 @@ impl Ledger {
     }
 }
 
-pub(crate) fn check_version(version: i64) -> Result<(), Error> {
+pub(crate) fn check_version(version: i64) -> Result<i64, Error> {
     match version {
-        schema::VERSION => Ok(()),
-        schema::MOVING | schema::MOVED => Err(Error::Moved),
+        schema::FIRST..=schema::VERSION => Ok(version),
+        schema::MOVING | schema::MOVING_FIRST | schema::MOVED => Err(Error::Moved),
         ..=0 => Err(Error::Missing),
         newer => Err(Error::Newer(newer)),
     }

@@ -16,8 +16,10 @@ pub(crate) enum Cell<'a> {
 pub(crate) trait Connection: Send {
     /// The stored format's version, or 0 for an empty database.
     fn version(&mut self) -> Result<i64, Error>;
-    /// Inside a write, creates the tables and stamps the format's version.
-    fn install(&mut self, schema: &str, version: i64) -> Result<(), Error>;
+    /// Stamps the format's version.
+    fn set_version(&mut self, version: i64) -> Result<(), Error>;
+    /// Inside a write, runs a script that creates tables and indexes.
+    fn define(&mut self, script: &str) -> Result<(), Error>;
     /// Starts a transaction that sees one snapshot.
     fn begin_read(&mut self) -> Result<(), Error>;
     /// Starts a transaction that excludes every other writer.

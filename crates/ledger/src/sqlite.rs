@@ -93,10 +93,6 @@ impl Sqlite {
         Ok(())
     }
 
-    pub(crate) fn set_version(&self, version: i64) -> Result<(), Error> {
-        Ok(self.db.pragma_update(None, "user_version", version)?)
-    }
-
     /// Writes one snapshot to a new file. Writers carry on meanwhile.
     pub(crate) fn backup(&self, to: &Path) -> Result<(), Error> {
         let name = to.to_str().ok_or(Error::Invalid {
@@ -177,11 +173,14 @@ impl Connection for Sqlite {
         Ok(version.query_row([], |row| row.get(0))?)
     }
 
-    fn install(&mut self, schema: &str, version: i64) -> Result<(), Error> {
+    fn set_version(&mut self, version: i64) -> Result<(), Error> {
+        Ok(self.db.pragma_update(None, "user_version", version)?)
+    }
+
+    fn define(&mut self, script: &str) -> Result<(), Error> {
         // Only a key spelt this way is the row id, which saves a second tree per table.
-        self.db
-            .execute_batch(&schema.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))?;
-        self.set_version(version)
+        let script = script.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY");
+        Ok(self.db.execute_batch(&script)?)
     }
 
     fn begin_read(&mut self) -> Result<(), Error> {
@@ -312,7 +311,7 @@ mod tests {
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 
         // While the writer is open, its commit is only in the write-ahead log.
-        let writer = Sqlite::open(&path).unwrap();
+        let mut writer = Sqlite::open(&path).unwrap();
         writer.set_version(7).unwrap();
         assert!(matches!(early.commit(), Err(Error::Unavailable(_))));
         let mut late = unlocked().unwrap();

@@ -6,7 +6,7 @@ use tlog::Checkpoint;
 
 use crate::head::Head;
 use crate::ledger::check_version;
-use crate::schema::{self, MOVED, MOVING};
+use crate::schema::{self, FIRST, MOVED, MOVING, MOVING_FIRST, VERSION};
 use crate::sql::{Cell, Connection};
 use crate::sqlite::Sqlite;
 use crate::{Audit, Error, Keys, Ledger, Location, Reader, SignedHead};
@@ -26,7 +26,7 @@ impl Ledger {
         if target.version()? != 0 {
             return Err(Error::Occupied);
         }
-        self.snapshot(|source| copy(source, target.as_mut()))?;
+        self.snapshot(|source, format| copy(source, target.as_mut(), format))?;
         target.commit()
     }
 
@@ -50,18 +50,24 @@ impl Ledger {
         source.begin_write()?;
         match source.version()? {
             MOVING => {}
-            version => check_version(version)?,
+            FIRST | MOVING_FIRST => schema::upgrade(&mut source, keys)?,
+            version => drop(check_version(version)?),
         }
         target.begin_write()?;
         let head = match target.version()? {
             0 => {
-                copy(&mut source, target.as_mut())?;
+                copy(&mut source, target.as_mut(), VERSION)?;
                 let db = target.as_mut();
-                Reader { db, keys }.audit(audit)?
+                Reader {
+                    db,
+                    keys,
+                    format: VERSION,
+                }
+                .audit(audit)?
             }
             version => {
-                check_version(version)?;
-                check_holds(target.as_mut(), &mut source, keys)?
+                let (db, format) = (target.as_mut(), check_version(version)?);
+                check_holds(Reader { db, keys, format }, &mut source)?
             }
         };
         // Closed before the copy opens, so that no crash leaves two logs that can both grow.
@@ -74,11 +80,15 @@ impl Ledger {
 }
 
 /// Makes the tables in `target`, and fills them a row at a time.
-fn copy(source: &mut dyn Connection, target: &mut dyn Connection) -> Result<(), Error> {
+fn copy(
+    source: &mut dyn Connection,
+    target: &mut dyn Connection,
+    format: i64,
+) -> Result<(), Error> {
     source.lift_time_limits()?;
     target.lift_time_limits()?;
-    target.install(schema::TABLES, schema::VERSION)?;
-    for (table, columns) in schema::tables() {
+    schema::install(target, format)?;
+    for (table, columns) in schema::tables(format) {
         let places: Vec<_> = (1..=columns.len()).map(|n| format!("?{n}")).collect();
         let (columns, places) = (columns.join(", "), places.join(", "));
         let insert = format!("INSERT INTO {table} ({columns}) VALUES ({places})");
@@ -89,26 +99,22 @@ fn copy(source: &mut dyn Connection, target: &mut dyn Connection) -> Result<(), 
     Ok(())
 }
 
-/// Checks that `target` has every record and fact of `source`.
-fn check_holds(
-    target: &mut dyn Connection,
-    source: &mut dyn Connection,
-    keys: &Keys,
-) -> Result<SignedHead, Error> {
+/// Checks that `theirs` has every record and fact of `source`.
+fn check_holds(mut theirs: Reader<'_>, source: &mut dyn Connection) -> Result<SignedHead, Error> {
+    let keys = theirs.keys;
     let ours = Head::load(source, keys)?;
     let last_fact = [Cell::Int(ours.facts.cast_signed() - 1)];
     let last_fact = |db: &mut dyn Connection| {
         db.one(
-            "SELECT mac FROM facts WHERE seq = ?1",
+            "SELECT id FROM facts WHERE seq = ?1",
             &last_fact,
-            |mut row| Ok(row.bytes()?.to_vec()),
+            |mut row| Ok(row.text()?.to_owned()),
         )
     };
-    if last_fact(source)? != last_fact(target)? {
+    if last_fact(source)? != last_fact(theirs.db)? {
         return Err(Error::Occupied);
     }
     let ours = Checkpoint::verify(&ours.into_checkpoint(), &keys.trusted_logs)?;
-    let mut theirs = Reader { db: target, keys };
     theirs
         .checkpoint()
         .and_then(|head| theirs.prove_growth(&ours, &head).map(|_| head))

@@ -120,15 +120,20 @@ impl Connection for Postgres {
         }
     }
 
-    fn install(&mut self, schema: &str, version: i64) -> Result<(), Error> {
-        let tables = schema
+    fn set_version(&mut self, version: i64) -> Result<(), Error> {
+        self.version = None;
+        self.define(&format!(
+            "CREATE TABLE IF NOT EXISTS ledger_format (version BIGINT NOT NULL);
+             DELETE FROM ledger_format; INSERT INTO ledger_format VALUES ({version})"
+        ))
+    }
+
+    fn define(&mut self, script: &str) -> Result<(), Error> {
+        self.flush()?;
+        let script = script
             .replace(" BLOB", " BYTEA")
             .replace(" TEXT", " TEXT COLLATE \"C\"");
-        self.script(&format!(
-            "{tables}; CREATE TABLE ledger_format (version BIGINT NOT NULL);
-             INSERT INTO ledger_format VALUES ({version})"
-        ))
-        .map(drop)
+        self.script(&script).map(drop)
     }
 
     fn begin_read(&mut self) -> Result<(), Error> {

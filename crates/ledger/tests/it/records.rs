@@ -226,20 +226,20 @@ fn a_backup_is_a_whole_ledger() {
 fn a_newer_format_is_refused() {
     let store = Store::with_records(1);
     store.sql(store.database.pick(
-        "PRAGMA user_version = 2",
-        "UPDATE ledger_format SET version = 2",
+        "PRAGMA user_version = 3",
+        "UPDATE ledger_format SET version = 3",
     ));
     assert!(matches!(
         Ledger::open(store.location.clone()),
-        Err(Error::Newer(2))
+        Err(Error::Newer(3))
     ));
     assert!(matches!(
         Ledger::create(store.location.clone(), &store.keys),
-        Err(Error::Newer(2))
+        Err(Error::Newer(3))
     ));
     assert!(matches!(
         store.append("r_1", json!({})),
-        Err(Error::Newer(2))
+        Err(Error::Newer(3))
     ));
 }
 

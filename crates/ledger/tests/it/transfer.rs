@@ -122,7 +122,7 @@ fn another_log_is_not_overwritten() {
 fn a_move_cut_short_on_either_side_of_its_commit_can_be_finished() {
     let (store, (_folder, to)) = (source(), empty());
     for _side in ["before", "after"] {
-        store.sql("PRAGMA user_version = -1");
+        store.sql("PRAGMA user_version = -3");
         assert!(matches!(
             store.append("r_late", json!({})),
             Err(Error::Moved)
