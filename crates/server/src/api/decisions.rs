@@ -2,9 +2,12 @@
 
 use axum::http::HeaderMap;
 use canon_hash::json;
-use diagnostic::Error;
+use diagnostic::{Error, ErrorKind};
+use engine::mandates::MandateQuery;
 use serde::Deserialize;
+use verdict::Handlers;
 
+use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
 use crate::govern::Request;
@@ -15,16 +18,23 @@ use crate::state::State;
 const MAX_KEY_BYTES: usize = 256;
 const MAX_TOOLS: usize = 10_000;
 
+#[derive(Deserialize)]
+pub(super) struct Options {
+    /// `false` from a caller that would run its original payload, so that a mask is a recorded block.
+    rewrite: Option<bool>,
+}
+
 pub(super) async fn create(
     state: State,
     Caller(caller): Caller,
+    Params(options): Params<Options>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json, Problem> {
     let request = Request {
         caller,
         body,
-        handlers: None,
+        handlers: (options.rewrite == Some(false)).then(Handlers::empty),
         idempotency_key: idempotency_key(&headers)?,
     };
     state.govern(request, Json::of).await
@@ -63,9 +73,17 @@ pub(super) async fn visible_tools(
 
 /// The online check of a mandate. The answer is a 200 either way.
 pub(super) async fn check_mandate(state: State, _: Caller, body: Body) -> Result<Json, Problem> {
-    state
-        .run(move |engine| Json::of(&engine.check_mandate(body.parse()?)?))
-        .await
+    let checked = state.run(move |engine| {
+        let query: MandateQuery = body.parse()?;
+        Json::of(&match query.verify(&engine.jwks()?, None, engine.now()) {
+            Ok(mandate) => json!({"valid": true, "claims": mandate.claims_json()}),
+            Err(error) if error.kind() == ErrorKind::Unverified => {
+                json!({"valid": false, "reason": error.code()})
+            }
+            Err(error) => return Err(error),
+        })
+    });
+    checked.await
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Error> {
