@@ -1,11 +1,12 @@
 //! The past as another policy would have made it: which calls it would have allowed, and when.
 //!
-//! An action that could not be judged again may or may not have been allowed. So each question has
+//! An action that was not judged again may or may not have been allowed. So each question has
 //! two answers, one for either case, and a verdict is certain only if both lead to it.
 
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
+use ledger::{Limit, Outline, SessionKey};
 
 use super::replay::Past;
 
@@ -14,11 +15,8 @@ pub(super) struct History {
     uses: HashMap<String, Times>,
     /// Actions that may have counted towards any limit.
     possible_uses: Times,
-    sessions: HashMap<Session, Tools>,
+    sessions: HashMap<SessionKey, Tools>,
 }
-
-/// An agent, and its session if it named one.
-type Session = (String, Option<String>);
 
 /// Whether to count the fewest or the most actions that could have been allowed.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,22 +43,20 @@ impl History {
                 .or_default()
                 .add(past.decided_at);
         }
-        self.tools(past).certain.extend(past.decision.tool.clone());
+        let tools = self.sessions.entry(session(past)).or_default();
+        tools.certain.extend(past.decision.tool.clone());
     }
 
-    pub(super) fn possibly_allowed(&mut self, past: &Past) {
-        self.possible_uses.add(past.decided_at);
-        self.tools(past).possible.extend(past.decision.tool.clone());
+    pub(super) fn possibly_allowed(&mut self, action: Outline) {
+        self.possible_uses.add(action.at);
+        let tools = self.sessions.entry(action.session).or_default();
+        tools.possible.extend(action.tool);
     }
 
-    pub(super) fn uses(&self, counter: &str, after: Timestamp, bound: Bound) -> u64 {
-        let certain = self.uses.get(counter).map_or(0, |times| times.after(after));
-        certain
-            + if bound == Bound::Most {
-                self.possible_uses.after(after)
-            } else {
-                0
-            }
+    pub(super) fn uses(&self, limit: &Limit, now: Timestamp, bound: Bound) -> u64 {
+        let possible = (bound == Bound::Most).then_some(&self.possible_uses);
+        let lists = self.uses.get(&limit.counter).into_iter().chain(possible);
+        lists.map(|times| times.covered(limit, now)).sum()
     }
 
     pub(super) fn session_tools(&self, past: &Past, bound: Bound) -> Vec<String> {
@@ -72,14 +68,21 @@ impl History {
             None => Vec::new(),
         }
     }
+}
 
-    fn tools(&mut self, past: &Past) -> &mut Tools {
-        self.sessions.entry(session(past)).or_default()
+pub(super) fn outline(past: &Past) -> Outline {
+    Outline {
+        at: past.decided_at,
+        session: session(past),
+        tool: past.decision.tool.clone(),
     }
 }
 
-fn session(past: &Past) -> Session {
-    (past.agent_id.clone(), past.decision.session_id.clone())
+fn session(past: &Past) -> SessionKey {
+    SessionKey {
+        actor: past.agent_id.clone(),
+        id: past.decision.session_id.clone().unwrap_or_default(),
+    }
 }
 
 impl Times {
@@ -88,7 +91,9 @@ impl Times {
             .insert(self.0.partition_point(|earlier| *earlier <= time), time);
     }
 
-    fn after(&self, time: Timestamp) -> u64 {
-        (self.0.len() - self.0.partition_point(|earlier| *earlier <= time)) as u64
+    fn covered(&self, limit: &Limit, now: Timestamp) -> u64 {
+        let start = (self.0).partition_point(|&used| used <= now && !limit.covers(used, now));
+        let end = (self.0).partition_point(|&used| used <= now || limit.covers(used, now));
+        (end - start) as u64
     }
 }

@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use diagnostic::Error;
 use home::OpenHome;
 use home::keys::Keychain;
-use jiff::Timestamp;
-use ledger::{Filter, Reader};
+use ledger::{Filter, Limit, Reader};
 use serde::Serialize;
 use verdict::{EVALUATOR_VERSION, Need, Observations, Outcome, Policy, Prepared, Step, Verdict};
 
-use super::history::{Bound, History};
+use super::history::{Bound, History, outline};
 use super::replay::{Obstacle, Past, Policies, decisions};
 use super::{Progress, resolve, walk};
+
+/// How many records before a filter's first are judged on the first try.
+const FIRST_LOOKBACK: u64 = 32;
 
 /// The report. It holds no time of its own, so the same log and policy give the same bytes.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -110,10 +112,39 @@ pub fn what_if(
         if wanted == everything || !trial.read_history {
             return Ok(report);
         }
-        // Decisions outside the filter use up limits too, so all must be judged again.
-        Ok(Trial::new(policy, keychain)
-            .run(reader, &everything, Some(&indexes), progress)?
-            .0)
+        let (Some(&first), Some(&last)) = (indexes.first(), indexes.last()) else {
+            return Ok(report);
+        };
+        // Decisions outside the filter use up limits too. Only the latest are judged at first, and
+        // each earlier one may or may not have been allowed. If that leaves a doubt, more are judged.
+        let is_apart = trial.agents.len() == 1 && !policy.has_shared_limit();
+        let related = |from_index, before| Filter {
+            actor: trial.agents.first().filter(|_| is_apart).cloned(),
+            from_index,
+            before_index: Some(before),
+            ..everything.clone()
+        };
+        let mut lookback = FIRST_LOOKBACK;
+        loop {
+            let start = if lookback < first / 4 {
+                first - lookback
+            } else {
+                0
+            };
+            let mut trial = Trial::new(policy, keychain);
+            reader.outlines(&related(None, start), |it| {
+                trial.history.possibly_allowed(it)
+            })?;
+            let judged = related(Some(start), last + 1);
+            let (found, _) = trial.run(reader, &judged, Some(&indexes), progress)?;
+            if start == 0 || !trial.has_doubt {
+                return Ok(WhatIf {
+                    before_index: report.before_index,
+                    ..found
+                });
+            }
+            lookback *= 8;
+        }
     });
     report.map_err(Error::in_audit)
 }
@@ -124,6 +155,10 @@ struct Trial<'a> {
     originals: Policies,
     history: History,
     read_history: bool,
+    /// The agents of the Decisions that were judged.
+    agents: BTreeSet<String>,
+    /// Whether a reported verdict depends on actions that may or may not have been allowed.
+    has_doubt: bool,
 }
 
 /// What was not recorded.
@@ -137,6 +172,8 @@ impl<'a> Trial<'a> {
             originals: Policies::default(),
             history: History::default(),
             read_history: false,
+            agents: BTreeSet::new(),
+            has_doubt: false,
         }
     }
 
@@ -158,16 +195,18 @@ impl<'a> Trial<'a> {
         let mut judged = Vec::new();
         walk(reader, filter, progress, |reader, record| {
             let past = Past::read(reader, self.keychain, &record)?;
-            let verdict = self.judge(&past);
+            let is_reported = reported.is_none_or(|it| it.binary_search(&record.index).is_ok());
+            let verdict = self.judge(&past, is_reported);
+            self.agents.insert(past.agent_id.clone());
             match &verdict {
                 Ok(verdict) if verdict.outcome() == Outcome::Allow => {
                     self.history.allowed(&past, verdict.counters())
                 }
                 Ok(_) => {}
-                Err(_) => self.history.possibly_allowed(&past),
+                Err(_) => self.history.possibly_allowed(outline(&past)),
             }
             judged.push(record.index);
-            if reported.is_none_or(|indexes| indexes.binary_search(&record.index).is_ok()) {
+            if is_reported {
                 let compared = match verdict {
                     Ok(new) => self
                         .compare(reader, &past, &new)?
@@ -181,7 +220,7 @@ impl<'a> Trial<'a> {
         Ok((report, judged))
     }
 
-    fn judge(&mut self, past: &Past) -> Result<Verdict, Missing> {
+    fn judge(&mut self, past: &Past, is_reported: bool) -> Result<Verdict, Missing> {
         let (input, recorded) = past.given.as_ref().map_err(|obstacle| match obstacle {
             Obstacle::Erased => Missing("the input, which was erased or not kept".into()),
             Obstacle::Unsupported(what) => Missing(format!("a release that reads {what}")),
@@ -190,12 +229,12 @@ impl<'a> Trial<'a> {
         if let Some(handler) = prepared.unobserved().first() {
             return Err(Missing(format!("the result of {handler}")));
         }
-        let verdict = self.conclude(&prepared, past, recorded, Bound::Least)?;
-        if self
-            .conclude(&prepared, past, recorded, Bound::Most)?
-            .outcome()
-            != verdict.outcome()
-        {
+        let [least, most] =
+            [Bound::Least, Bound::Most].map(|it| self.conclude(&prepared, past, recorded, it));
+        let side = |verdict: &Result<Verdict, Missing>| verdict.as_ref().ok().map(Side::of);
+        self.has_doubt |= is_reported && side(&least) != side(&most);
+        let verdict = least?;
+        if most?.outcome() != verdict.outcome() {
             return Err(Missing(
                 "whether earlier, indeterminate actions would have been allowed".into(),
             ));
@@ -232,14 +271,17 @@ impl<'a> Trial<'a> {
             for need in needs {
                 match need {
                     Need::Count {
-                        counter, window, ..
+                        counter,
+                        window,
+                        limit: max,
                     } => {
-                        let after = past
-                            .decided_at
-                            .checked_sub(window)
-                            .unwrap_or(Timestamp::MIN);
-                        let count = self.history.uses(&counter, after, bound);
-                        seen.counts.insert(counter, count);
+                        let limit = Limit {
+                            counter,
+                            max,
+                            window,
+                        };
+                        let count = self.history.uses(&limit, past.decided_at, bound);
+                        seen.counts.insert(limit.counter, count);
                     }
                     Need::SessionTools => {
                         seen.session_tools = Some(self.history.session_tools(past, bound))
@@ -285,6 +327,17 @@ fn demands_more(verdict: &Verdict, past: &Past) -> bool {
     (verdict.approval()).is_some_and(|terms| terms.tier > granted.unwrap_or_default())
 }
 
+impl Side {
+    fn of(verdict: &Verdict) -> Self {
+        Self {
+            outcome: verdict.outcome(),
+            reason: verdict.reason().into(),
+            rule_id: verdict.rule_id().map(Into::into),
+            policy_hash: verdict.policy_hash().into(),
+        }
+    }
+}
+
 impl WhatIf {
     fn add(&mut self, past: Past, compared: Result<(Change, Verdict), Missing>) {
         let old = past.decision;
@@ -307,12 +360,7 @@ impl WhatIf {
                 rule_id: old.details.rule_id,
                 policy_hash: old.policy_hash,
             },
-            after: compared.as_ref().ok().map(|(_, new)| Side {
-                outcome: new.outcome(),
-                reason: new.reason().into(),
-                rule_id: new.rule_id().map(Into::into),
-                policy_hash: new.policy_hash().into(),
-            }),
+            after: compared.as_ref().ok().map(|(_, new)| Side::of(new)),
             missing: compared.err().map(|Missing(what)| what),
         });
     }

@@ -8,7 +8,7 @@ use home::OpenHome;
 use home::keys::Keychain;
 use home::record;
 use jiff::Timestamp;
-use ledger::{Reader, Slot};
+use ledger::{Reader, Record, Slot, Writer};
 use receipt::{ApprovalRuling, Body, Content, Kind};
 use verdict::{ApprovalState, Behavior, Tier};
 
@@ -28,10 +28,25 @@ pub fn list(
     before_index: Option<u64>,
     limit: u64,
 ) -> Result<Vec<ApprovalRequest>, Error> {
+    list_of(home, None, only_pending, before_index, limit)
+}
+
+/// [`list`], which reads only the requests of `agent` if one is named.
+///
+/// # Errors
+/// As [`list`].
+pub fn list_of(
+    home: &OpenHome,
+    agent: Option<&str>,
+    only_pending: bool,
+    before_index: Option<u64>,
+    limit: u64,
+) -> Result<Vec<ApprovalRequest>, Error> {
     erase_lapsed_actions(home)?;
     home.read(|reader, keychain| {
         let now = home.now();
         let ids = reader.approvals(
+            agent.map(|agent| keychain.label(agent)).as_deref(),
             only_pending.then_some(now),
             before_index.unwrap_or(u64::MAX),
             limit,
@@ -251,20 +266,22 @@ pub(crate) fn action(behavior: &Behavior, payload: &Value) -> Value {
 
 /// The request that an action with this fingerprint would join, spend or be blocked by.
 pub(crate) fn live(
-    reader: &mut Reader<'_>,
+    writer: &mut Writer<'_>,
     keychain: &Keychain,
     fingerprint: &str,
     now: Timestamp,
 ) -> Result<Option<ApprovalRequest>, Error> {
-    let Some(id) = reader.approval_for(fingerprint)? else {
+    let Some(stored) = writer.newest_request(fingerprint)? else {
         return Ok(None);
     };
-    let request = read(reader, keychain, &id, now, 0)?;
+    let request = from_records(keychain, &stored.id, &stored.records, now, |_| {
+        Ok(stored.is_outlived)
+    })?;
     if request.approval.fingerprint != fingerprint {
         return Err(inconsistent());
     }
     let is_live = match request.state {
-        RequestState::Pending => request.action_bytes.is_some(),
+        RequestState::Pending => stored.has_action,
         RequestState::Approved => true,
         RequestState::Denied => now < request.approval.expires_at,
         RequestState::Spent | RequestState::Cancelled | RequestState::Expired => false,
@@ -279,9 +296,28 @@ fn read(
     now: Timestamp,
     max_action_bytes: usize,
 ) -> Result<ApprovalRequest, Error> {
+    let records = reader.approval_records(request_id)?;
+    let mut request = from_records(keychain, request_id, &records, now, |request| {
+        reader.has_reached(request.approval.expires_at, request.index)
+    })?;
+    let action = reader.attachment(request.index, Slot::Action)?;
+    request.action_bytes = action.as_ref().map(Vec::len);
+    let action = action.filter(|json| json.len() <= max_action_bytes);
+    request.action = action.map(|json| canon_hash::parse(&json)).transpose()?;
+    Ok(request)
+}
+
+/// A request without its action. `is_outlived` says whether a later record is dated past its expiry.
+fn from_records(
+    keychain: &Keychain,
+    request_id: &str,
+    records: &[Record],
+    now: Timestamp,
+    is_outlived: impl FnOnce(&ApprovalRequest) -> Result<bool, ledger::Error>,
+) -> Result<ApprovalRequest, Error> {
     let mut request: Option<ApprovalRequest> = None;
-    for record in reader.approval_records(request_id)? {
-        let signed = keychain.read(&record)?;
+    for record in records {
+        let signed = keychain.read(record)?;
         let next = match request {
             _ if signed.content.approval_id() != Some(request_id) => None,
             None => opened_by(signed, record.index),
@@ -295,14 +331,10 @@ fn read(
     if matches!(
         request.state,
         RequestState::Pending | RequestState::Approved
-    ) && (now >= until || reader.has_reached(until, request.index)?)
+    ) && (now >= until || is_outlived(&request)?)
     {
         request.state = RequestState::Expired;
     }
-    let action = reader.attachment(request.index, Slot::Action)?;
-    request.action_bytes = action.as_ref().map(Vec::len);
-    let action = action.filter(|json| json.len() <= max_action_bytes);
-    request.action = action.map(|json| canon_hash::parse(&json)).transpose()?;
     Ok(request)
 }
 

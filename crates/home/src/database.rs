@@ -204,7 +204,7 @@ pub(crate) fn explain(error: ledger::Error, home: &Home, location: &Location) ->
     let error = match error {
         _ if location.file().is_some() => Error::from(error),
         _ if is_of_other_keys(&error) => {
-            let message = "its log is signed with other keys than this home's";
+            let message = "its log is signed with other keys than this home's, which may be from before a rotation";
             Error::invalid("database_keys_mismatch", message)
                 .with_fix(copy_keys).with_damage(None).with_source(error)
         }

@@ -2,7 +2,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use diagnostic::Error;
 use jiff::Timestamp;
-use ledger::{Ledger, Location, Reader, Writer};
+use ledger::{Ledger, Location, Lookup, Reader, Writer};
 
 use crate::keys::{self, Keychain};
 use crate::{Env, Home, database};
@@ -124,9 +124,21 @@ impl OpenHome {
         &self,
         work: impl FnOnce(&mut Writer<'_>, &Keychain) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.write_with(&[], work)
+    }
+
+    /// [`OpenHome::write`] for `work` that will ask for `lookups`. See [`Ledger::write_with`].
+    ///
+    /// # Errors
+    /// As [`OpenHome::write`].
+    pub fn write_with<T>(
+        &self,
+        lookups: &[Lookup],
+        work: impl FnOnce(&mut Writer<'_>, &Keychain) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let mut work = Some(work);
         let mut attempt = |keychain: &Keychain| {
-            let result = self.ledger.write(&keychain.ledger, |writer| {
+            let result = self.ledger.write_with(&keychain.ledger, lookups, |writer| {
                 work.take().ok_or(ledger::Error::Undone)?(writer, keychain)
             });
             if self.ledger.take_torn_write() {

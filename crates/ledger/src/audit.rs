@@ -14,7 +14,7 @@ use tlog::Frontier;
 use crate::head::Head;
 use crate::index::{self, Columns, Index};
 use crate::sql::Row;
-use crate::{Error, Fault, Reader, Record, SignedHead};
+use crate::{Error, Fault, Reader, Record, SignedHead, schema};
 
 const PAGE: u64 = 1024;
 
@@ -32,7 +32,7 @@ pub struct Audit<'a> {
 #[derive(Default)]
 struct Page {
     rows: Vec<Read>,
-    /// Their rows of `counts`, unless reading stopped short.
+    /// Their rows of `uses`, unless reading stopped short.
     counts: Option<Vec<Count>>,
 }
 
@@ -42,7 +42,7 @@ struct Read {
     columns: Columns,
 }
 
-/// A row of `counts`: position, counter and time.
+/// A row of `uses`: position, counter and time.
 type Count = (u64, String, i64);
 
 impl Reader<'_> {
@@ -61,13 +61,14 @@ impl Reader<'_> {
             }
             return Err(Fault::RootMismatch.into());
         }
+        self.check_ordinals()?;
         self.audit_facts(head.facts)?;
         // The rows were read from their tables, but limits and searches go through indexes. Those of
         // `records` take a lookup for each index of each row, so they go with the slow audit.
         if audit.signatures {
             self.db.check_indexes(None)?;
         } else {
-            self.db.check_indexes(Some("counts"))?;
+            self.db.check_indexes(Some(self.uses_table()))?;
             self.db.check_indexes(Some("facts"))?;
         }
         self.checkpoint()
@@ -123,18 +124,44 @@ impl Reader<'_> {
             return Err(Fault::Deleted { index }.into());
         }
 
-        let sql = "SELECT seq, counter, at FROM counts WHERE seq >= ?1 AND seq < ?2";
-        let counts = self.db.all(sql, &range, |mut row| {
+        let sql = format!(
+            "SELECT seq, counter, at FROM {} WHERE seq >= ?1 AND seq < ?2",
+            self.uses_table()
+        );
+        let counts = self.db.all(&sql, &range, |mut row| {
             Ok((row.unsigned()?, row.text()?.to_owned(), row.int()?))
         })?;
         page.counts = Some(counts);
         Ok(())
     }
 
+    fn uses_table(&self) -> &'static str {
+        if self.format == schema::FIRST {
+            "counts"
+        } else {
+            "uses"
+        }
+    }
+
+    /// Checks that the uses of each counter are numbered from 1, in the order of the log.
+    fn check_ordinals(&mut self) -> Result<(), Error> {
+        if self.format == schema::FIRST {
+            return Ok(());
+        }
+        let sql = "SELECT seq FROM (
+              SELECT seq, ordinal, row_number() OVER each_ AS place, lag(seq) OVER each_ AS previous
+              FROM uses WINDOW each_ AS (PARTITION BY counter ORDER BY ordinal)) AS numbered
+            WHERE ordinal <> place OR previous > seq ORDER BY seq LIMIT 1";
+        match self.db.one(sql, &[], |mut row| row.unsigned())? {
+            Some(index) => Err(Fault::CountsAltered { index }.into()),
+            None => Ok(()),
+        }
+    }
+
     fn check_nothing_outside(&mut self, size: u64) -> Result<(), Error> {
         for (table, fault) in [
             ("records", Fault::Inserted { index: size }),
-            ("counts", Fault::CountsAltered { index: size }),
+            (self.uses_table(), Fault::CountsAltered { index: size }),
         ] {
             let sql = format!("SELECT count(*) FROM {table} WHERE seq < 0 OR seq >= ?1");
             if self.db.number(&sql, &[size.into()])? > 0 {

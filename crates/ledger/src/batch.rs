@@ -1,23 +1,29 @@
 //! Group commit. Writers take turns in one open transaction. The one that finds nobody waiting
 //! commits for all, and none returns before that commit.
+//!
+//! A batch starts by reading what the waiting writers will look up. A writer that comes later joins
+//! it only if it needs nothing more, and otherwise waits for the next.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
 use crate::head::Head;
 use crate::ledger::{check_version, lock};
 use crate::sql::{Cell, Connection};
-use crate::{Error, Keys, Ledger, Reader, schema};
+use crate::state::State;
+use crate::{Error, Keys, Ledger, Lookup, Reader, schema};
 
 /// Bounds how long the first member of a batch waits for its commit.
-const MAX_MEMBERS: usize = 64;
+pub(crate) const MAX_MEMBERS: usize = 64;
 
 /// An exclusive transaction. It can do all that a [`Reader`] can, and sees its own writes.
 pub struct Writer<'a> {
     reader: Reader<'a>,
     pub(crate) head: &'a mut Head,
+    pub(crate) state: &'a mut State,
     wrote: bool,
 }
 
@@ -27,6 +33,12 @@ impl Writer<'_> {
     pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {
         self.wrote = true;
         self.reader.db.insert(sql, row)
+    }
+
+    /// The commit's state, once it holds the answer to `lookup`.
+    pub(crate) fn load(&mut self, lookup: &Lookup) -> Result<&mut State, Error> {
+        self.state.load(self.reader.db, lookup)?;
+        Ok(self.state)
     }
 
     pub(crate) fn change(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
@@ -52,6 +64,9 @@ impl DerefMut for Writer<'_> {
 #[derive(Default)]
 pub(crate) struct Queue {
     waiting: AtomicUsize,
+    arrivals: AtomicUsize,
+    /// What each writer that has not had its turn will look up, in the order of arrival.
+    wanted: Mutex<BTreeMap<usize, Vec<Lookup>>>,
     turn: Mutex<Turn>,
     torn: AtomicBool,
 }
@@ -70,6 +85,7 @@ struct Turn {
 struct Batch {
     db: Box<dyn Connection>,
     head: Head,
+    state: State,
     members: usize,
     outcome: Outcome,
 }
@@ -89,19 +105,18 @@ impl Queue {
         &self,
         ledger: &Ledger,
         keys: &Keys,
+        lookups: &[Lookup],
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let arrived = Instant::now();
-        self.waiting.fetch_add(1, Ordering::SeqCst);
-        let mut turn = lock(&self.turn);
-        self.waiting.fetch_sub(1, Ordering::SeqCst);
+        let mut turn = self.wait_for_turn(keys, lookups);
 
         let mut batch = match (turn.open.take(), &turn.refused) {
             (Some(batch), _) => batch,
             // Writers that queued behind a failure get its error, rather than each timing out in turn.
             (None, Some((when, error))) if arrived < *when => return Err(error.clone().into()),
             (None, _) => self
-                .begin(ledger, keys, &mut turn)
+                .begin(ledger, keys, lookups, &mut turn)
                 .inspect_err(|error| turn.refused = Some((Instant::now(), error.clone())))?,
         };
 
@@ -113,6 +128,7 @@ impl Queue {
         let mut writer = Writer {
             reader,
             head: &mut batch.head,
+            state: &mut batch.state,
             wrote: false,
         };
         let result = work(&mut writer);
@@ -121,6 +137,36 @@ impl Queue {
         }
 
         batch.members += 1;
+        let committed = self.pass_on(batch, keys, turn);
+        let value = result?;
+        committed?;
+        Ok(value)
+    }
+
+    /// Returns when no batch is open, or the open one has read `lookups`.
+    fn wait_for_turn(&self, keys: &Keys, lookups: &[Lookup]) -> MutexGuard<'_, Turn> {
+        let ticket = self.arrivals.fetch_add(1, Ordering::Relaxed);
+        lock(&self.wanted).insert(ticket, lookups.into());
+        loop {
+            self.waiting.fetch_add(1, Ordering::SeqCst);
+            let mut turn = lock(&self.turn);
+            self.waiting.fetch_sub(1, Ordering::SeqCst);
+            let lacks = |batch: &mut Batch| !lookups.iter().all(|it| batch.state.answers(it));
+            let Some(batch) = turn.open.take_if(lacks) else {
+                lock(&self.wanted).remove(&ticket);
+                return turn;
+            };
+            self.pass_on(batch, keys, turn).ok();
+        }
+    }
+
+    /// Leaves the batch to the next writer, or commits it if there is none. Returns how it ended.
+    fn pass_on(
+        &self,
+        batch: Batch,
+        keys: &Keys,
+        mut turn: MutexGuard<'_, Turn>,
+    ) -> Result<(), Error> {
         let outcome = Arc::clone(&batch.outcome.0);
         if batch.members < MAX_MEMBERS && self.waiting.load(Ordering::SeqCst) > 0 {
             turn.open = Some(batch);
@@ -128,13 +174,31 @@ impl Queue {
             batch.commit(keys, &mut turn);
         }
         drop(turn);
-        let committed = outcome.wait().clone();
-        let value = result?;
-        committed?;
-        Ok(value)
+        outcome.wait().clone()
     }
 
-    fn begin(&self, ledger: &Ledger, keys: &Keys, turn: &mut Turn) -> Result<Batch, Error> {
+    /// `own`, and the lookups of the writers that have waited longest, without repeats.
+    fn next_lookups(&self, own: &[Lookup]) -> Vec<Lookup> {
+        let wanted = lock(&self.wanted);
+        let mut lookups: Vec<Lookup> = Vec::new();
+        for lookup in own
+            .iter()
+            .chain(wanted.values().take(MAX_MEMBERS).flatten())
+        {
+            if !lookups.iter().any(|known| known.repeats(lookup)) {
+                lookups.push(lookup.clone());
+            }
+        }
+        lookups
+    }
+
+    fn begin(
+        &self,
+        ledger: &Ledger,
+        keys: &Keys,
+        own: &[Lookup],
+        turn: &mut Turn,
+    ) -> Result<Batch, Error> {
         let known = turn.committed.take();
         let mut db = ledger.pool.start(turn.db.take(), |db| db.begin_write())?;
         // A later release may have upgraded the store, or it may have moved, since this process opened it.
@@ -146,10 +210,20 @@ impl Queue {
         if known.is_none() && db.found_torn_write() {
             self.torn.store(true, Ordering::Relaxed);
         }
+        let lookups = self.next_lookups(own);
+        let queries = Head::QUERIES.into_iter().map(|sql| (sql, Vec::new()));
+        db.read_ahead(&Vec::from_iter(
+            queries.chain(lookups.iter().map(Lookup::query)),
+        ))?;
         let head = Head::load_for_writing(db.as_mut(), keys, known)?;
+        let mut state = State::default();
+        for lookup in &lookups {
+            state.load(db.as_mut(), lookup)?;
+        }
         Ok(Batch {
             db,
             head,
+            state,
             members: 0,
             outcome: Outcome::default(),
         })

@@ -87,6 +87,13 @@ impl Error {
 
 impl From<Error> for diagnostic::Error {
     fn from(error: Error) -> Self {
+        // A ledger restored beside older keys is intact. To an audit it is still unverified.
+        if matches!(error, Error::Damaged(Fault::Log(tlog::Error::KeyNotPinned))) {
+            let why = "the ledger is signed with other keys than this home's, as after restoring keys from before a rotation";
+            return Self::new(ErrorKind::Unavailable, error.code(), why)
+                .with_fix("restore keys.json, keyring.json and jwks.json from after the last `key rotate`")
+                .with_damage(None);
+        }
         let (kind, fix) = match error {
             Error::Locked => (
                 ErrorKind::Unavailable,

@@ -6,14 +6,17 @@ use tlog::{Checkpoint, Frontier};
 use crate::sql::{Cell, Connection};
 use crate::{Error, Fault, Keys};
 
+const HEAD: &str = "SELECT size, frontier, checkpoint, facts, facts_mac FROM head";
+const LAST_RECORD: &str = "SELECT seq, stamp, body FROM records ORDER BY seq DESC LIMIT 1";
+
 pub(crate) struct Head {
     pub(crate) frontier: Frontier,
     /// How many facts were ever written.
     pub(crate) facts: u64,
     /// The hash of the newest record, which the next one names.
     pub(crate) last_record_hash: Option<String>,
-    /// The hash of a policy that this transaction has seen to be kept.
-    pub(crate) kept_policy: Option<String>,
+    /// The tree's edge before this process last appended, which proves that leaf.
+    pub(crate) previous: Frontier,
     stored: Stored,
 }
 
@@ -28,6 +31,9 @@ struct Stored {
 }
 
 impl Head {
+    /// What [`Self::load_for_writing`] may ask.
+    pub(crate) const QUERIES: [&str; 2] = [HEAD, LAST_RECORD];
+
     pub(crate) fn insert_empty(db: &mut dyn Connection, keys: &Keys) -> Result<(), Error> {
         let sql = "INSERT INTO head (id, size, frontier, checkpoint, facts, facts_mac) VALUES (0, ?1, ?2, ?3, ?4, ?5)";
         Stored::signed(&Frontier::new(), 0, keys).write(db, sql)
@@ -46,14 +52,10 @@ impl Head {
     ) -> Result<Self, Error> {
         let stored = Stored::read(db)?;
         if let Some(known) = known.filter(|known| known.stored == stored) {
-            return Ok(Self {
-                kept_policy: None,
-                ..known
-            });
+            return Ok(known);
         }
         let mut head = stored.verify(keys)?;
-        let sql = "SELECT seq, stamp, body FROM records ORDER BY seq DESC LIMIT 1";
-        let last = db.one(sql, &[], |mut row| {
+        let last = db.one(LAST_RECORD, &[], |mut row| {
             Ok((
                 row.unsigned()?,
                 Sealed {
@@ -115,8 +117,7 @@ impl Stored {
     }
 
     fn read(db: &mut dyn Connection) -> Result<Self, Error> {
-        let sql = "SELECT size, frontier, checkpoint, facts, facts_mac FROM head";
-        let rows = db.all(sql, &[], |mut row| {
+        let rows = db.all(HEAD, &[], |mut row| {
             Ok(Self {
                 size: row.unsigned()?,
                 frontier: row.bytes()?.into(),
@@ -154,7 +155,7 @@ impl Stored {
             frontier,
             facts: self.facts,
             last_record_hash: None,
-            kept_policy: None,
+            previous: Frontier::new(),
             stored: self,
         })
     }

@@ -56,6 +56,18 @@ impl<'a> Index<'a> {
         })
     }
 
+    /// The value of the text column with this name.
+    pub(crate) fn text(&self, column: &str) -> Option<&'a str> {
+        match COLUMNS
+            .split(", ")
+            .zip(self.cells)
+            .find(|it| it.0 == column)
+        {
+            Some((_, Cell::Text(text))) => Some(text),
+            _ => None,
+        }
+    }
+
     /// Checks that every supported database can index the columns.
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_names(&self.cells)?;

@@ -4,7 +4,7 @@ use crate::batch::Queue;
 use crate::head::Head;
 use crate::pool::Pool;
 use crate::sql::Connection;
-use crate::{Error, Keys, Location, Writer, schema};
+use crate::{Error, Keys, Location, Lookup, Writer, schema};
 
 /// A handle on one store, to be shared between threads.
 pub struct Ledger {
@@ -96,7 +96,21 @@ impl Ledger {
         keys: &Keys,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.queue.run(self, keys, work)
+        self.write_with(keys, &[], work)
+    }
+
+    /// [`Self::write`] for `work` that will ask its [`Writer`] for `lookups`. Those of all who share
+    /// a commit are read together. Any other costs a round trip while every writer waits.
+    ///
+    /// # Errors
+    /// As [`Self::write`].
+    pub fn write_with<T, E: From<Error>>(
+        &self,
+        keys: &Keys,
+        lookups: &[Lookup],
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.queue.run(self, keys, lookups, work)
     }
 
     /// Removes what the database still holds of erased inputs.

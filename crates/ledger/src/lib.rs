@@ -44,6 +44,7 @@ mod head;
 mod index;
 mod keys;
 mod ledger;
+mod limits;
 mod log;
 mod network;
 mod pool;
@@ -54,6 +55,7 @@ mod schema;
 mod sealed;
 mod sql;
 mod sqlite;
+mod state;
 mod transfer;
 
 #[cfg(feature = "postgres")]
@@ -67,7 +69,9 @@ pub use fault::Fault;
 pub use filter::{Filter, Order};
 pub use keys::{Keys, SealingKey};
 pub use ledger::{Ledger, Reader};
+pub use limits::Limit;
 pub use log::SignedHead;
 pub use pool::Location;
-pub use records::{Record, Tally};
+pub use records::{Outline, Record, Tally};
 pub use sealed::Slot;
+pub use state::{Lookup, Session, SessionKey, StoredRequest};

@@ -37,20 +37,7 @@ impl Reader<'_> {
     pub fn prove(&mut self, record: &Record, head: &SignedHead) -> Result<Proof, Error> {
         let Record { index, .. } = *record;
         let path = tlog::prove_inclusion(index, head.size, |row, level| self.subtree(row, level))?;
-        tlog::verify_inclusion(
-            &tlog::leaf_hash(&record.entry()),
-            index,
-            head.size,
-            &path,
-            &head.root,
-        )
-        .map_err(|_| Fault::Altered { index })?;
-        Ok(Proof {
-            index,
-            path,
-            checkpoint: head.note.clone(),
-            extra: None,
-        })
+        checked_proof(record, path, head)
     }
 
     /// Proves that `head` extends the tree that `earlier` signed.
@@ -93,18 +80,33 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Proves a record that this transaction appended.
+    /// Proves the record that this transaction appended last. It reads nothing.
     ///
     /// The proof must leave only through the write's result: that is withheld unless the commit
     /// succeeds, so no checkpoint of an abandoned tree is ever seen.
     ///
     /// # Errors
-    /// As [`Reader::prove`].
+    /// `record` is another one.
     pub fn prove_appended(&mut self, record: &Record) -> Result<Proof, Error> {
         let (size, root) = (self.head.frontier.size(), self.head.frontier.root());
         let note = self.keys.log.sign_checkpoint(size, &root);
-        self.prove(record, &SignedHead { note, size, root })
+        // The last leaf's path is the roots of the subtrees before it, smallest first.
+        let edge = self.head.previous.to_bytes();
+        let path = edge.as_chunks().0.iter().rev().copied().collect();
+        checked_proof(record, path, &SignedHead { note, size, root })
     }
+}
+
+fn checked_proof(record: &Record, path: Vec<Hash>, head: &SignedHead) -> Result<Proof, Error> {
+    let (index, leaf) = (record.index, tlog::leaf_hash(&record.entry()));
+    tlog::verify_inclusion(&leaf, index, head.size, &path, &head.root)
+        .map_err(|_| Fault::Altered { index })?;
+    Ok(Proof {
+        index,
+        path,
+        checkpoint: head.note.clone(),
+        extra: None,
+    })
 }
 
 impl From<tlog::Error> for Error {

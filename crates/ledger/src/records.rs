@@ -5,7 +5,7 @@ use receipt::{Placement, Sealed, SignedBody};
 
 use crate::index::{self, Index};
 use crate::sql::{Cell, Row, check_names};
-use crate::{Error, Filter, Order, Reader, Writer};
+use crate::{Error, Filter, Order, Reader, SessionKey, Writer};
 
 /// The name of the one chain that all of a ledger's records form.
 const CHAIN: &str = "mediation::crux-jev";
@@ -21,6 +21,17 @@ pub struct Record {
     pub index: u64,
     /// Its body and signatures.
     pub sealed: Sealed,
+}
+
+/// A few of a record's searchable columns. Nothing in it is verified.
+#[derive(Debug, Clone)]
+pub struct Outline {
+    /// When it was recorded.
+    pub at: Timestamp,
+    /// Its agent and session.
+    pub session: SessionKey,
+    /// Its tool.
+    pub tool: Option<String>,
 }
 
 /// How many Decisions of one outcome fell in one span of time.
@@ -80,6 +91,7 @@ impl Writer<'_> {
         columns.check()?;
 
         let leaf = tlog::leaf_hash(&receipt::log_entry(&sealed.body, &sealed.stamp));
+        self.head.previous.clone_from(&self.head.frontier);
         let hashes = self.head.frontier.push(leaf);
         self.head.last_record_hash = Some(record_hash);
         let row = [
@@ -94,10 +106,7 @@ impl Writer<'_> {
             index::COLUMNS
         );
         self.insert(&sql, &[&row[..], &columns.cells].concat())?;
-        for counter in columns.counters {
-            let sql = "INSERT INTO counts (seq, counter, at) VALUES (?1, ?2, ?3)";
-            self.insert(sql, &[index.into(), counter.into(), columns.at.into()])?;
-        }
+        self.track(&columns)?;
         Ok(Record { index, sealed })
     }
 }
@@ -137,6 +146,32 @@ impl Reader<'_> {
         )
     }
 
+    /// Visits the outline of each matching record, oldest first. It is far quicker than reading them.
+    ///
+    /// # Errors
+    /// The store cannot be read.
+    pub fn outlines(
+        &mut self,
+        filter: &Filter,
+        mut visit: impl FnMut(Outline),
+    ) -> Result<(), Error> {
+        let (condition, params) = filter.to_sql();
+        let sql = format!(
+            "SELECT at, actor, coalesce(session, ''), tool FROM records WHERE {condition} ORDER BY seq"
+        );
+        self.db.each(&sql, &params, &mut |mut row| {
+            visit(Outline {
+                at: Timestamp::from_millisecond(row.int()?).map_err(Error::unreadable)?,
+                session: SessionKey {
+                    actor: row.text()?.into(),
+                    id: row.text()?.into(),
+                },
+                tool: row.optional_text()?.map(Into::into),
+            });
+            Ok(())
+        })
+    }
+
     /// How many records match.
     ///
     /// # Errors
@@ -170,62 +205,6 @@ impl Reader<'_> {
         )
     }
 
-    /// How many allowed actions counted towards `counter` after `after`, stopping at `limit`.
-    /// Those dated in the future count, so a clock that steps back frees nothing.
-    ///
-    /// # Errors
-    /// The store cannot be read.
-    pub fn uses(&mut self, counter: &str, after: Timestamp, limit: u64) -> Result<u64, Error> {
-        let sql = "SELECT count(*) FROM (SELECT 1 FROM counts WHERE counter = ?1 AND at > ?2 LIMIT ?3) AS window_";
-        self.db.number(
-            sql,
-            &[counter.into(), after.as_millisecond().into(), limit.into()],
-        )
-    }
-
-    /// The tools that an agent was allowed to call in one session, in byte order.
-    ///
-    /// # Errors
-    /// The store cannot be read.
-    pub fn session_tools(
-        &mut self,
-        actor: &str,
-        session: Option<&str>,
-    ) -> Result<Vec<String>, Error> {
-        // One index step per distinct tool, however long the session has run.
-        let sql = "SELECT min(tool) FROM records WHERE outcome = 'allow' AND actor = ?1 AND session = ?2 AND tool > ?3";
-        let mut tools: Vec<String> = Vec::new();
-        loop {
-            let params = [
-                actor.into(),
-                session.unwrap_or_default().into(),
-                tools.last().map_or("", String::as_str).into(),
-            ];
-            match self
-                .db
-                .one(sql, &params, |mut row| {
-                    Ok(row.optional_text()?.map(String::from))
-                })?
-                .flatten()
-            {
-                Some(tool) => tools.push(tool),
-                None => break,
-            }
-        }
-        tools.sort();
-        Ok(tools)
-    }
-
-    /// The id of the newest approval request with this fingerprint.
-    ///
-    /// # Errors
-    /// The store cannot be read.
-    pub fn approval_for(&mut self, fingerprint: &str) -> Result<Option<String>, Error> {
-        let sql = "SELECT approval FROM records WHERE opens = ?1 ORDER BY seq DESC LIMIT 1";
-        self.db
-            .one(sql, &[fingerprint.into()], |mut row| Ok(row.text()?.into()))
-    }
-
     /// The records that opened, decided and spent one approval request, in order.
     ///
     /// # Errors
@@ -235,12 +214,14 @@ impl Reader<'_> {
     }
 
     /// The ids of up to `limit` approval requests, newest first, with each one's position.
-    /// With `open_at`, only those that are neither expired nor decided then.
+    /// With `open_at`, only those that are neither expired nor decided then. With `actor`, only those of
+    /// that agent.
     ///
     /// # Errors
     /// The store cannot be read.
     pub fn approvals(
         &mut self,
+        actor: Option<&str>,
         open_at: Option<Timestamp>,
         before_index: u64,
         limit: u64,
@@ -248,14 +229,20 @@ impl Reader<'_> {
         let undecided = "AND NOT EXISTS (SELECT 1 FROM records later WHERE later.approval = r.approval AND later.seq > r.seq)";
         // `seq + 0` keeps the planner on the small index of requests rather than the whole log.
         let sql = format!(
-            "SELECT seq, approval FROM records r WHERE expires > ?1 AND seq + 0 < ?2 {} ORDER BY seq + 0 DESC LIMIT ?3",
+            "SELECT seq, approval FROM records r WHERE expires > ?1 AND seq + 0 < ?2 {} {} ORDER BY seq + 0 DESC LIMIT ?3",
+            if actor.is_some() {
+                "AND actor = ?4"
+            } else {
+                ""
+            },
             if open_at.is_some() { undecided } else { "" }
         );
-        let params = [
+        let mut params = vec![
             open_at.map_or(i64::MIN, Timestamp::as_millisecond).into(),
             before_index.into(),
             limit.into(),
         ];
+        params.extend(actor.map(Cell::Text));
         self.db.all(&sql, &params, |mut row| {
             Ok((row.unsigned()?, row.text()?.into()))
         })

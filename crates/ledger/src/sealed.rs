@@ -134,27 +134,7 @@ impl Writer<'_> {
     /// The store cannot be written.
     pub fn erase_lapsed(&mut self, now: Timestamp) -> Result<(), Error> {
         let sql = format!("DELETE FROM sealed WHERE {LAPSED}");
-        self.change(&sql, &[now.as_millisecond().into()]).map(drop)
-    }
-
-    /// Keeps a policy's text under its hash, unless it is there already.
-    ///
-    /// # Errors
-    /// The store cannot be written.
-    pub fn keep_policy(&mut self, hash: &str, source: &str) -> Result<(), Error> {
-        if self.head.kept_policy.as_deref() == Some(hash) {
-            return Ok(());
-        }
-        if self.db.number(
-            "SELECT count(*) FROM policies WHERE hash = ?1",
-            &[hash.into()],
-        )? == 0
-        {
-            let sql = "INSERT INTO policies (hash, source) VALUES (?1, ?2)";
-            self.insert(sql, &[hash.into(), source.into()])?;
-        }
-        self.head.kept_policy = Some(hash.into());
-        Ok(())
+        self.insert(&sql, &[now.as_millisecond().into()])
     }
 }
 

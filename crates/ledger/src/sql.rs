@@ -38,9 +38,13 @@ pub(crate) trait Connection: Send {
     fn commit(&mut self) -> Result<(), Error>;
     fn execute(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error>;
     /// Makes a change by the time of the next other call, which may be the one to report its failure.
-    /// Changes deferred together must not touch the same row.
+    /// Changes deferred together may be made in any order.
     fn defer(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<(), Error> {
         self.execute(sql, params).map(drop)
+    }
+    /// Says that these queries are next, so that a server can be asked all of them in one round trip.
+    fn read_ahead(&mut self, _queries: &[Query<'_>]) -> Result<(), Error> {
+        Ok(())
     }
     fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error>;
     /// Outside a transaction, removes what the database still holds of deleted rows.
@@ -48,6 +52,9 @@ pub(crate) trait Connection: Send {
     /// Inside a write, whether an earlier writer died in the middle of a page.
     fn found_torn_write(&mut self) -> bool;
 }
+
+/// A statement with its parameters.
+pub(crate) type Query<'a> = (&'static str, Vec<Cell<'a>>);
 
 pub(crate) type Visit<'v> = dyn FnMut(Row<'_>) -> Result<(), Error> + 'v;
 

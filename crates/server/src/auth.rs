@@ -29,7 +29,10 @@ impl FromRequestParts<State> for Caller {
         let lookup = state
             .run(move |engine| engine::tokens::authenticate(engine, &token).map_err(servers_own));
         let identity = lookup.await.map_err(Problem::for_strangers)?;
-        Ok(Self(identity.ok_or_else(Problem::unauthenticated)?.into()))
+        let identity = Arc::new(identity.ok_or_else(Problem::unauthenticated)?);
+        // The body, which is read next, counts against this caller's quota.
+        parts.extensions.insert(Arc::clone(&identity));
+        Ok(Self(identity))
     }
 }
 

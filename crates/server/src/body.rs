@@ -1,7 +1,7 @@
-//! Request bodies, read whole within limits of size, total memory and time.
+//! Request bodies, read whole within limits of size, total memory, time and the agent's quota.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::{Bytes, HttpBody};
@@ -10,6 +10,7 @@ use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use canon_hash::Value;
 use diagnostic::Error;
+use engine::tokens::{Identity, Role};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -59,7 +60,13 @@ impl FromRequest<State> for Body {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &State) -> Result<Self, Problem> {
-        state.buffers.read(request.into_body()).await
+        let (head, body) = request.into_parts();
+        let body: Self = state.buffers.read(body).await?;
+        let caller = head.extensions.get::<Arc<Identity>>();
+        if let Some(agent) = caller.filter(|caller| caller.role == Role::Agent) {
+            (state.quota).charge(&agent.name, body.bytes.len(), Instant::now())?;
+        }
+        Ok(body)
     }
 }
 

@@ -4,6 +4,9 @@ use std::time::Duration;
 /// Loopback, on the port that TapPass's clients try by default.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9620";
 
+/// How many MiB each agent may send in five minutes.
+pub const DEFAULT_QUOTA_MIB: u32 = 256;
+
 /// How a [`Server`](crate::Server) is set up.
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -24,6 +27,10 @@ pub struct Limits {
     pub body_bytes: usize,
     /// All the large bodies that are held at once.
     pub buffered_bytes: usize,
+    /// What each agent may send at once. A request counts for its body and 1 KiB more.
+    pub quota_bytes: u64,
+    /// How long a quota that is used up takes to refill.
+    pub quota_period: Duration,
     /// Open connections. Half of them may be waiting on approvals.
     pub connections: usize,
     /// Engine calls that run at once, each on its own thread. Those that write share a commit.
@@ -58,6 +65,8 @@ impl Default for Limits {
         Self {
             body_bytes: 16 << 20,
             buffered_bytes: 32 << 20,
+            quota_bytes: u64::from(DEFAULT_QUOTA_MIB) << 20,
+            quota_period: Duration::from_secs(300),
             // With refused connections and the ledger's files, this fits the usual 1,024 descriptors.
             connections: 512,
             workers: 320,

@@ -41,12 +41,13 @@ mod log;
 mod metrics;
 mod policy;
 mod problem;
+mod quota;
 mod reply;
 mod server;
 pub mod sessions;
 mod state;
 
-pub use config::{Config, DEFAULT_ADDRESS, Limits};
+pub use config::{Config, DEFAULT_ADDRESS, DEFAULT_QUOTA_MIB, Limits};
 pub use dashboard::PublicUrl;
 pub use server::{Server, Stopper};
 

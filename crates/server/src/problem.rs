@@ -14,6 +14,8 @@ pub(crate) struct Problem {
     pub(crate) code: String,
     pub(crate) detail: String,
     pub(crate) more: Map,
+    /// The seconds that a 429 tells its caller to wait.
+    pub(crate) retry_after: u64,
 }
 
 impl Problem {
@@ -23,6 +25,7 @@ impl Problem {
             code: code.into(),
             detail: detail.to_string(),
             more: Map::new(),
+            retry_after: 1,
         }
     }
 
@@ -35,6 +38,13 @@ impl Problem {
 
     pub(crate) fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
+    }
+
+    pub(crate) fn with_retry_after(self, retry_after: u64) -> Self {
+        Self {
+            retry_after,
+            ..self
+        }
     }
 
     /// Without the server's paths and addresses, for a caller that has shown no good token yet.
@@ -114,7 +124,7 @@ impl IntoResponse for Problem {
             StatusCode::UNAUTHORIZED => {
                 Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
             }
-            StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, HeaderValue::from(1))),
+            StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, self.retry_after.into())),
             _ => None,
         });
         response.extensions_mut().insert(self);

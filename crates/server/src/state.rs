@@ -18,6 +18,7 @@ use crate::body::Buffers;
 use crate::metrics::Metrics;
 use crate::policy::PolicyStatus;
 use crate::problem::Problem;
+use crate::quota::Quota;
 use crate::{Limits, Stopper, log};
 
 const LONG_READS: usize = 16;
@@ -34,6 +35,7 @@ pub(crate) struct Shared {
     pub(crate) stopper: Stopper,
     pub(crate) policy_status: watch::Receiver<PolicyStatus>,
     pub(crate) buffers: Buffers,
+    pub(crate) quota: Quota,
     pub(crate) connections: Semaphore,
     /// Long polls for an approval.
     pub(crate) waits: Semaphore,
@@ -55,6 +57,7 @@ impl State {
             stopper: Stopper(watch::Sender::new(false)),
             policy_status,
             buffers: Buffers::new(limits.body_bytes, limits.buffered_bytes, limits.body_time),
+            quota: Quota::new(&limits),
             connections: Semaphore::new(limits.connections),
             waits: Semaphore::new(limits.connections / 2),
             workers: Arc::new(Semaphore::new(limits.workers)),

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use diagnostic::Error;
 use engine::Engine;
-use server::{Config, Server};
+use server::{Config, Limits, Server};
 
 use crate::exit::Exit;
 use crate::{Context, output};
@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// Where browsers reach the dashboard, such as `https://gate.example.com` [default: localhost]
     #[arg(long, value_name = "URL")]
     public_url: Option<server::PublicUrl>,
+    /// How many MiB each agent may send in five minutes
+    #[arg(long, value_name = "MIB", default_value_t = server::DEFAULT_QUOTA_MIB, value_parser = clap::value_parser!(u32).range(1..))]
+    quota: u32,
 }
 
 impl Args {
@@ -40,7 +43,10 @@ impl Args {
                 .map(|path| context.env.expand(&path))
                 .or_else(|| context.env.path("CRUX_JEV_POLICY")),
             public_url: self.public_url,
-            ..Config::default()
+            limits: Limits {
+                quota_bytes: u64::from(self.quota) << 20,
+                ..Limits::default()
+            },
         };
         let server = Server::bind(engine, config)?;
         server.stop_on_signals()?;

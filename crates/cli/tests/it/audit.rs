@@ -230,6 +230,38 @@ fn an_altered_bundle_is_refused() {
 }
 
 #[test]
+fn keys_from_before_a_rotation_are_named_as_the_cause() {
+    let (owner, ids) = logged();
+    let files = ["keys.json", "keyring.json", "jwks.json"].map(|name| owner.home().join(name));
+    let save = || files.each_ref().map(|file| fs::read(file).unwrap());
+    let restore = |saved: [Vec<u8>; 3]| {
+        for (file, bytes) in files.iter().zip(saved) {
+            fs::write(file, bytes).unwrap();
+        }
+    };
+    let old = save();
+    owner.run(&["key", "rotate"]).exits(0);
+    let new = save();
+    restore(old);
+    let commands: [(&[&str], _); 4] = [
+        (&["audit", "verify"], 4),
+        (&["audit", "prove", &ids[0]], 4),
+        (&["audit", "checkpoint"], 4),
+        (&["token", "create", "--agent", "bot"], 5),
+    ];
+    for (words, code) in commands {
+        let ran = owner.run(words).exits(code);
+        let said = ran.stdout + &ran.stderr;
+        assert!(
+            said.contains("keys from before a rotation") && !said.contains("damaged"),
+            "{said}"
+        );
+    }
+    restore(new);
+    owner.run(&["audit", "verify"]).exits(0);
+}
+
+#[test]
 fn proofs_outlive_erasure_and_rotation() {
     let (owner, ids) = logged();
     let before = owner.run(&["audit", "prove", &ids[2]]).exits(0).stdout;

@@ -10,12 +10,11 @@ mod policy_file;
 mod rewrite;
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow::{Break, Continue};
 
 use audit::input;
 use diagnostic::Error;
 use home::keys::Keychain;
-use verdict::{Behavior, Decision, Handlers, JevAnswer, Policy, Prepared};
+use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Policy, Prepared};
 
 use self::idempotency::Idempotency;
 
@@ -51,6 +50,14 @@ struct Labels {
     tool: Option<String>,
 }
 
+/// How one turn under the write lock ended.
+enum Turn {
+    Recorded(Box<Decision>),
+    /// Another call with the same idempotency key came first.
+    Repeated,
+    MustAsk(Box<JevQuestion>),
+}
+
 impl Engine {
     /// Judges an action, and returns the Decision once its signed record is durable.
     ///
@@ -74,9 +81,7 @@ impl Engine {
         let idempotency =
             (options.idempotency_key).map(|key| Idempotency::new(&keychain, key, behavior));
         // This first look for a repeat waits for no lock, and spares a model call that may be billed.
-        if let Some(idempotency) = &idempotency
-            && let Some(first) = self.read(|reader, _| idempotency.first_decision(reader))?
-        {
+        if let Some(first) = self.first_decision(idempotency.as_ref())? {
             return Ok(first);
         }
         let surroundings =
@@ -99,6 +104,12 @@ impl Engine {
         self.commit(evaluation, &keychain)
     }
 
+    fn first_decision(&self, idempotency: Option<&Idempotency>) -> Result<Option<Decision>, Error> {
+        idempotency.map_or(Ok(None), |it| {
+            self.read(|reader, _| it.first_decision(reader))
+        })
+    }
+
     /// Reaches the verdict and commits it. The write lock is released while Jev is asked.
     fn commit(&self, mut evaluation: Evaluation<'_>, keys: &Keychain) -> Result<Decision, Error> {
         // Most verdicts need nothing from the ledger, so they are signed before the lock is taken.
@@ -107,28 +118,36 @@ impl Engine {
             .map(|judgment| evaluation.sign(keys, judgment, self.now()))
             .transpose()?;
         loop {
-            let step = self.write(|writer, keys| {
+            let lookups = evaluation.lookups(keys, || self.now());
+            let turn = self.write_with(&lookups, |writer, keys| {
                 if let Some(idempotency) = &evaluation.idempotency
-                    && let Some(first) = idempotency.first_decision(writer)?
+                    && writer.has_idempotency_key(&idempotency.key)?
                 {
-                    return Ok(Break(first));
+                    return Ok(Turn::Repeated);
                 }
-                if let Some(signed) = signed_early.take() {
-                    return evaluation.append(signed, writer).map(Break);
-                }
-                let now = self.now();
-                match evaluation.conclude(writer, keys, now)? {
-                    Conclusion::Ask(question) => Ok(Continue(*question)),
-                    Conclusion::Judged(judgment) => {
-                        let signed = evaluation.sign(keys, *judgment, now)?;
-                        evaluation.append(signed, writer).map(Break)
+                let signed = match signed_early.take() {
+                    Some(signed) => signed,
+                    None => {
+                        let now = self.now();
+                        match evaluation.conclude(writer, keys, now)? {
+                            Conclusion::Ask(question) => return Ok(Turn::MustAsk(question)),
+                            Conclusion::Judged(judgment) => {
+                                evaluation.sign(keys, *judgment, now)?
+                            }
+                        }
                     }
-                }
+                };
+                Ok(Turn::Recorded(evaluation.append(signed, writer)?.into()))
             })?;
-            match step {
-                Break(decision) => return Ok(decision),
-                Continue(question) => {
-                    let (key, answer) = (question.key.clone(), self.ask_jev(question, &evaluation));
+            match turn {
+                Turn::Recorded(decision) => return Ok(*decision),
+                Turn::Repeated => {
+                    let first = self.first_decision(evaluation.idempotency.as_ref())?;
+                    return Ok(first.ok_or(ledger::Error::Undone)?);
+                }
+                Turn::MustAsk(question) => {
+                    let (key, answer) =
+                        (question.key.clone(), self.ask_jev(*question, &evaluation));
                     evaluation.answers.insert(key, answer);
                 }
             }

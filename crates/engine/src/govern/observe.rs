@@ -4,7 +4,7 @@ use diagnostic::Error;
 use gate::ApprovalRequest;
 use home::keys::Keychain;
 use jiff::Timestamp;
-use ledger::Reader;
+use ledger::{Limit, Lookup, SessionKey, Writer};
 use verdict::{JevQuestion, Need, Observations, Step, Verdict};
 
 use super::Evaluation;
@@ -37,11 +37,51 @@ impl Evaluation<'_> {
         }
     }
 
+    /// What judging and recording this action will ask of the ledger, so that a commit can read it
+    /// for all of its members at once.
+    pub(super) fn lookups(&self, keychain: &Keychain, now: impl Fn() -> Timestamp) -> Vec<Lookup> {
+        let mut lookups = vec![Lookup::Policy(self.policy.hash().into())];
+        lookups
+            .extend((self.idempotency.as_ref()).map(|it| Lookup::IdempotencyKey(it.key.clone())));
+        if let Step::Needs(needs) = self.prepared.conclude(&Observations::default()) {
+            lookups.extend(needs.into_iter().filter_map(|need| match need {
+                Need::Count {
+                    counter,
+                    window,
+                    limit: max,
+                } => Some(Lookup::Uses(
+                    Limit {
+                        counter,
+                        max,
+                        window,
+                    },
+                    now(),
+                )),
+                Need::SessionTools => Some(Lookup::Session(self.session())),
+                Need::Approval => Some(Lookup::Request(self.fingerprint(keychain))),
+                Need::Jev(_) => None,
+            }));
+        }
+        lookups
+    }
+
+    fn session(&self) -> SessionKey {
+        SessionKey {
+            actor: self.labels.agent.clone(),
+            id: self.labels.session.clone().unwrap_or_default(),
+        }
+    }
+
+    fn fingerprint(&self, keychain: &Keychain) -> String {
+        let material = self.behavior.fingerprint_material(self.policy.hash());
+        keychain.keyed_hash("fingerprint", &[&material])
+    }
+
     /// Counts and approvals are read under the lock that the record is written under, so no two
     /// callers can both take the last use or the one grant.
     pub(super) fn conclude(
         &self,
-        reader: &mut Reader<'_>,
+        writer: &mut Writer<'_>,
         keychain: &Keychain,
         now: Timestamp,
     ) -> Result<Conclusion, Error> {
@@ -66,24 +106,23 @@ impl Evaluation<'_> {
                     Need::Count {
                         counter,
                         window,
-                        limit,
+                        limit: max,
                     } => {
-                        let count = reader.uses(
-                            &counter,
-                            now.checked_sub(window).unwrap_or(Timestamp::MIN),
-                            limit,
-                        )?;
-                        observations.counts.insert(counter, count);
+                        let limit = Limit {
+                            counter,
+                            max,
+                            window,
+                        };
+                        let count = writer.uses(&limit, now)?;
+                        observations.counts.insert(limit.counter, count);
                     }
                     Need::SessionTools => {
-                        let tools = reader
-                            .session_tools(&self.labels.agent, self.labels.session.as_deref())?;
-                        observations.session_tools = Some(tools);
+                        let tools = &writer.session(&self.session())?.tools;
+                        observations.session_tools = Some(tools.iter().cloned().collect());
                     }
                     Need::Approval => {
-                        let material = self.behavior.fingerprint_material(self.policy.hash());
-                        let fingerprint = keychain.keyed_hash("fingerprint", &[&material]);
-                        let request = approvals::live(reader, keychain, &fingerprint, now)?;
+                        let fingerprint = self.fingerprint(keychain);
+                        let request = approvals::live(writer, keychain, &fingerprint, now)?;
                         observations.approval = Some(
                             request
                                 .as_ref()

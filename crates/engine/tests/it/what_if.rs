@@ -127,6 +127,50 @@ fn a_filtered_report_still_counts_the_calls_outside_it() {
 }
 
 #[test]
+fn each_record_alone_fares_as_it_does_in_the_whole_report() {
+    let (rig, decisions) = run(LENIENT, 200);
+    for text in [STRICT, &STRICT.replace("max = 2,", "max = 9, per = 'all',")] {
+        let whole = what_if(&rig, text, &Filter::default());
+        for decision in decisions.iter().skip(180) {
+            let id = decision.receipt_id();
+            let filter = Filter {
+                receipt_id: Some(id.into()),
+                ..Filter::default()
+            };
+            let after = |report: &WhatIf| {
+                let found = report.decisions.iter().find(|it| it.receipt_id == id);
+                found.map(|it| it.after.clone())
+            };
+            assert_eq!(after(&what_if(&rig, text, &filter)), after(&whole));
+        }
+    }
+}
+
+#[test]
+fn one_record_under_a_limit_is_judged_without_the_whole_log() {
+    let rig = Rig::new("default = 'allow'");
+    let govern = |n: usize| {
+        rig.wait(10);
+        rig.govern(&call(if n % 6 == 5 { "mail" } else { "search" }, json!({})))
+    };
+    let last = (0..300).map(govern).last().unwrap();
+    let filter = Filter {
+        receipt_id: Some(last.receipt_id().into()),
+        ..Filter::default()
+    };
+    // The first holds the whole log in its window. The second is lower than the number of calls in its own.
+    for terms in ["max = 1000, window = '1d'", "max = 4, window = '2m'"] {
+        let limit = policy(&format!(
+            "rule = [{{id = 'l', kind = 'RateLimit', tools = ['mail'], {terms}}}]"
+        ));
+        let most = std::cell::Cell::new(0);
+        let progress = |_, total: u64| most.set(most.get().max(total));
+        let report = audit::what_if(&rig.engine, &limit, &filter, &progress).unwrap();
+        assert_eq!((report.same, report.before_index, most.get()), (1, 300, 33));
+    }
+}
+
+#[test]
 fn a_report_can_be_run_again_to_the_same_bytes() {
     let (rig, _) = run(LENIENT, 30);
     let first = what_if(&rig, STRICT, &Filter::default());

@@ -12,7 +12,7 @@ pub use self::server::Server;
 use self::session::Session;
 use self::statement::{Deferred, Param};
 use crate::Error;
-use crate::sql::{Cell, Connection, Visit};
+use crate::sql::{Cell, Connection, Query, Row, Visit};
 
 /// - A commit waits for the disk and for any synchronous standby, whatever the role's default.
 /// - The server drops a client whose machine has gone silent, and with it any lock.
@@ -50,10 +50,18 @@ pub(crate) struct Postgres {
     /// How long each statement of this transaction may take.
     limit: Duration,
     deferred: Deferred,
+    /// Answers that were read ahead. Anything that is sent or deferred may outdate them.
+    answers: Vec<Answer>,
     /// Whether the tables are known to exist, so that asking for the version cannot fail.
     installed: bool,
     /// The version that came with the start of this transaction.
     version: Option<i64>,
+}
+
+struct Answer {
+    sql: &'static str,
+    params: Vec<Param>,
+    rows: Vec<tokio_postgres::Row>,
 }
 
 impl Postgres {
@@ -67,6 +75,7 @@ impl Postgres {
             session: Some(session),
             limit: WRITE_LIMIT,
             deferred: Deferred::default(),
+            answers: Vec::new(),
             installed: false,
             version: None,
         })
@@ -77,6 +86,7 @@ impl Postgres {
         &mut self,
         request: impl FnOnce(&mut Session, Duration) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.answers.clear();
         let result = request(self.session.as_mut().ok_or(Error::Undone)?, self.limit);
         result.inspect_err(|_| self.session = None)
     }
@@ -98,10 +108,11 @@ impl Postgres {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        if let Some((sql, params)) = self.deferred.take() {
-            self.send(|session, limit| session.execute(sql, params, limit))?;
+        if self.deferred.changes.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let deferred = std::mem::take(&mut self.deferred);
+        self.send(|session, limit| session.apply(deferred, false, limit))
     }
 }
 
@@ -159,19 +170,20 @@ impl Connection for Postgres {
     }
 
     fn commit(&mut self) -> Result<(), Error> {
-        self.flush()?;
         self.version = None;
-        self.script("COMMIT").map(drop)
+        let deferred = std::mem::take(&mut self.deferred);
+        self.send(|session, limit| session.apply(deferred, true, limit))
     }
 
     fn execute(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
         self.flush()?;
-        let sql = statement::numbered(sql, 0);
+        let sql = statement::numbered(sql);
         let params = params.iter().map(Param::from).collect();
         self.send(|session, limit| session.execute(sql, params, limit))
     }
 
     fn defer(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<(), Error> {
+        self.answers.clear();
         self.deferred.push(sql, params);
         if self.deferred.is_full() {
             self.flush()?;
@@ -179,10 +191,36 @@ impl Connection for Postgres {
         Ok(())
     }
 
-    fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error> {
+    fn read_ahead(&mut self, queries: &[Query<'_>]) -> Result<(), Error> {
         self.flush()?;
-        let sql = statement::numbered(sql, 0);
-        let params = params.iter().map(Param::from).collect();
+        let owned = |cells: &[Cell<'_>]| cells.iter().map(Param::from).collect();
+        let requests = queries
+            .iter()
+            .map(|(sql, cells)| (statement::numbered(sql), owned(cells)));
+        let replies = self.send(|session, limit| session.query_all(requests.collect(), limit))?;
+        let answer = |((sql, cells), rows): (&Query<'_>, _)| Answer {
+            sql,
+            params: owned(cells),
+            rows,
+        };
+        self.answers = queries.iter().zip(replies).map(answer).collect();
+        Ok(())
+    }
+
+    fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error> {
+        let params: Vec<_> = params.iter().map(Param::from).collect();
+        if let Some(answer) = self
+            .answers
+            .iter()
+            .find(|it| it.params == params && it.sql == sql)
+        {
+            return answer
+                .rows
+                .iter()
+                .try_for_each(|row| visit(Row(&session::cells(row)?)));
+        }
+        self.flush()?;
+        let sql = statement::numbered(sql);
         self.send(|session, limit| session.each(sql, params, limit, visit))?
     }
 

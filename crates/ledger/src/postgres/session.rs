@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use futures_util::future::{Either, poll_immediate};
 use tokio::runtime::{self, Runtime};
 use tokio::task::{self, JoinHandle};
 use tokio::time::timeout;
@@ -12,9 +13,9 @@ use tokio_postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::Server;
 use super::error::too_slow;
-use super::statement::{Column, Param};
+use super::statement::{Column, Deferred, Param, for_arrays, numbered};
 use crate::Error;
-use crate::sql::{Row, Visit};
+use crate::sql::{Cell, Row, Visit};
 
 const MAX_STATEMENTS: usize = 128;
 const GOODBYE_LIMIT: Duration = Duration::from_millis(100);
@@ -72,6 +73,69 @@ impl Session {
         self.driver.wait(limit, request)
     }
 
+    /// Makes the changes, and then commits if asked to, in one round trip.
+    pub(super) fn apply(
+        &mut self,
+        deferred: Deferred,
+        commit: bool,
+        limit: Duration,
+    ) -> Result<(), Error> {
+        let mut requests = Vec::new();
+        for (sql, rows) in deferred.changes {
+            let single = self.prepare(numbered(&sql), limit)?;
+            match for_arrays(&sql, single.params()) {
+                Some(sql) => requests.push((self.prepare(sql, limit)?, Param::columns(rows))),
+                None => requests.extend(rows.into_iter().map(|row| (single.clone(), row))),
+            }
+        }
+        if commit {
+            // After a change that fails, the server answers this by rolling back.
+            requests.push((self.prepare("COMMIT".into(), limit)?, Vec::new()));
+        }
+        self.pipeline(requests, limit).map(drop)
+    }
+
+    /// The rows of each query, in one round trip.
+    pub(super) fn query_all(
+        &mut self,
+        queries: Vec<(String, Vec<Param>)>,
+        limit: Duration,
+    ) -> Result<Vec<Vec<tokio_postgres::Row>>, Error> {
+        let prepared = |(sql, params)| Ok((self.prepare(sql, limit)?, params));
+        let requests = queries
+            .into_iter()
+            .map(prepared)
+            .collect::<Result<_, Error>>()?;
+        self.pipeline(requests, limit)
+    }
+
+    /// Sends every request, in order, before it waits for the first reply.
+    fn pipeline(
+        &self,
+        requests: Vec<(Statement, Vec<Param>)>,
+        limit: Duration,
+    ) -> Result<Vec<Vec<tokio_postgres::Row>>, Error> {
+        self.driver.wait(limit, async {
+            let mut sent = Vec::new();
+            for (statement, params) in requests {
+                let mut reply = Box::pin(async move {
+                    let rows = self.client.query_raw(&statement, params).await?;
+                    rows.try_collect::<Vec<_>>().await
+                });
+                // The first poll sends it. If it cannot be sent, no COMMIT may follow.
+                sent.push(match poll_immediate(&mut reply).await {
+                    Some(rows) => Either::Left(std::future::ready(Ok(rows?))),
+                    None => Either::Right(reply),
+                });
+            }
+            let mut replies = Vec::new();
+            for reply in sent {
+                replies.push(reply.await?);
+            }
+            Ok::<_, tokio_postgres::Error>(replies)
+        })
+    }
+
     /// The inner result is `visit`'s. The session stays usable if only that fails.
     pub(super) fn each(
         &mut self,
@@ -86,9 +150,7 @@ impl Session {
             // Read to the end even after `visit` fails, since a late error aborts the transaction.
             let mut visited = Ok(());
             while let Some(row) = rows.try_next().await? {
-                let cells = (0..row.len())
-                    .map(|column| row.try_get(column).map(|Column(cell)| cell))
-                    .collect::<Result<Vec<_>, _>>()?;
+                let cells = cells(&row)?;
                 visited = visited.and_then(|()| visit(Row(&cells)));
             }
             Ok::<_, Error>(visited)
@@ -106,6 +168,11 @@ impl Session {
         self.statements.insert(sql, statement.clone());
         Ok(statement)
     }
+}
+
+pub(super) fn cells(row: &tokio_postgres::Row) -> Result<Vec<Cell<'_>>, tokio_postgres::Error> {
+    let cell = |column| row.try_get(column).map(|Column(cell)| cell);
+    (0..row.len()).map(cell).collect()
 }
 
 impl Driver {

@@ -7,76 +7,106 @@ use crate::sql::Cell;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-const MAX_DEFERRED: usize = 32;
-const MAX_DEFERRED_BYTES: usize = 1 << 20;
+const MAX_DEFERRED_BYTES: usize = 4 << 20;
+/// What a parameter is taken to weigh besides its contents.
+const PARAM_BYTES: usize = 32;
 
-/// Changes that wait to be sent as one statement, in one round trip.
+/// Changes that wait to be sent together: each statement, with the parameters of each of its runs.
 #[derive(Default)]
 pub(super) struct Deferred {
-    changes: Vec<String>,
-    params: Vec<Param>,
+    pub(super) changes: Vec<(String, Vec<Vec<Param>>)>,
     bytes: usize,
 }
 
 impl Deferred {
     pub(super) fn push(&mut self, sql: &str, params: &[Cell<'_>]) {
-        let (name, sql) = (self.changes.len(), numbered(sql, self.params.len()));
-        self.changes.push(format!("change{name} AS ({sql})"));
-        for cell in params {
-            self.params.push(cell.into());
-            self.bytes += match cell {
-                Cell::Text(text) => text.len(),
-                Cell::Bytes(bytes) => bytes.len(),
-                _ => 0,
-            };
+        let row = params.iter().map(Param::from).collect();
+        match self.changes.iter_mut().find(|(known, _)| known == sql) {
+            Some((_, rows)) => rows.push(row),
+            None => self.changes.push((sql.into(), vec![row])),
         }
+        let bytes = params.iter().map(|cell| match cell {
+            Cell::Text(text) => PARAM_BYTES + text.len(),
+            Cell::Bytes(bytes) => PARAM_BYTES + bytes.len(),
+            _ => PARAM_BYTES,
+        });
+        self.bytes += bytes.sum::<usize>();
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.changes.len() >= MAX_DEFERRED || self.bytes >= MAX_DEFERRED_BYTES
-    }
-
-    pub(super) fn take(&mut self) -> Option<(String, Vec<Param>)> {
-        let Self {
-            changes, params, ..
-        } = std::mem::take(self);
-        (!changes.is_empty()).then(|| (format!("WITH {} SELECT", changes.join(", ")), params))
+        self.bytes >= MAX_DEFERRED_BYTES
     }
 }
 
-/// Respells each `?N` as `$M`, where M is N plus `offset`.
-pub(super) fn numbered(sql: &str, offset: usize) -> String {
-    let mut parts = sql.split('?');
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |sql, part| {
-        let rest = part.trim_start_matches(|next: char| next.is_ascii_digit());
-        let (digits, _) = part.split_at(part.len() - rest.len());
-        sql + &format!("${}{rest}", digits.parse().unwrap_or(0) + offset)
-    })
+/// Respells an `INSERT` of one row to take an array for each of its parameters, which have `types`.
+/// Any number of rows then need one statement, prepared once. `None` if `sql` is something else.
+pub(super) fn for_arrays(sql: &str, types: &[Type]) -> Option<String> {
+    let (insert, rest) = sql.split_once("VALUES (")?;
+    let (values, rest) = rest.split_once(')')?;
+    let (arrays, names): (Vec<_>, Vec<_>) = (types.iter().zip(1..))
+        .map(|(kind, n)| (format!("${n}::{}[]", kind.name()), format!("value{n}")))
+        .unzip();
+    Some(format!(
+        "{insert}SELECT {} FROM unnest({}) AS given ({}){rest}",
+        values.replace('?', "value"),
+        arrays.join(", "),
+        names.join(", ")
+    ))
+}
+
+/// Respells each `?N` as `$N`.
+pub(super) fn numbered(sql: &str) -> String {
+    sql.replace('?', "$")
 }
 
 /// A parameter that owns its value.
-pub(super) struct Param(Option<Box<dyn ToSql + Send + Sync>>);
+#[derive(PartialEq)]
+pub(super) enum Param {
+    Null,
+    Int(i64),
+    Real(f64),
+    Text(String),
+    Bytes(Vec<u8>),
+    Array(Vec<Self>),
+}
+
+impl Param {
+    /// One array for each column of `rows`.
+    pub(super) fn columns(rows: Vec<Vec<Self>>) -> Vec<Self> {
+        let mut columns = Vec::new();
+        for row in rows {
+            columns.resize_with(row.len(), Vec::new);
+            for (column, value) in columns.iter_mut().zip(row) {
+                column.push(value);
+            }
+        }
+        columns.into_iter().map(Self::Array).collect()
+    }
+}
 
 impl From<&Cell<'_>> for Param {
     fn from(cell: &Cell<'_>) -> Self {
-        Self(match *cell {
-            Cell::Null => None,
+        match *cell {
+            Cell::Null => Self::Null,
             // The server refuses NUL, and no stored text holds it. NULL likewise equals nothing.
-            Cell::Text(text) if text.contains('\0') => None,
-            Cell::Text(text) => Some(Box::new(text.to_owned())),
-            Cell::Int(value) => Some(Box::new(value)),
-            Cell::Real(value) => Some(Box::new(value)),
-            Cell::Bytes(bytes) => Some(Box::new(bytes.to_vec())),
-        })
+            Cell::Text(text) if text.contains('\0') => Self::Null,
+            Cell::Text(text) => Self::Text(text.into()),
+            Cell::Int(value) => Self::Int(value),
+            Cell::Real(value) => Self::Real(value),
+            Cell::Bytes(bytes) => Self::Bytes(bytes.into()),
+        }
     }
 }
 
 impl ToSql for Param {
     fn to_sql(&self, wanted: &Type, out: &mut BytesMut) -> Result<IsNull, BoxError> {
-        match &self.0 {
-            Some(value) => value.to_sql_checked(wanted, out),
-            None => Ok(IsNull::Yes),
+        match self {
+            Self::Null => Ok(IsNull::Yes),
+            Self::Int(value) => value.to_sql_checked(wanted, out),
+            Self::Real(value) => value.to_sql_checked(wanted, out),
+            Self::Text(value) => value.to_sql_checked(wanted, out),
+            Self::Bytes(value) => value.to_sql_checked(wanted, out),
+            Self::Array(values) => values.to_sql_checked(wanted, out),
         }
     }
 
@@ -121,7 +151,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn placeholders_move_by_the_offset() {
-        assert_eq!(numbered("(?1, ?12) = ?1", 9), "($10, $21) = $10");
+    fn an_insert_is_respelt_for_arrays() {
+        let sql = "INSERT INTO t (a, b) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        assert_eq!(
+            for_arrays(sql, &[Type::INT8, Type::BYTEA]).unwrap(),
+            "INSERT INTO t (a, b) SELECT value1, value2 FROM unnest($1::int8[], $2::bytea[]) \
+             AS given (value1, value2) ON CONFLICT DO NOTHING"
+        );
+        assert_eq!(for_arrays("UPDATE t SET a = ?1", &[Type::INT8]), None);
     }
 }

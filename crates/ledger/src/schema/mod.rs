@@ -24,10 +24,16 @@ struct Step {
     fill: fn(&mut Reader<'_>) -> Result<(), Error>,
 }
 
-const STEPS: &[Step] = &[Step {
-    script: include_str!("chunks.sql"),
-    fill: |_| Ok(()),
-}];
+const STEPS: &[Step] = &[
+    Step {
+        script: include_str!("chunks.sql"),
+        fill: |_| Ok(()),
+    },
+    Step {
+        script: include_str!("state.sql"),
+        fill: |_| Ok(()),
+    },
+];
 
 /// Inside a write, makes an empty ledger.
 pub(crate) fn create(db: &mut dyn Connection, keys: &Keys) -> Result<(), Error> {
@@ -67,13 +73,15 @@ fn scripts(format: i64) -> impl Iterator<Item = &'static str> {
 /// Each table of `format` with its columns, read from the scripts so that a copy cannot leave one out.
 pub(crate) fn tables(format: i64) -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
     let tables = scripts(format).flat_map(|script| script.split("CREATE TABLE ").skip(1));
-    tables.filter_map(|table| {
+    tables.filter_map(move |table| {
         let mut names = table
             .lines()
             .take_while(|line| !line.starts_with(')'))
             .filter_map(|line| line.split_whitespace().next())
             .filter(|word| word.starts_with(|first: char| first.is_ascii_lowercase()));
-        Some((names.next()?, names.collect()))
+        let name = names.next()?;
+        let dropped = format!("DROP TABLE {name};");
+        (!scripts(format).any(|script| script.contains(&dropped))).then(|| (name, names.collect()))
     })
 }
 

@@ -50,16 +50,28 @@ fn plain_sql_is_caught_and_named() {
         (&insert(9), Fault::Inserted { index: 9 }),
         (&insert(-1), Fault::Inserted { index: 9 }),
         (
-            "DELETE FROM counts WHERE seq = 6",
+            "DELETE FROM uses WHERE seq = 6",
             Fault::CountsAltered { index: 6 },
         ),
         (
-            "UPDATE counts SET at = 0 WHERE seq = 8",
+            "UPDATE uses SET at = 0 WHERE seq = 8",
             Fault::CountsAltered { index: 8 },
         ),
         (
-            "INSERT INTO counts VALUES (50, 'c', 0)",
+            "INSERT INTO uses VALUES (50, 'c', 0, 10)",
             Fault::CountsAltered { index: 9 },
+        ),
+        (
+            "UPDATE uses SET ordinal = ordinal + 5 WHERE seq > 6",
+            Fault::CountsAltered { index: 7 },
+        ),
+        (
+            "UPDATE uses SET ordinal = 10 - ordinal WHERE seq IN (0, 8)",
+            Fault::CountsAltered { index: 0 },
+        ),
+        (
+            "UPDATE uses SET ordinal = 8 WHERE seq = 8",
+            Fault::CountsAltered { index: 8 },
         ),
         ("UPDATE head SET size = 8", Fault::HeadAltered),
         ("DELETE FROM head", Fault::HeadAltered),
@@ -121,7 +133,7 @@ fn an_edit_with_recomputed_hashes_is_still_found() {
 #[test]
 fn a_dropped_table_is_damage() {
     let store = Store::with_records(1);
-    store.sql("DROP TABLE counts");
+    store.sql("DROP TABLE uses");
     assert_eq!(fault(&store).code(), "ledger_damaged");
 }
 

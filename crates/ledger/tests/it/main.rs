@@ -6,5 +6,6 @@ mod database;
 mod facts;
 mod records;
 mod sharing;
+mod state;
 mod store;
 mod transfer;

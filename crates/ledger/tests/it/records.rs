@@ -149,16 +149,17 @@ fn counts_come_from_the_records() {
     store
         .append("r_blocked", json!({"outcome": "block", "tool": "never"}))
         .unwrap();
-    assert_eq!(store.read(|reader| reader.uses("c", at(6), 100)), 3);
-    assert_eq!(store.read(|reader| reader.uses("c", at(-1), 4)), 4);
-    assert_eq!(
-        store.read(|reader| reader.session_tools("bot", None)),
-        ["tool0", "tool1", "tool2"]
-    );
-    assert_eq!(
-        store.read(|reader| reader.session_tools("bot", Some("other"))),
-        [""; 0]
-    );
+    assert_eq!(store.uses("c", 100, 4, at(10)), 3);
+    assert_eq!(store.uses("c", 4, 60, at(10)), 4);
+    let tools = |id: &str| {
+        let key = ledger::SessionKey {
+            actor: "bot".into(),
+            id: id.into(),
+        };
+        store.write(|writer| Ok(Vec::from_iter(writer.session(&key)?.tools.clone())))
+    };
+    assert_eq!(tools(""), ["tool0", "tool1", "tool2"]);
+    assert_eq!(tools("other"), [""; 0]);
     let tally = store.read(|reader| reader.tally(at(0), SignedDuration::from_secs(6)));
     let tally: Vec<_> = tally
         .iter()
@@ -175,14 +176,19 @@ fn only_undecided_unexpired_approvals_are_open() {
     }
     store.append("spends", json!({"approval_id": "a"})).unwrap();
     assert_eq!(
-        store.read(|reader| reader.approvals(Some(at(5)), u64::MAX, 9)),
+        store.read(|reader| reader.approvals(None, Some(at(5)), u64::MAX, 9)),
         [(1, "b".into())]
     );
     assert_eq!(
-        store.read(|reader| reader.approvals(None, 2, 9)),
+        store.read(|reader| reader.approvals(Some("bot"), None, 2, 9)),
         [(1, "b".into()), (0, "a".into())]
     );
-    assert_eq!(store.read(|reader| reader.approval_for("f")).unwrap(), "c");
+    assert_eq!(
+        store.read(|reader| reader.approvals(Some("other"), None, 9, 9)),
+        []
+    );
+    let newest = store.write(|writer| Ok(writer.newest_request("f")?.cloned()));
+    assert_eq!(newest.unwrap().id, "c");
     assert_eq!(store.read(|reader| reader.approval_records("a")).len(), 2);
 }
 

@@ -3,7 +3,8 @@
 use canon_hash::{Value, json};
 use jiff::{SignedDuration, Timestamp};
 use ledger::{
-    Audit, Error, Keys, Ledger, Location, NewFact, Reader, Record, SealingKey, SignedHead, Writer,
+    Audit, Error, Keys, Ledger, Limit, Location, NewFact, Reader, Record, SealingKey, SignedHead,
+    Writer,
 };
 use receipt::Keyring;
 use tempfile::TempDir;
@@ -35,6 +36,14 @@ pub(crate) fn decision(id: &str, fields: Value) -> Vec<u8> {
     let members = body.as_object_mut().unwrap();
     members.extend(fields.as_object().unwrap().clone());
     receipt::unverified::encode(members).unwrap()
+}
+
+pub(crate) fn limit(counter: &str, max: u64, seconds: i64) -> Limit {
+    Limit {
+        counter: counter.into(),
+        max,
+        window: SignedDuration::from_secs(seconds),
+    }
 }
 
 pub(crate) fn keys(seed: u8) -> Keys {
@@ -99,6 +108,11 @@ impl Store {
         self.ledger.write(&self.keys, |writer| {
             writer.append(decision(id, fields), None, at(0))
         })
+    }
+
+    /// The uses of `counter` under a limit of `max` in so many seconds.
+    pub(crate) fn uses(&self, counter: &str, max: u64, seconds: i64, now: Timestamp) -> u64 {
+        self.write(|writer| writer.uses(&limit(counter, max, seconds), now))
     }
 
     pub(crate) fn put(&self, entity: &str, key: &str, value: &str) -> ledger::Fact {

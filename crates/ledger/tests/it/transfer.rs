@@ -39,11 +39,12 @@ fn empty() -> (tempfile::TempDir, Location) {
 }
 
 fn contents(store: &Store) -> impl PartialEq + std::fmt::Debug + use<> {
+    let uses = store.uses("c", 99, 3600, at(70));
     store.read(|reader| {
         let (record, head) = (reader.record("r_3")?.unwrap(), reader.checkpoint()?);
         Ok((
             reader.prove(&record, &head)?.to_string(),
-            reader.uses("c", at(-1), 99)?,
+            uses,
             [reader.facts("bot")?, reader.facts("__jev__::bot")?],
             reader.attachment(3, Slot::Input)?.unwrap(),
             reader.policy("sha256:0")?.unwrap(),
@@ -97,7 +98,7 @@ fn a_writer_to_the_old_file_is_carried_over_or_refused() {
 #[test]
 fn a_damaged_ledger_is_not_moved() {
     let (store, (_folder, to)) = (source(), empty());
-    store.sql("DELETE FROM counts WHERE seq = 6");
+    store.sql("DELETE FROM uses WHERE seq = 6");
     assert_eq!(transfer(&store, &to).unwrap_err().code(), "index_edited");
     assert!(matches!(Ledger::open(to), Err(Error::Missing)));
     store.append("r_next", json!({})).unwrap();

@@ -75,6 +75,7 @@ pub(super) async fn list(
         let only_pending = wanted.state == Some(RowState::Pending);
         let (requests, next) = search(
             engine,
+            caller.confined_to(),
             only_pending,
             wanted.before_index,
             limit,
@@ -184,7 +185,7 @@ pub(super) async fn approve_call(
         let call: Call = single_use(&body)?;
         let wanted = tool_call(&call.tool.as_str().into(), &call.args)?;
         let agent = engine.label(&call.agent_id)?;
-        let (requests, _) = search(engine, false, None, 2, |request| {
+        let (requests, _) = search(engine, Some(&call.agent_id), false, None, 2, |request| {
             let payload = payload(request);
             matches!(
                 request.state,
@@ -243,9 +244,10 @@ fn tool_call(tool: &Value, args: &Value) -> Result<Vec<u8>, Error> {
     Ok(Behavior::from_value(call)?.fingerprint_material(""))
 }
 
-/// The newest `limit` requests that `keep` accepts, and where to go on if there may be more.
+/// The newest `limit` requests, of `agent` if one is named, that `keep` accepts, and where to go on if there may be more.
 fn search(
     engine: &Engine,
+    agent: Option<&str>,
     only_pending: bool,
     mut before: Option<u64>,
     limit: usize,
@@ -253,7 +255,7 @@ fn search(
 ) -> Result<(Vec<ApprovalRequest>, Option<u64>), Error> {
     let mut found = Vec::new();
     for _ in 0..SEARCHED / PAGE {
-        let page = engine::approvals::list(engine, only_pending, before, PAGE)?;
+        let page = engine::approvals::list_of(engine, agent, only_pending, before, PAGE)?;
         if page.is_empty() {
             return Ok((found, None));
         }

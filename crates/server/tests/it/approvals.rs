@@ -143,6 +143,28 @@ fn another_agents_request_looks_like_none_at_all() {
 }
 
 #[test]
+fn an_agents_first_page_holds_its_request_behind_two_thousand_others() {
+    let rig = Rig::new();
+    let bot = rig.agent("bot", "");
+    let own = held(&bot, "pay");
+    let policy = engine::LoadedPolicy::read(&rig.policy_path()).unwrap();
+    let ask = |n: u32| {
+        let payload = json!({"tool": "pay", "args": {"n": n}});
+        let call = json!({"type": "TOOL_CALL", "agent_id": "other", "payload": payload});
+        let call = verdict::Behavior::from_value(call).unwrap();
+        rig.engine.govern(&policy, &call).unwrap();
+    };
+    std::thread::scope(|scope| {
+        for first in 0..50 {
+            scope.spawn(move || (first..2001).step_by(50).for_each(ask));
+        }
+    });
+    let page = bot.get("/v1/me/approvals?state=pending").json(200);
+    assert_eq!(page["approvals"], json!([bot.get(&own).json(200)]));
+    assert!(page["next_before_index"].is_null());
+}
+
+#[test]
 fn an_agent_can_withdraw_a_request_but_not_a_denial() {
     let rig = Rig::new();
     let bot = rig.agent("bot", "");

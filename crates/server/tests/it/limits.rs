@@ -288,3 +288,42 @@ fn a_stop_answers_what_is_under_way_and_takes_nothing_new() {
     rig.stop();
     assert_eq!(rig.records(), 2);
 }
+
+#[test]
+fn an_agent_past_its_quota_gets_429_and_no_record_while_others_carry_on() {
+    let rig = rig(Limits {
+        quota_bytes: 100_000,
+        quota_period: Duration::from_secs(100_000),
+        ..limits()
+    });
+    let (bot, other) = (rig.agent("bot", "facts:write"), rig.agent("other", ""));
+    let large = |tool| call_with(tool, json!({"text": "word ".repeat(8000)}));
+    for _ in 0..2 {
+        assert_eq!(
+            bot.post("/v1/decisions", large("delete")).json(200)["outcome"],
+            "block"
+        );
+    }
+    let records = rig.records();
+    for path in ["/v1/decisions", "/v1/govern"] {
+        bot.post(path, large("read")).refused(429, "quota_exceeded");
+    }
+    bot.send("PUT", "/v1/facts", large("read"))
+        .refused(429, "QUOTA_EXCEEDED");
+    assert_eq!(rig.records(), records);
+
+    // This is a new token for the same agent. The quota refills by a byte a second.
+    let body = large("read").to_string();
+    let rest = format!(
+        "connection: close\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let reply = until_closed(begin(&rig, &rest));
+    let (_, wait) = reply.split_once("retry-after: ").unwrap();
+    let wait: u64 = wait.lines().next().unwrap().parse().unwrap();
+    assert!((23_000..23_400).contains(&wait), "{reply}");
+    assert_eq!(
+        other.post("/v1/decisions", body).json(200)["outcome"],
+        "allow"
+    );
+}

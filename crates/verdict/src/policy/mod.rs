@@ -195,6 +195,13 @@ impl Policy {
             .any(|rule| matches!(rule.effect, Effect::AskJev(_)))
     }
 
+    /// Whether one agent's calls can change another's verdicts, through a limit that they share.
+    pub fn has_shared_limit(&self) -> bool {
+        let is_shared =
+            |rule: &Arc<Rule>| matches!(rule.effect, Effect::RateLimit { per: Per::All, .. });
+        self.rules().iter().any(is_shared)
+    }
+
     /// Whether [`prepare`](crate::prepare) may wait on a model that rewrites a response.
     pub fn rewrites_responses(&self) -> bool {
         self.0.rewrites_responses
