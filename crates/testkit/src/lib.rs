@@ -1,5 +1,5 @@
-//! Loopback servers for the workspace's tests: a scripted [`Server`], a mock [`jev`] and a mock
-//! Crux [`Daemon`].
+//! Loopback servers for the workspace's tests: a scripted [`Server`], a mock [`jev`], a mock
+//! Crux [`Daemon`] and a slow [`Link`].
 //!
 //! ```
 //! use testkit::{Response, Server};
@@ -20,10 +20,12 @@
 mod authenticator;
 pub mod daemon;
 pub mod jev;
+mod link;
 mod message;
 mod server;
 
 pub use authenticator::Authenticator;
 pub use daemon::Daemon;
+pub use link::Link;
 pub use message::{Request, Response};
 pub use server::Server;

@@ -17,7 +17,8 @@ use crate::process::{self, command};
 
 pub(super) fn run() -> Result<()> {
     let cluster = Cluster::start()?;
-    conformance(&cluster)?;
+    run_tests(&cluster, "ledger", "--lib --test it -- --include-ignored")?;
+    run_tests(&cluster, "engine", "--test it -- --ignored round_trips")?;
     moving::first_use(&cluster).context("first use")?;
     moving::run(&cluster).context("the move")?;
     fleet::run(&cluster).context("the fleet")?;
@@ -25,13 +26,16 @@ pub(super) fn run() -> Result<()> {
     connecting::run(&cluster).context("connecting")
 }
 
-fn conformance(cluster: &Cluster) -> Result<()> {
-    cluster.create_database("suite")?;
-    let test = "test --quiet --package cruxjev-ledger --features postgres --lib --test it -- --include-ignored";
-    tools::run(command(env!("CARGO")).args(test.split(' ')).env(
-        "CRUX_JEV_TEST_DATABASE_URL",
-        cluster.url("127.0.0.1", "suite"),
-    ))
+/// Runs tests of one crate against an empty database.
+fn run_tests(cluster: &Cluster, name: &str, which: &str) -> Result<()> {
+    cluster.create_database(name)?;
+    let test = format!("test --quiet --package cruxjev-{name} --features postgres {which}");
+    let url = cluster.url("127.0.0.1", name);
+    tools::run(
+        command(env!("CARGO"))
+            .args(test.split(' '))
+            .env("CRUX_JEV_TEST_DATABASE_URL", url),
+    )
 }
 
 /// One machine: a home, and the URL that it is given. An empty URL counts as none.

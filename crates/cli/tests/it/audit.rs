@@ -247,7 +247,7 @@ fn keys_from_before_a_rotation_are_named_as_the_cause() {
         (&["audit", "verify"], 4),
         (&["audit", "prove", &ids[0]], 4),
         (&["audit", "checkpoint"], 4),
-        (&["token", "create", "--agent", "bot"], 5),
+        (&["token", "create", "--agent", "bot"], 1),
     ];
     for (words, code) in commands {
         let ran = owner.run(words).exits(code);

@@ -8,4 +8,5 @@ mod govern;
 mod passkeys;
 mod races;
 mod rig;
+mod round_trips;
 mod what_if;
