@@ -23,6 +23,7 @@ mod served;
 mod standalone;
 mod tappass;
 pub(crate) mod tools;
+mod upkeep;
 mod verifiers;
 
 use anyhow::{Result, ensure};
@@ -48,15 +49,16 @@ const STEPS: &[Step] = &[
     ("browser", browser::run),
     ("postgres", postgres::run),
     ("limits", limits::run),
+    ("upkeep", upkeep::run),
     ("install", install::run),
 ];
 
-/// These need an optimised build, and one has time limits that a busy machine would miss.
-const ONLY_BY_NAME: [&str; 2] = ["limits", "install"];
+/// These need an optimised build, and two have time limits that a busy machine would miss.
+const ONLY_BY_NAME: [&str; 3] = ["limits", "upkeep", "install"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The steps to run [default: all but limits and install]
+    /// The steps to run [default: all but limits, upkeep and install]
     #[arg(value_name = "STEP", value_parser = PossibleValuesParser::new(STEPS.iter().map(|(name, _)| *name)))]
     steps: Vec<String>,
 }

@@ -4,14 +4,15 @@ use std::io::{self, Write};
 
 use canon_hash::{Value, json};
 use diagnostic::Error;
+use home::keys::Keychain;
 use home::{OpenHome, record};
-use ledger::Filter;
+use ledger::{Filter, Order, Reader, Record, SignedHead};
 use receipt::Body;
 use tlog::Frontier;
 
 use super::bundle::SCHEMA;
 use super::prove::encode_path;
-use super::{Progress, resolve, walk};
+use super::{PAGE, Progress, resolve};
 
 /// A column's heading, and its cell for a record that has one.
 type Column = (&'static str, fn(&Body) -> Option<&str>);
@@ -42,30 +43,38 @@ pub fn export_bundle(
     out: &mut dyn Write,
     progress: Progress<'_>,
 ) -> Result<Value, Error> {
-    let header = home.read(|reader, keychain| {
-        let filter = resolve(reader, keychain, filter)?;
-        let (head, records) = (reader.checkpoint()?, reader.count(&filter)?);
-        let complete = filter == Filter::default() || records == head.size;
-        let header = json!({"schema": SCHEMA, "complete": complete, "records": records, "checkpoint": &head.note});
-        writeln!(out, "{header}").map_err(Error::cannot_output)?;
+    write_bundle(home, filter, out, progress).map_err(Error::in_audit)
+}
 
-        let mut tree = Frontier::new();
-        walk(reader, &filter, progress, |reader, record| {
-            let line = if complete {
-                tree.push(tlog::leaf_hash(&record.entry()));
-                json!({"index": record.index, "record": record::whole(&record)?})
-            } else {
-                let path = encode_path(&reader.prove(&record, &head)?.path);
-                json!({"index": record.index, "record": record::whole(&record)?, "path": path})
-            };
-            writeln!(out, "{line}").map_err(Error::cannot_output)
-        })?;
-        if complete && tree.root() != head.root {
-            return Err(ledger::Error::from(ledger::Fault::RootMismatch).into());
-        }
-        Ok(header)
-    });
-    header.map_err(Error::in_audit)
+fn write_bundle(
+    home: &OpenHome,
+    filter: &Filter,
+    out: &mut dyn Write,
+    progress: Progress<'_>,
+) -> Result<Value, Error> {
+    let export = Export::begin(home, filter)?;
+    let (head, records) = (&export.head, export.records);
+    let complete = *filter == Filter::default() || records == head.size;
+    let header = json!({"schema": SCHEMA, "complete": complete, "records": records, "checkpoint": &head.note});
+    writeln!(out, "{header}").map_err(Error::cannot_output)?;
+
+    let mut tree = Frontier::new();
+    let line = |reader: &mut Reader<'_>, _: &Keychain, record: &Record| {
+        Ok(if complete {
+            tree.push(tlog::leaf_hash(&record.entry()));
+            json!({"index": record.index, "record": record::whole(record)?})
+        } else {
+            let path = encode_path(&reader.prove(record, head)?.path);
+            json!({"index": record.index, "record": record::whole(record)?, "path": path})
+        })
+    };
+    export.run(progress, line, |line| {
+        writeln!(out, "{line}").map_err(Error::cannot_output)
+    })?;
+    if complete && tree.root() != head.root {
+        return Err(ledger::Error::from(ledger::Fault::RootMismatch).into());
+    }
+    Ok(header)
 }
 
 /// Writes the matching records as CSV, and returns how many. A table proves nothing by itself.
@@ -89,20 +98,65 @@ pub fn export_csv(
     table
         .write_record(["index"].into_iter().chain(CSV_COLUMNS.map(|it| it.0)))
         .map_err(failed)?;
-    let mut rows = 0;
-    home.read(|reader, keychain| {
-        let filter = resolve(reader, keychain, filter)?;
-        walk(reader, &filter, progress, |_, record| {
-            let body = keychain.read(&record)?;
-            let cells = CSV_COLUMNS.map(|(_, cell)| inert(cell(&body).unwrap_or_default()));
-            rows += 1;
-            table
-                .write_record([record.index.to_string()].into_iter().chain(cells))
-                .map_err(failed)
-        })
-    })?;
+    let export = Export::begin(home, filter)?;
+    let row = |_: &mut Reader<'_>, keychain: &Keychain, record: &Record| {
+        let body = keychain.read(record)?;
+        let cells = CSV_COLUMNS.map(|(_, cell)| inert(cell(&body).unwrap_or_default()));
+        Ok([record.index.to_string()].into_iter().chain(cells))
+    };
+    export.run(progress, row, |row| table.write_record(row).map_err(failed))?;
     table.flush().map_err(Error::cannot_output)?;
-    Ok(rows)
+    Ok(export.records)
+}
+
+/// The records that matched a filter under one checkpoint.
+struct Export<'a> {
+    home: &'a OpenHome,
+    filter: Filter,
+    head: SignedHead,
+    records: u64,
+}
+
+impl<'a> Export<'a> {
+    fn begin(home: &'a OpenHome, filter: &Filter) -> Result<Self, Error> {
+        home.read(|reader, keychain| {
+            let (mut filter, head) = (resolve(reader, keychain, filter)?, reader.checkpoint()?);
+            filter.before_index = Some(filter.before_index.unwrap_or(u64::MAX).min(head.size));
+            let records = reader.count(&filter)?;
+            Ok(Self {
+                home,
+                filter,
+                head,
+                records,
+            })
+        })
+    }
+
+    /// Converts each record and writes it. Records never change, so each page has a snapshot of its
+    /// own: one that stayed open behind a stalled `write` would make the write-ahead log grow.
+    fn run<T>(
+        &self,
+        progress: Progress<'_>,
+        mut convert: impl FnMut(&mut Reader<'_>, &Keychain, &Record) -> Result<T, Error>,
+        mut write: impl FnMut(T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (mut done, mut rest) = (0, self.filter.clone());
+        loop {
+            let page: Vec<T> = self.home.read(|reader, keychain| {
+                let page = reader.records(&rest, Order::OldestFirst, PAGE)?;
+                rest.from_index = page.last().map(|last| last.index + 1);
+                page.iter()
+                    .map(|record| convert(reader, keychain, record))
+                    .collect()
+            })?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            done += page.len() as u64;
+            page.into_iter().try_for_each(&mut write)?;
+            progress(done, self.records);
+        }
+    }
 }
 
 /// Text that a spreadsheet shows and does not run.

@@ -25,7 +25,7 @@ mod replay;
 mod trail;
 mod what_if;
 
-pub use erase::{Erased, erase};
+pub use erase::{Compacted, Erased, Target, compact, erase, preview_erasure};
 pub use export::{export_bundle, export_csv};
 pub use ledger::{Filter, Tally};
 pub use offline::Auditor;

@@ -2,7 +2,7 @@
 //! commits for all, and none returns before that commit.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -19,19 +19,22 @@ pub struct Writer<'a> {
     reader: Reader<'a>,
     pub(crate) head: &'a mut Head,
     wrote: bool,
+    pub(crate) expiry_checked_at: &'a AtomicI64,
 }
 
 impl Writer<'_> {
-    /// This and [`Self::change`] are the only ways to write, so that a failure afterwards undoes
-    /// the transaction.
-    pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {
+    /// Every write goes through this, so that a failure afterwards undoes the transaction.
+    pub(crate) fn for_writing(&mut self) -> &mut dyn Connection {
         self.wrote = true;
-        self.reader.db.insert(sql, row)
+        self.reader.db
+    }
+
+    pub(crate) fn insert(&mut self, sql: &str, row: &[Cell<'_>]) -> Result<(), Error> {
+        self.for_writing().insert(sql, row)
     }
 
     pub(crate) fn change(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
-        self.wrote = true;
-        self.reader.db.execute(sql, params)
+        self.for_writing().execute(sql, params)
     }
 }
 
@@ -54,6 +57,8 @@ pub(crate) struct Queue {
     waiting: AtomicUsize,
     turn: Mutex<Turn>,
     torn: AtomicBool,
+    /// When this process last found no expired input left, in Unix milliseconds.
+    expiry_checked_at: AtomicI64,
 }
 
 #[derive(Default)]
@@ -114,6 +119,7 @@ impl Queue {
             reader,
             head: &mut batch.head,
             wrote: false,
+            expiry_checked_at: &self.expiry_checked_at,
         };
         let result = work(&mut writer);
         if result.is_err() && writer.wrote || batch.db.is_aborted() {
@@ -141,6 +147,8 @@ impl Queue {
         while check_version(db.version()?)? < schema::VERSION {
             schema::upgrade(db.as_mut(), keys)?;
             db.commit()?;
+            // This lets a file shrink in steps from now on. If it fails, `Ledger::compact` tries again.
+            db.rewrite_if_quick().ok();
             db.begin_write()?;
         }
         if known.is_none() && db.found_torn_write() {

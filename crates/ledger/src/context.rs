@@ -95,7 +95,7 @@ impl Reader<'_> {
         {
             Some(entity) => self.facts_where(
                 &format!("entity = ?1 AND {CURRENT}"),
-                &[entity.into()],
+                &[self.stored_names(entity, "").0.as_str().into()],
                 |_| true,
             )?,
             None => Vec::new(),

@@ -14,6 +14,9 @@ pub enum Error {
     /// Another writer held the lock for too long.
     #[error("the ledger is locked by another writer")]
     Locked,
+    /// A long job would have to grow the write-ahead log without limit.
+    #[error("a long read of the ledger has not ended")]
+    LongRead,
     /// The disk is full or read-only, or the database cannot be reached.
     #[error("the ledger is unavailable: {0}")]
     Unavailable(#[source] Source),
@@ -58,7 +61,7 @@ impl Error {
     /// A stable name for the cause.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Locked => "ledger_locked",
+            Self::Locked | Self::LongRead => "ledger_locked",
             Self::Unavailable(_) | Self::Undone => "ledger_unavailable",
             Self::Missing => "ledger_missing",
             Self::Moved => "ledger_moved",
@@ -88,7 +91,7 @@ impl Error {
 impl From<Error> for diagnostic::Error {
     fn from(error: Error) -> Self {
         let (kind, fix) = match error {
-            Error::Locked => (
+            Error::Locked | Error::LongRead => (
                 ErrorKind::Unavailable,
                 "try again, or close the program that holds the ledger open",
             ),

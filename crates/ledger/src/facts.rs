@@ -3,13 +3,17 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::fact_rows::{CIPHERTEXT, FactRow, SELECTED};
 use crate::sealed::REQUEST_SLOT;
-use crate::sql::{Cell, Row};
-use crate::{Error, Fault, Keys, Reader, Writer};
+use crate::sql::Cell;
+use crate::{Error, Fault, Reader, Writer};
 
-/// Facts about an entity with this prefix hold untrusted input. They are encrypted at rest, and
-/// are never context.
+/// Facts about an entity with this prefix hold untrusted input. They are never context, and are
+/// erased with their receipt's inputs.
 pub const STORED_REQUEST_PREFIX: &str = "__jev__::";
+
+/// A condition on `facts` that holds for those.
+pub(crate) const IS_REQUEST: &str = "substr(entity, 1, 9) = '__jev__::'";
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -40,7 +44,7 @@ pub struct Fact {
     pub supersedes: Option<String>,
     /// The id of the version after; `None` for the current one.
     pub superseded_by: Option<String>,
-    position: u64,
+    pub(crate) position: u64,
 }
 
 /// A fact to be written. The members mean what they mean in [`Fact`].
@@ -138,35 +142,33 @@ impl Fact {
         (self.value.len() as u64).div_ceil(4).max(1)
     }
 
-    fn from_row(mut row: Row<'_>) -> Result<Self, Error> {
+    fn from_row(row: FactRow, supersedes: Option<String>) -> Result<Self, Error> {
         Ok(Self {
-            position: row.unsigned()?,
-            fact_id: row.text()?.into(),
-            entity: row.text()?.into(),
-            key: row.text()?.into(),
-            version: row.unsigned()?,
-            source_receipt: row.optional_text()?.map(Into::into),
-            actor: row.optional_text()?.map(Into::into),
-            confidence: row.real()?,
-            horizon: canon_hash::from_value(row.text()?.into()).map_err(Error::unreadable)?,
-            stored_at: Timestamp::from_millisecond(row.int()?).map_err(Error::unreadable)?,
-            value: row.text()?.into(),
-            supersedes: row.optional_text()?.map(Into::into),
-            superseded_by: row.optional_text()?.map(Into::into),
+            position: row.position,
+            fact_id: row.id,
+            entity: row.entity,
+            key: row.key,
+            version: row.version,
+            source_receipt: row.source_receipt,
+            actor: row.actor,
+            confidence: row.confidence,
+            horizon: canon_hash::from_value(row.horizon.into()).map_err(Error::unreadable)?,
+            stored_at: Timestamp::from_millisecond(row.stored_at).map_err(Error::unreadable)?,
+            value: row.value,
+            supersedes,
+            superseded_by: None,
         })
     }
 }
 
-const COLUMNS: &str =
-    "seq, id, entity, key, version, source_receipt, actor, confidence, horizon, stored_at, value";
-
 impl Reader<'_> {
-    /// Every version of every fact about `entity`, oldest first. Erased requests are left out.
+    /// Every version of every fact about `entity`, oldest first. Erased ones are left out.
     ///
     /// # Errors
     /// The store cannot be read.
     pub fn facts(&mut self, entity: &str) -> Result<Vec<Fact>, Error> {
-        self.select_facts("entity = ?1", &[entity.into()])
+        let (entity, _) = self.stored_names(entity, "");
+        self.whole_facts("entity = ?1", &[entity.as_str().into()])
     }
 
     /// Every version of one fact, oldest first.
@@ -174,7 +176,11 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn fact_versions(&mut self, entity: &str, key: &str) -> Result<Vec<Fact>, Error> {
-        self.select_facts("entity = ?1 AND key = ?2", &[entity.into(), key.into()])
+        let (entity, key) = self.stored_names(entity, key);
+        self.whole_facts(
+            "entity = ?1 AND key = ?2",
+            &[entity.as_str().into(), key.as_str().into()],
+        )
     }
 
     /// The version with this id.
@@ -182,10 +188,15 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn fact(&mut self, fact_id: &str) -> Result<Option<Fact>, Error> {
-        Ok(self.select_facts("id = ?1", &[fact_id.into()])?.pop())
+        Ok(self.whole_facts("id = ?1", &[fact_id.into()])?.pop())
     }
 
-    fn select_facts(&mut self, condition: &str, params: &[Cell<'_>]) -> Result<Vec<Fact>, Error> {
+    /// The facts that meet `condition`, with the values of stored requests.
+    pub(crate) fn whole_facts(
+        &mut self,
+        condition: &str,
+        params: &[Cell<'_>],
+    ) -> Result<Vec<Fact>, Error> {
         let mut facts = Vec::new();
         for mut fact in self.facts_where(condition, params, |_| true)? {
             if fact.entity.starts_with(STORED_REQUEST_PREFIX) {
@@ -199,7 +210,7 @@ impl Reader<'_> {
         Ok(facts)
     }
 
-    /// The facts, named `f` in `condition`, that `keep` accepts. Encrypted values stay empty.
+    /// The facts, named `f` in `condition`, that `keep` accepts. Stored requests' values stay empty.
     pub(crate) fn facts_where(
         &mut self,
         condition: &str,
@@ -209,38 +220,19 @@ impl Reader<'_> {
         let neighbour =
             "SELECT n.id FROM facts n WHERE n.entity = f.entity AND n.key = f.key AND n.version";
         let sql = format!(
-            "SELECT {COLUMNS}, ({neighbour} = f.version - 1), ({neighbour} = f.version + 1)
-             FROM facts f WHERE {condition} ORDER BY seq"
+            "SELECT {SELECTED}, {CIPHERTEXT}, ({neighbour} = f.version - 1), ({neighbour} = f.version + 1)
+             FROM facts f WHERE version > 0 AND {condition} ORDER BY seq"
         );
+        let (key, format) = (&self.keys.sealing, self.format);
         let mut facts = Vec::new();
-        self.db.each(&sql, params, &mut |row| {
-            facts.extend(Some(Fact::from_row(row)?).filter(&keep));
+        self.db.each(&sql, params, &mut |mut row| {
+            let stored = FactRow::read(&mut row, key)?.unsealed(row.bytes().ok(), key, format)?;
+            let mut fact = Fact::from_row(stored, row.optional_text()?.map(Into::into))?;
+            fact.superseded_by = row.optional_text()?.map(Into::into);
+            facts.extend(Some(fact).filter(&keep));
             Ok(())
         })?;
         Ok(facts)
-    }
-
-    /// Checks that the facts are exactly the `expected` ones that were written.
-    pub(crate) fn audit_facts(&mut self, expected: u64) -> Result<(), Error> {
-        let keys = self.keys;
-        let mut next = 0;
-        self.db.each(
-            &format!("SELECT mac, {COLUMNS} FROM facts ORDER BY seq"),
-            &[],
-            &mut |mut row| {
-                let intact = row.bytes().is_ok_and(|stored| stored == mac(keys, row.0));
-                if !intact || next >= expected || row.int()? != next.cast_signed() {
-                    return Err(Fault::FactAltered { position: next }.into());
-                }
-                next += 1;
-                Ok(())
-            },
-        )?;
-        if next < expected {
-            Err(Fault::FactAltered { position: next }.into())
-        } else {
-            Ok(())
-        }
     }
 }
 
@@ -252,68 +244,39 @@ impl Writer<'_> {
     pub fn put_fact(&mut self, new: &NewFact<'_>, now: Timestamp) -> Result<Fact, Error> {
         new.check()?;
         let sql = "SELECT id, version FROM facts WHERE entity = ?1 AND key = ?2 ORDER BY version DESC LIMIT 1";
-        let previous = self
-            .db
-            .one(sql, &[new.entity.into(), new.key.into()], |mut row| {
-                Ok((row.text()?.to_owned(), row.unsigned()?))
-            })?;
-        let fact = Fact {
-            fact_id: format!("f_{}", uuid::Uuid::new_v4().simple()),
+        let (entity, key) = self.stored_names(new.entity, new.key);
+        let previous = self.db.one(
+            sql,
+            &[entity.as_str().into(), key.as_str().into()],
+            |mut row| Ok((row.text()?.to_owned(), row.unsigned()?)),
+        )?;
+        let mut row = FactRow {
+            position: self.head.next_fact(),
+            id: format!("f_{}", uuid::Uuid::new_v4().simple()),
             entity: new.entity.into(),
             key: new.key.into(),
-            value: new.value.into(),
             version: previous.as_ref().map_or(1, |(_, version)| version + 1),
             source_receipt: new.source_receipt.map(Into::into),
             actor: new.actor.map(Into::into),
             // SQLite drops the sign of a zero, which would break the row's MAC.
             confidence: new.confidence.abs(),
-            horizon: new.horizon,
-            stored_at: Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now),
-            supersedes: previous.map(|(id, _)| id),
-            superseded_by: None,
-            position: self.head.next_fact(),
+            horizon: new.horizon.name().into(),
+            stored_at: now.as_millisecond(),
+            value: new.value.into(),
+            is_intact: true,
         };
+        let fact = Fact::from_row(row.clone(), previous.map(|(id, _)| id));
 
-        let encrypted = new.entity.starts_with(STORED_REQUEST_PREFIX);
-        let cells = [
-            fact.position.into(),
-            fact.fact_id.as_str().into(),
-            new.entity.into(),
-            new.key.into(),
-            fact.version.into(),
-            new.source_receipt.into(),
-            new.actor.into(),
-            Cell::Real(fact.confidence),
-            new.horizon.name().into(),
-            now.as_millisecond().into(),
-            if encrypted { "" } else { new.value }.into(),
-        ];
-        let mac = mac(self.keys, &cells);
-        let sql = format!(
-            "INSERT INTO facts ({COLUMNS}, mac) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
-        );
-        self.insert(&sql, &[&cells[..], &[Cell::Bytes(&mac)]].concat())?;
-        if encrypted {
-            self.seal(REQUEST_SLOT, fact.position, new.value.as_bytes())?;
+        if new.entity.starts_with(STORED_REQUEST_PREFIX) {
+            self.seal(
+                REQUEST_SLOT,
+                row.position,
+                std::mem::take(&mut row.value).as_bytes(),
+            )?;
         }
-        Ok(fact)
+        let key = &self.keys.sealing;
+        row.seal(self.for_writing(), key)?;
+        row.insert(self.for_writing(), key)?;
+        fact
     }
-}
-
-/// Authenticates a row, types included.
-fn mac(keys: &Keys, cells: &[Cell<'_>]) -> [u8; 32] {
-    let mut bytes = Vec::new();
-    for cell in cells {
-        let (tag, number, data): (u8, u64, &[u8]) = match *cell {
-            Cell::Null => (0, 0, &[]),
-            Cell::Int(value) => (1, value.cast_unsigned(), &[]),
-            Cell::Real(value) => (2, value.to_bits(), &[]),
-            Cell::Text(value) => (3, value.len() as u64, value.as_bytes()),
-            Cell::Bytes(value) => (4, value.len() as u64, value),
-        };
-        bytes.push(tag);
-        bytes.extend(number.to_be_bytes());
-        bytes.extend(data);
-    }
-    keys.sealing.mac("fact", &[&bytes])
 }

@@ -99,15 +99,6 @@ impl Ledger {
         self.queue.run(self, keys, work)
     }
 
-    /// Removes what the database still holds of erased inputs.
-    ///
-    /// # Errors
-    /// A long read is still using the old pages, or the store cannot be written.
-    pub fn scrub(&self) -> Result<(), Error> {
-        let _permit = self.pool.read_permit()?;
-        self.location().connect()?.scrub()
-    }
-
     /// Where it is kept.
     pub fn location(&self) -> &Location {
         &self.pool.location

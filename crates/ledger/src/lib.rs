@@ -34,9 +34,12 @@
 
 mod audit;
 mod batch;
+mod chunks;
 mod context;
 mod credentials;
+mod erasure;
 mod error;
+mod fact_rows;
 mod facts;
 mod fault;
 mod filter;
@@ -52,15 +55,19 @@ mod postgres;
 mod records;
 mod schema;
 mod sealed;
+mod search;
 mod sql;
 mod sqlite;
 mod transfer;
+mod upkeep;
 
 #[cfg(feature = "postgres")]
 pub use self::postgres::Server;
 pub use audit::Audit;
 pub use batch::Writer;
+pub use chunks::PackedInput;
 pub use context::{Context, ContextQuery, Freshness, TOKEN_CEILING};
+pub use erasure::Selection;
 pub use error::Error;
 pub use facts::{Fact, Horizon, NewFact, STORED_REQUEST_PREFIX};
 pub use fault::Fault;
@@ -71,3 +78,4 @@ pub use log::SignedHead;
 pub use pool::Location;
 pub use records::{Record, Tally};
 pub use sealed::Slot;
+pub use search::Needle;

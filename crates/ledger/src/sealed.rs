@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 
+use crate::chunks::PACKED;
 use crate::sql::Cell;
-use crate::{Error, Fault, Filter, Reader, Writer};
+use crate::{Error, Fault, Reader, Writer};
 
 /// Which of a record's encrypted attachments is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,8 +20,16 @@ pub enum Slot {
 /// The slot of a stored Jev request. Its owner is a fact, not a record.
 pub(crate) const REQUEST_SLOT: &str = "request";
 
+pub(crate) const INSERT_SEALED: &str =
+    "INSERT INTO sealed (slot, owner, ciphertext) VALUES (?1, ?2, ?3)";
+
+/// What a row's ciphertext is bound to, so that it opens in no other row.
+pub(crate) fn place(slot: &str, owner: u64) -> String {
+    format!("{slot}/{owner}")
+}
+
 impl Slot {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Input => "input",
             Self::Action => "action",
@@ -39,25 +48,19 @@ impl Reader<'_> {
     }
 
     pub(crate) fn unseal(&mut self, slot: &str, owner: u64) -> Result<Option<Vec<u8>>, Error> {
-        let key = &self.keys.sealing;
         let sql = "SELECT ciphertext FROM sealed WHERE slot = ?1 AND owner = ?2";
-        self.db.one(sql, &[slot.into(), owner.into()], |mut row| {
-            let plain = key.open(&format!("{slot}/{owner}"), row.bytes()?);
-            Ok(plain.ok_or(Fault::InputAltered)?)
-        })
-    }
-
-    /// How many inputs [`Writer::erase`] would destroy. A record's attachments count as one, since
-    /// each is a form of its input.
-    ///
-    /// # Errors
-    /// The store cannot be read.
-    pub fn erasable(&mut self, filter: &Filter) -> Result<u64, Error> {
-        let (condition, params) = belonging_to(filter);
-        let sql = format!(
-            "SELECT count(*) FROM (SELECT DISTINCT slot = 'request', owner FROM sealed WHERE {condition}) AS inputs"
-        );
-        self.db.number(&sql, &params)
+        let read = self.db.one(sql, &[slot.into(), owner.into()], |mut row| {
+            Ok(row.bytes()?.to_vec())
+        })?;
+        let plain = read.map(|ciphertext| match ciphertext.split_first() {
+            Some((&PACKED, packed)) if slot == Slot::Input.name() => self.unpack(owner, packed),
+            _ => Ok(self
+                .keys
+                .sealing
+                .open(&place(slot, owner), &ciphertext)
+                .ok_or(Fault::InputAltered)?),
+        });
+        plain.transpose()
     }
 
     /// How many actions [`Writer::erase_lapsed`] would destroy.
@@ -101,9 +104,20 @@ impl Writer<'_> {
     }
 
     pub(crate) fn seal(&mut self, slot: &str, owner: u64, plain: &[u8]) -> Result<(), Error> {
-        let ciphertext = self.keys.sealing.seal(&format!("{slot}/{owner}"), plain)?;
-        let sql = "INSERT INTO sealed (slot, owner, ciphertext) VALUES (?1, ?2, ?3)";
-        self.insert(sql, &[slot.into(), owner.into(), Cell::Bytes(&ciphertext)])
+        let ciphertext = self.keys.sealing.seal(&place(slot, owner), plain)?;
+        self.insert_sealed(slot, owner, &ciphertext)
+    }
+
+    pub(crate) fn insert_sealed(
+        &mut self,
+        slot: &str,
+        owner: u64,
+        ciphertext: &[u8],
+    ) -> Result<(), Error> {
+        self.insert(
+            INSERT_SEALED,
+            &[slot.into(), owner.into(), Cell::Bytes(ciphertext)],
+        )
     }
 
     /// Destroys one attachment.
@@ -112,18 +126,10 @@ impl Writer<'_> {
     /// The store cannot be written.
     pub fn detach(&mut self, index: u64, slot: Slot) -> Result<(), Error> {
         let sql = "DELETE FROM sealed WHERE slot = ?1 AND owner = ?2";
+        if slot == Slot::Input {
+            self.release_chunks(index)?;
+        }
         self.change(sql, &[slot.name().into(), index.into()])
-            .map(drop)
-    }
-
-    /// Destroys every attachment and stored Jev request of the matching records.
-    /// [`Ledger::scrub`](crate::Ledger::scrub) then removes the database's own copies.
-    ///
-    /// # Errors
-    /// The store cannot be written.
-    pub fn erase(&mut self, filter: &Filter) -> Result<(), Error> {
-        let (condition, params) = belonging_to(filter);
-        self.change(&format!("DELETE FROM sealed WHERE {condition}"), &params)
             .map(drop)
     }
 
@@ -162,15 +168,3 @@ impl Writer<'_> {
 const LAPSED: &str = "slot = 'action'
     AND NOT EXISTS (SELECT 1 FROM sealed kept WHERE kept.slot = 'input' AND kept.owner = sealed.owner)
     AND (SELECT expires FROM records WHERE seq = sealed.owner) <= ?1";
-
-/// A condition on `sealed` that holds for the rows of the matching records.
-fn belonging_to(filter: &Filter) -> (String, Vec<Cell<'_>>) {
-    let (matching, params) = filter.to_sql();
-    let condition = format!(
-        "(slot IN ('input', 'action', 'reply') AND owner IN (SELECT seq FROM records WHERE {matching})
-          OR slot = 'request' AND owner IN (
-            SELECT f.seq FROM facts f WHERE substr(f.entity, 1, 9) = '__jev__::'
-              AND f.source_receipt IN (SELECT id FROM records WHERE {matching})))"
-    );
-    (condition, params)
-}

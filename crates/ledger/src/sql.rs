@@ -43,8 +43,15 @@ pub(crate) trait Connection: Send {
         self.execute(sql, params).map(drop)
     }
     fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error>;
-    /// Outside a transaction, removes what the database still holds of deleted rows.
-    fn scrub(&mut self) -> Result<(), Error>;
+    /// Outside a transaction, removes what the database still holds of deleted rows. It is
+    /// `false` if a reader still uses them.
+    fn scrub(&mut self) -> Result<bool, Error>;
+    /// Outside a transaction, writes the tables anew, with every writer waiting.
+    fn rewrite(&mut self) -> Result<(), Error>;
+    /// [`Self::rewrite`] for a file that is small, and says whether it was.
+    fn rewrite_if_quick(&mut self) -> Result<bool, Error> {
+        Ok(false)
+    }
     /// Inside a write, whether an earlier writer died in the middle of a page.
     fn found_torn_write(&mut self) -> bool;
 }

@@ -18,7 +18,15 @@ use crate::{Error, network};
 const LOCK_ATTEMPTS: i32 = 3000;
 const MAX_COLUMNS: usize = 20;
 const WAL_HEADER_BYTES: u64 = 32;
-const WAL_FRAME_BYTES: u64 = 24 + 4096;
+const PAGE_BYTES: u64 = 4096;
+const WAL_FRAME_BYTES: u64 = 24 + PAGE_BYTES;
+/// A write-ahead log that grew behind a long read is cut back to this. Part of a frame would look
+/// like a torn write.
+const WAL_KEPT_BYTES: u64 = WAL_HEADER_BYTES + 2000 * WAL_FRAME_BYTES;
+/// A file with no more than this in use is rewritten too quickly to get a writer refused.
+const QUICK_REWRITE_BYTES: u64 = 32 << 20;
+/// Emptying the write-ahead log holds up writers while it waits for readers, so it gives up soon.
+const EMPTY_WAL_WAIT: Duration = Duration::from_millis(10);
 
 pub(crate) struct Sqlite {
     db: rusqlite::Connection,
@@ -88,9 +96,49 @@ impl Sqlite {
         if sqlite.version()? == 0 {
             sqlite
                 .db
-                .execute_batch("PRAGMA page_size = 4096; PRAGMA journal_mode = WAL")?;
+                .execute_batch(&format!("PRAGMA page_size = {PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"))?;
         }
         Ok(())
+    }
+
+    /// Moves the write-ahead log into the file and empties it, unless it is in use.
+    pub(crate) fn empty_wal(&mut self) -> Result<bool, Error> {
+        // The passive checkpoint does nearly all of the copying, and holds up no writer.
+        self.pragma("wal_checkpoint(PASSIVE)")?;
+        self.db.busy_timeout(EMPTY_WAL_WAIT)?;
+        let busy = self.pragma("wal_checkpoint(TRUNCATE)");
+        self.db.busy_handler(Some(wait_for_lock))?;
+        Ok(busy? == 0)
+    }
+
+    pub(crate) fn wal_bytes(&self) -> u64 {
+        wal(&self.path).metadata().map_or(0, |file| file.len())
+    }
+
+    pub(crate) fn free_pages(&self) -> Result<u64, Error> {
+        self.pragma("freelist_count")
+    }
+
+    pub(crate) fn shrinks_in_steps(&self) -> Result<bool, Error> {
+        Ok(self.pragma("auto_vacuum")? != 0)
+    }
+
+    /// Takes up to this many free pages off the file, in one transaction.
+    pub(crate) fn shrink(&mut self, pages: u64) -> Result<(), Error> {
+        self.begin_write()?;
+        self.each(
+            &format!("PRAGMA incremental_vacuum({pages})"),
+            &[],
+            &mut |_| Ok(()),
+        )?;
+        self.commit()
+    }
+
+    fn pragma(&self, name: &str) -> Result<u64, Error> {
+        let value: i64 = self
+            .db
+            .query_row(&format!("PRAGMA {name}"), [], |row| row.get(0))?;
+        Ok(value.unsigned_abs())
     }
 
     /// Writes one snapshot to a new file. Writers carry on meanwhile.
@@ -112,14 +160,17 @@ impl Sqlite {
 fn open_locked(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = rusqlite::Connection::open_with_flags(path, flags)?;
-    db.busy_handler(Some(|attempt| {
-        std::thread::sleep(Duration::from_millis(1));
-        attempt < LOCK_ATTEMPTS
-    }))?;
-    db.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
-    )?;
+    db.busy_handler(Some(wait_for_lock))?;
+    db.execute_batch(&format!(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+         PRAGMA journal_size_limit = {WAL_KEPT_BYTES}"
+    ))?;
     Ok(db)
+}
+
+fn wait_for_lock(attempt: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    attempt < LOCK_ATTEMPTS
 }
 
 /// Opens the file for reading, without creating, locking or changing anything.
@@ -180,6 +231,7 @@ impl Connection for Sqlite {
     fn define(&mut self, script: &str) -> Result<(), Error> {
         // Only a key spelt this way is the row id, which saves a second tree per table.
         let script = script.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY");
+        let script = script.replace("/* WITHOUT ROWID */", "WITHOUT ROWID");
         Ok(self.db.execute_batch(&script)?)
     }
 
@@ -251,11 +303,25 @@ impl Connection for Sqlite {
         Ok(())
     }
 
-    fn scrub(&mut self) -> Result<(), Error> {
-        let busy = self
-            .db
-            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        if busy { Err(Error::Locked) } else { Ok(()) }
+    fn scrub(&mut self) -> Result<bool, Error> {
+        self.empty_wal()
+    }
+
+    fn rewrite_if_quick(&mut self) -> Result<bool, Error> {
+        let in_use = self
+            .pragma("page_count")?
+            .saturating_sub(self.free_pages()?);
+        let is_quick = in_use * PAGE_BYTES <= QUICK_REWRITE_BYTES;
+        if is_quick {
+            self.rewrite()?;
+        }
+        Ok(is_quick)
+    }
+
+    fn rewrite(&mut self) -> Result<(), Error> {
+        // The copy may be too large for memory.
+        let script = "PRAGMA temp_store = FILE; PRAGMA auto_vacuum = INCREMENTAL; VACUUM";
+        Ok(self.db.execute_batch(script)?)
     }
 
     fn found_torn_write(&mut self) -> bool {

@@ -157,12 +157,15 @@ pub struct KeySet {
     pub mandate_key_id: String,
 }
 
-/// The destruction of kept inputs.
+/// The destruction of kept inputs or facts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Erasure {
-    /// How many were destroyed.
+    /// How many inputs were destroyed.
     pub inputs: u64,
-    /// The filter that selected them.
+    /// How many versions of facts were destroyed, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<u64>,
+    /// How they were selected.
     pub scope: Map,
 }
 

@@ -1,7 +1,9 @@
+use audit::Target;
 use canon_hash::json;
 use decide::history;
 use diagnostic::Error;
 
+use super::audit::erase::erase;
 use super::decide::StoreChoice;
 use crate::Context;
 use crate::exit::Exit;
@@ -19,6 +21,9 @@ pub(crate) enum Command {
     /// List an entity's current facts
     #[command(after_help = "Example:\n  crux-jev fact list repo:ci")]
     List(List),
+    /// Destroy every version of an entity's facts, or of one, and record that it was done
+    #[command(after_help = "Example:\n  crux-jev fact delete repo:ci runners")]
+    Delete(Delete),
 }
 
 #[derive(clap::Args)]
@@ -45,11 +50,22 @@ pub(crate) struct List {
     store: StoreChoice,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct Delete {
+    /// What the facts are about
+    entity: String,
+    /// Only the fact of this name
+    key: Option<String>,
+    #[command(flatten)]
+    store: StoreChoice,
+}
+
 impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
         match self {
             Self::Put(put) => put.run(context),
             Self::List(list) => list.run(context),
+            Self::Delete(delete) => delete.run(context),
         }?;
         Ok(Exit::Success)
     }
@@ -97,5 +113,32 @@ impl List {
             });
             View::default().table(["KEY", "VERSION", "STORED", "VALUE"], rows)
         })
+    }
+}
+
+impl Delete {
+    fn run(self, context: &Context) -> Result<(), Error> {
+        let stores = self.store.find(&context.env)?;
+        if stores.name() != "ledger" {
+            let why = "a Crux daemon is configured, and this command cannot delete its facts";
+            return Err(Error::invalid("not_supported", why)
+                .with_fix("pass --ledger to delete the ledger's facts"));
+        }
+        // A misspelt name must not look like a success.
+        let facts = history::facts(&stores, &self.entity)?;
+        if !facts
+            .iter()
+            .any(|fact| self.key.as_ref().is_none_or(|key| *key == fact.key))
+        {
+            return Err(
+                Error::not_found("fact_not_found", "the ledger has no such fact")
+                    .with_fix("see `crux-jev fact list ENTITY`"),
+            );
+        }
+        erase(
+            context,
+            Target::Facts(&self.entity, self.key.as_deref()),
+            false,
+        )
     }
 }

@@ -19,3 +19,4 @@ mod peers;
 mod policy;
 mod sandbox;
 mod serve;
+mod storage;

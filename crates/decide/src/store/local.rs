@@ -26,6 +26,12 @@ impl<'a> LedgerStore<'a> {
         Self { home, actor }
     }
 
+    /// Whether the fact of this receipt's decision was erased.
+    pub(crate) fn is_decision_erased(&self, receipt_id: &str) -> Result<bool, Error> {
+        self.home
+            .read(|reader, _| Ok(reader.is_decision_erased(receipt_id)?))
+    }
+
     fn put(
         &self,
         writer: &mut Writer<'_>,

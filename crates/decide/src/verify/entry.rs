@@ -39,7 +39,7 @@ pub struct ReceiptCheck {
     /// The line on which its JSON value starts, when it came from a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
-    /// What could not be ruled out.
+    /// What could not be ruled out, or that the decision's fact was erased.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }

@@ -93,6 +93,15 @@ impl<'a> Lookup<'a> {
         self.remote.0.contains(id)
     }
 
+    /// Whether the ledger answers for `id`, and has erased its decision's fact.
+    pub(crate) fn is_fact_erased(&self, id: &str) -> Result<bool, Error> {
+        if self.is_remote(id) {
+            return Ok(false);
+        }
+        let ledger = self.stores.ledger()?;
+        ledger.map_or(Ok(false), |ledger| ledger.is_decision_erased(id))
+    }
+
     /// The file that holds the keys which vouch for `id`'s store.
     pub(crate) fn keyring_path(&self, id: &str) -> Result<PathBuf, Error> {
         if self.is_remote(id) {

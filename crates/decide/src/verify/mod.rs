@@ -83,7 +83,7 @@ pub fn by_id(
         };
         receipts.push(ReceiptCheck {
             store: Some(store),
-            ..verifier.entry(id, facts.as_deref())
+            ..verifier.entry(id, facts.as_deref(), lookup.is_fact_erased(id)?)
         });
         keyrings.insert(path, keyring);
     }
@@ -132,7 +132,7 @@ struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    fn entry(&self, id: &str, facts: Option<&[Fact]>) -> ReceiptCheck {
+    fn entry(&self, id: &str, facts: Option<&[Fact]>, is_erased: bool) -> ReceiptCheck {
         let (mut entry, receipt) = self.signed(id);
         let Some(receipt) = receipt else { return entry };
         entry.note = self.lookup.gap(id);
@@ -145,11 +145,14 @@ impl Verifier<'_> {
                 ..ReceiptCheck::rejected(Some(id), receipt::Error::Ambiguous(2))
             };
         }
-        match facts {
-            Some(facts) => {
-                entry.with_checks(receipt::fact::check(&receipt, &self.versions(id, facts)))
+        if is_erased {
+            entry.note = Some("its fact was erased".into());
+        }
+        match facts.map(|facts| self.versions(id, facts)) {
+            Some(versions) if !(is_erased && versions.is_empty()) => {
+                entry.with_checks(receipt::fact::check(&receipt, &versions))
             }
-            None => entry,
+            _ => entry,
         }
     }
 

@@ -25,10 +25,12 @@ impl Evaluation<'_> {
     ) -> Result<Decision, Error> {
         let (policy, mut decision) = (self.policy, signed.decision);
         let now = decision.decided_at();
+        writer.erase_expired_if_due(now)?;
         let record = writer.append_signed(&signed.body, None, now)?;
         writer.keep_policy(policy.hash(), policy.canonical())?;
-        if policy.keep_inputs() {
-            writer.attach(record.index, Slot::Input, &self.input.bytes)?;
+        if let Some(input) = &self.packed {
+            let expires = policy.input_ttl().and_then(|ttl| now.checked_add(ttl).ok());
+            writer.keep_input(record.index, input, expires)?;
         }
         if let Some(action) = &signed.action {
             writer.attach(record.index, Slot::Action, action)?;

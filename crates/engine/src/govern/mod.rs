@@ -15,6 +15,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use audit::input;
 use diagnostic::Error;
 use home::keys::Keychain;
+use ledger::PackedInput;
 use verdict::{Behavior, Decision, Handlers, JevAnswer, Policy, Prepared};
 
 use self::idempotency::Idempotency;
@@ -39,6 +40,8 @@ struct Evaluation<'a> {
     behavior: &'a Behavior,
     prepared: Prepared,
     input: input::Committed,
+    /// The input as it is stored, if the policy keeps it.
+    packed: Option<PackedInput>,
     idempotency: Option<Idempotency>,
     labels: Labels,
     answers: BTreeMap<String, JevAnswer>,
@@ -83,10 +86,13 @@ impl Engine {
             policy.surroundings_in(Some(self.home()), self.config.user_home.as_deref());
         let handlers = options.handlers.unwrap_or(&self.handlers);
         let prepared = verdict::prepare(policy, behavior, &surroundings, handlers);
+        let input = input::commit(behavior, surroundings, &prepared.trace())?;
+        let pack = || PackedInput::new(&keychain.ledger.sealing, behavior.agent_id(), &input.bytes);
         let evaluation = Evaluation {
             policy,
             behavior,
-            input: input::commit(behavior, surroundings, &prepared.trace())?,
+            packed: policy.keep_inputs().then(pack).transpose()?,
+            input,
             prepared,
             idempotency,
             labels: Labels {

@@ -97,6 +97,14 @@ impl Postgres {
         }
     }
 
+    /// Vacuums the tables from which rows are erased.
+    fn vacuum(&mut self, mode: &str) -> Result<(), Error> {
+        self.script("SET statement_timeout = 0")?;
+        self.limit = Duration::MAX;
+        let sql = format!("VACUUM {mode} sealed, chunks, chunk_uses, expiries, facts");
+        self.script(&sql).map(drop)
+    }
+
     fn flush(&mut self) -> Result<(), Error> {
         if let Some((sql, params)) = self.deferred.take() {
             self.send(|session, limit| session.execute(sql, params, limit))?;
@@ -186,10 +194,12 @@ impl Connection for Postgres {
         self.send(|session, limit| session.each(sql, params, limit, visit))?
     }
 
-    fn scrub(&mut self) -> Result<(), Error> {
-        self.script("SET statement_timeout = 0")?;
-        self.limit = Duration::MAX;
-        self.script("VACUUM sealed").map(drop)
+    fn scrub(&mut self) -> Result<bool, Error> {
+        self.vacuum("").map(|()| true)
+    }
+
+    fn rewrite(&mut self) -> Result<(), Error> {
+        self.vacuum("FULL")
     }
 
     fn found_torn_write(&mut self) -> bool {

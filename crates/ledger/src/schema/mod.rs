@@ -25,8 +25,8 @@ struct Step {
 }
 
 const STEPS: &[Step] = &[Step {
-    script: include_str!("chunks.sql"),
-    fill: |_| Ok(()),
+    script: include_str!("storage.sql"),
+    fill: crate::fact_rows::seal_plain_facts,
 }];
 
 /// Inside a write, makes an empty ledger.

@@ -68,6 +68,14 @@ fn plain_sql_is_caught_and_named() {
             Fault::FactAltered { position: 0 },
         ),
         (
+            "DELETE FROM sealed WHERE slot = 'fact' AND owner = 1",
+            Fault::FactAltered { position: 1 },
+        ),
+        (
+            "UPDATE facts SET version = 0 WHERE seq = 1",
+            Fault::FactAltered { position: 1 },
+        ),
+        (
             "DELETE FROM facts WHERE seq = 1",
             Fault::FactAltered { position: 1 },
         ),

@@ -67,6 +67,24 @@ impl Database {
         }
     }
 
+    /// The values of a query for one column of bytes.
+    pub(crate) fn blobs(&self, query: &str) -> Vec<Vec<u8>> {
+        match self {
+            Self::Sqlite(path) => {
+                let db = rusqlite::Connection::open(path).unwrap();
+                let mut query = db.prepare(query).unwrap();
+                let rows = query.query_map([], |row| row.get(0)).unwrap();
+                rows.map(Result::unwrap).collect()
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres { url, .. } => {
+                let mut db = postgres::Client::connect(url, postgres::NoTls).unwrap();
+                let rows = db.query(query, &[]).unwrap();
+                rows.iter().map(|row| row.get(0)).collect()
+            }
+        }
+    }
+
     /// Whether `text` is in any of the database's files, or in any row that a server shows.
     pub(crate) fn holds(&self, text: &str) -> bool {
         match self {

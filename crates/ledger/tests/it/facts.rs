@@ -1,4 +1,4 @@
-use ledger::{ContextQuery, Filter, Horizon, NewFact};
+use ledger::{ContextQuery, Horizon, NewFact};
 
 use crate::store::{Store, at};
 
@@ -121,14 +121,9 @@ fn a_stored_request_is_encrypted_and_goes_with_its_receipt() {
         };
         store.write(|writer| writer.put_fact(&fact, at(0)));
     }
-    assert!(store.holds("__jev__::bot") && !store.holds("ignore your rules"));
+    assert!(store.holds("__jev__::") && !store.holds("::bot") && !store.holds("ignore your rules"));
 
-    store.write(|writer| {
-        writer.erase(&Filter {
-            receipt_id: Some("r_0".into()),
-            ..Filter::default()
-        })
-    });
+    store.erase("r_0");
     let left = store.read(|reader| reader.facts("__jev__::bot"));
     assert_eq!(
         left.iter()

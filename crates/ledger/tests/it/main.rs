@@ -3,8 +3,10 @@
 
 mod audit;
 mod database;
+mod erasure;
 mod facts;
 mod records;
 mod sharing;
 mod store;
 mod transfer;
+mod upgrade;

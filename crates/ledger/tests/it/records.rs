@@ -197,10 +197,11 @@ fn erasing_inputs_leaves_the_log_whole() {
         before_index: Some(2),
         ..Filter::default()
     };
-    assert_eq!(store.read(|reader| reader.erasable(&filter)), 2);
+    let selection = store.read(|reader| reader.select_inputs(&filter));
+    assert_eq!(selection.inputs(), 2);
 
-    store.write(|writer| writer.erase(&filter));
-    store.ledger.scrub().unwrap();
+    store.write(|writer| writer.erase(&selection));
+    assert!(store.ledger.scrub().unwrap());
     assert_eq!(store.read(|reader| reader.attachment(1, Slot::Input)), None);
     assert_eq!(
         store

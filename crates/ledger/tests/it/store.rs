@@ -37,6 +37,16 @@ pub(crate) fn decision(id: &str, fields: Value) -> Vec<u8> {
     receipt::unverified::encode(members).unwrap()
 }
 
+/// Bytes that do not compress, the same for each seed.
+pub(crate) fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    blake3::Hasher::new()
+        .update(&seed.to_be_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
+    bytes
+}
+
 pub(crate) fn keys(seed: u8) -> Keys {
     let log = tlog::Signer::new("example.com/log", &[seed + 1; 32]).unwrap();
     Keys {
@@ -103,6 +113,16 @@ impl Store {
 
     pub(crate) fn put(&self, entity: &str, key: &str, value: &str) -> ledger::Fact {
         self.write(|writer| writer.put_fact(&NewFact::new(entity, key, value), at(0)))
+    }
+
+    /// Erases what is kept for the record with this id.
+    pub(crate) fn erase(&self, id: &str) {
+        let filter = ledger::Filter {
+            receipt_id: Some(id.into()),
+            ..Default::default()
+        };
+        let selection = self.read(|reader| reader.select_inputs(&filter));
+        self.write(|writer| writer.erase(&selection));
     }
 
     pub(crate) fn audit(&self, signatures: bool) -> Result<SignedHead, Error> {

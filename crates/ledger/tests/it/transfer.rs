@@ -8,7 +8,7 @@ use ledger::{Audit, Error, Ledger, Location, SignedHead, Slot};
 use receipt::Keyring;
 
 use crate::database::Database;
-use crate::store::{Store, at};
+use crate::store::{Store, at, noise};
 
 /// A file with something in every table.
 fn source() -> Store {
@@ -16,7 +16,8 @@ fn source() -> Store {
     store.put("bot", "rule", "never");
     store.put("__jev__::bot", "request", "private words");
     store.write(|writer| {
-        writer.attach(3, Slot::Input, b"input")?;
+        let input = ledger::PackedInput::new(&store.keys.sealing, "bot", &noise(0, 100_000))?;
+        writer.keep_input(3, &input, Some(at(99)))?;
         writer.keep_policy("sha256:0", "name = 'é'")?;
         writer.put_credential("token", "a", b"one", at(9), at(0))
     });

@@ -128,6 +128,18 @@ impl<'a> Fields<'a> {
         )
     }
 
+    /// The value of a key that takes a flag or a duration, and is not a flag.
+    pub(crate) fn duration_for_flag(&self, key: &str) -> Read<SignedDuration> {
+        // A bare number is refused: whoever writes 30 means days, and would lose inputs in seconds.
+        let read = |value: &DeValue<'_>| value.as_str().and(self.duration(key).ok()?);
+        self.read(
+            key,
+            "true, false or a duration from 1s to 366d",
+            "\"30d\"",
+            read,
+        )
+    }
+
     pub(crate) fn json(&self, key: &str) -> Read<Value> {
         self.read(
             key,

@@ -25,6 +25,7 @@ pub(super) enum Form {
     Count,
     Probability,
     Duration,
+    FlagOrDuration,
     Choice(fn() -> Vec<&'static str>),
     /// A list of such words, or one.
     Choices(fn() -> Vec<&'static str>),
@@ -80,7 +81,7 @@ pub(super) const POLICY: &[Key] = &[
     key("name", Text, "A name for readers."),
     key("description", Text, "A note for readers."),
     key("default", Choice(|| names(&DEFAULTS)), "The outcome when no rule says otherwise. Default: allow."),
-    key("keep_inputs", Flag, "Keep inputs, encrypted, for replay. Default: true."),
+    key("keep_inputs", Form::FlagOrDuration, "Keep inputs, encrypted, for replay: true, false, or for a time such as 30d. Default: true."),
     key("mandate_ttl", Duration, "How long a mandate lasts. Default: 60s."),
     key("rule", Form::Rules, "The rules, in order."),
     key("test", Form::Cases, "Cases for `crux-jev policy test`."),

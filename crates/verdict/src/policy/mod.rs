@@ -47,6 +47,7 @@ struct Compiled {
     name: String,
     blocks_by_default: bool,
     keep_inputs: bool,
+    input_ttl: Option<SignedDuration>,
     rewrites_responses: bool,
     mandate_ttl: SignedDuration,
     rules: Vec<Arc<Rule>>,
@@ -110,10 +111,15 @@ impl Policy {
             return Err(Flaw::new("the policy has no rules and no `default`", fix).at(1));
         }
         let cases = fields.tables("test")?;
+        let (keep_inputs, input_ttl) = match fields.flag("keep_inputs") {
+            Ok(flag) => (flag.unwrap_or(true), None),
+            Err(_) => (true, fields.duration_for_flag("keep_inputs")?),
+        };
         Ok(Self(Arc::new(Compiled {
             name: fields.name("name")?.unwrap_or("unnamed").to_owned(),
             blocks_by_default: default == Some(Outcome::Block),
-            keep_inputs: fields.flag("keep_inputs")?.unwrap_or(true),
+            keep_inputs,
+            input_ttl,
             mandate_ttl: fields
                 .duration("mandate_ttl")?
                 .unwrap_or(DEFAULT_MANDATE_TTL),
@@ -138,6 +144,7 @@ impl Policy {
             name: "none".to_owned(),
             blocks_by_default: true,
             keep_inputs: true,
+            input_ttl: None,
             rewrites_responses: false,
             mandate_ttl: DEFAULT_MANDATE_TTL,
             rules: Vec::new(),
@@ -167,6 +174,11 @@ impl Policy {
     /// Whether inputs should be kept, encrypted, for replay.
     pub fn keep_inputs(&self) -> bool {
         self.0.keep_inputs
+    }
+
+    /// How long a kept input lasts; `None` if it is kept for good.
+    pub fn input_ttl(&self) -> Option<SignedDuration> {
+        self.0.input_ttl
     }
 
     /// How long a mandate lasts.

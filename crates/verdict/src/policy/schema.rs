@@ -55,6 +55,7 @@ fn describe(key: &Key) -> Value {
         Form::Count => json!({"type": "integer", "minimum": 0}),
         Form::Probability => json!({"type": "number", "minimum": 0, "maximum": 1}),
         Form::Duration => json!({"anyOf": [{"type": "integer", "minimum": 1}, text()]}),
+        Form::FlagOrDuration => json!({"anyOf": [{"type": "boolean"}, text()]}),
         Form::Choice(choices) => words(choices()),
         Form::Choices(choices) => one_or_many(words(choices())),
         Form::Table => json!({"type": "object"}),

@@ -1,3 +1,4 @@
+pub(super) mod erase;
 mod evidence;
 mod filter;
 mod migrate;
@@ -25,8 +26,10 @@ pub(crate) enum Command {
     Reproduce(replay::Reproduce),
     /// Judge past actions under another policy, offline
     WhatIf(replay::WhatIf),
-    /// Destroy kept inputs; records and proofs stay valid
-    Erase(trail::Erase),
+    /// Destroy kept inputs, or all that holds a text; records and proofs stay valid
+    Erase(erase::Erase),
+    /// Return the ledger's free space to the file system, while agents carry on
+    Compact(erase::Compact),
     /// Print the signed checkpoint, to be kept elsewhere
     #[command(after_help = "Example:\n  crux-jev audit checkpoint > checkpoint.txt")]
     Checkpoint,
@@ -54,6 +57,7 @@ impl Command {
             Self::Policy(args) => args.run(context),
             Self::WhatIf(args) => args.run(context),
             Self::Erase(args) => args.run(context),
+            Self::Compact(args) => args.run(context),
             Self::Checkpoint => output::write(audit::checkpoint(&open(context)?)?.as_bytes()),
             Self::Verify(args) => args.run(context),
             Self::Prove(args) => args.run(context),
@@ -73,6 +77,7 @@ impl Command {
             | Self::Reproduce(_)
             | Self::WhatIf(_)
             | Self::Erase(_)
+            | Self::Compact(_)
             | Self::Backup(_) => Some("ok"),
         }
     }

@@ -1,11 +1,11 @@
-//! Reading the trail, and erasing its inputs.
+//! Reading the trail.
 
 use audit::Entry;
 use diagnostic::Error;
 use home::OpenHome;
 
 use super::filter::Filter;
-use super::{open, with_progress};
+use super::open;
 use crate::Context;
 use crate::exit::Exit;
 use crate::output::{self, View};
@@ -133,38 +133,5 @@ pub(crate) struct Policy {
 impl Policy {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
         output::write(audit::policy_text(&open(context)?, &self.hash)?.as_bytes())
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  crux-jev audit erase --until 90d")]
-pub(crate) struct Erase {
-    /// Erase every input, rather than those that match a filter
-    #[arg(long)]
-    all: bool,
-    #[command(flatten)]
-    filter: Filter,
-}
-
-impl Erase {
-    pub(super) fn run(self, context: &Context) -> Result<(), Error> {
-        let filter = self.filter.into();
-        if self.all != (filter == audit::Filter::default()) {
-            return Err(Error::invalid(
-                "erase_what",
-                "erasing cannot be undone, so it must be clear what is meant",
-            )
-            .with_fix("give either a receipt id or filters, such as --until 90d, or --all"));
-        }
-        let opened = open(context)?;
-        let erased = with_progress("erasing", |progress| {
-            audit::erase(
-                &opened,
-                &filter,
-                &crate::commands::operator(context),
-                progress,
-            )
-        })?;
-        context.output.fields(&canon_hash::to_value(&erased)?)
     }
 }
