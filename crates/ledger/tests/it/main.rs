@@ -3,9 +3,11 @@
 
 mod audit;
 mod database;
+mod erasure;
 mod facts;
 mod records;
 mod sharing;
 mod state;
 mod store;
 mod transfer;
+mod upgrade;
