@@ -126,13 +126,13 @@ fn select(
     target: Target<'_>,
     progress: Progress<'_>,
 ) -> Result<(Erased, Selection, Map), Error> {
-    home.read(|reader, keychain| {
+    home.read(|reader, _| {
         let by = |how: &str| Map::from_iter([("by", Value::from(how))]);
         let mut unerasable = None;
         let (selection, scope) = match target {
             Target::Inputs(filter) => {
                 let size = reader.checkpoint()?.size;
-                let mut filter = resolve(reader, keychain, filter)?;
+                let mut filter = resolve(reader, home, filter)?;
                 filter.before_index =
                     Some(filter.before_index.map_or(size, |before| before.min(size)));
                 (reader.select_inputs(&filter)?, scope(&filter))

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use canon_hash::{Value, json};
 use diagnostic::Error;
-use home::keys::Keychain;
+use home::keys::PublicKeys;
 use home::{OpenHome, record};
 use ledger::{Filter, Order, Reader, Record, SignedHead};
 use receipt::Body;
@@ -59,7 +59,7 @@ fn write_bundle(
     writeln!(out, "{header}").map_err(Error::cannot_output)?;
 
     let mut tree = Frontier::new();
-    let line = |reader: &mut Reader<'_>, _: &Keychain, record: &Record| {
+    let line = |reader: &mut Reader<'_>, _: &PublicKeys, record: &Record| {
         Ok(if complete {
             tree.push(tlog::leaf_hash(&record.entry()));
             json!({"index": record.index, "record": record::whole(record)?})
@@ -99,8 +99,8 @@ pub fn export_csv(
         .write_record(["index"].into_iter().chain(CSV_COLUMNS.map(|it| it.0)))
         .map_err(failed)?;
     let export = Export::begin(home, filter)?;
-    let row = |_: &mut Reader<'_>, keychain: &Keychain, record: &Record| {
-        let body = keychain.read(record)?;
+    let row = |_: &mut Reader<'_>, keys: &PublicKeys, record: &Record| {
+        let body = keys.body(record)?;
         let cells = CSV_COLUMNS.map(|(_, cell)| inert(cell(&body).unwrap_or_default()));
         Ok([record.index.to_string()].into_iter().chain(cells))
     };
@@ -119,8 +119,8 @@ struct Export<'a> {
 
 impl<'a> Export<'a> {
     fn begin(home: &'a OpenHome, filter: &Filter) -> Result<Self, Error> {
-        home.read(|reader, keychain| {
-            let (mut filter, head) = (resolve(reader, keychain, filter)?, reader.checkpoint()?);
+        home.read_public(|reader, _| {
+            let (mut filter, head) = (resolve(reader, home, filter)?, reader.checkpoint()?);
             filter.before_index = Some(filter.before_index.unwrap_or(u64::MAX).min(head.size));
             let records = reader.count(&filter)?;
             Ok(Self {
@@ -137,16 +137,16 @@ impl<'a> Export<'a> {
     fn run<T>(
         &self,
         progress: Progress<'_>,
-        mut convert: impl FnMut(&mut Reader<'_>, &Keychain, &Record) -> Result<T, Error>,
+        mut convert: impl FnMut(&mut Reader<'_>, &PublicKeys, &Record) -> Result<T, Error>,
         mut write: impl FnMut(T) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (mut done, mut rest) = (0, self.filter.clone());
         loop {
-            let page: Vec<T> = self.home.read(|reader, keychain| {
+            let page: Vec<T> = self.home.read_public(|reader, keys| {
                 let page = reader.records(&rest, Order::OldestFirst, PAGE)?;
                 rest.from_index = page.last().map(|last| last.index + 1);
                 page.iter()
-                    .map(|record| convert(reader, keychain, record))
+                    .map(|record| convert(reader, keys, record))
                     .collect()
             })?;
             if page.is_empty() {

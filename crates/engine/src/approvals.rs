@@ -317,7 +317,7 @@ fn from_records(
 ) -> Result<ApprovalRequest, Error> {
     let mut request: Option<ApprovalRequest> = None;
     for record in records {
-        let signed = keychain.read(record)?;
+        let signed = keychain.public.body(record)?;
         let next = match request {
             _ if signed.content.approval_id() != Some(request_id) => None,
             None => opened_by(signed, record.index),

@@ -22,6 +22,7 @@ pub(crate) const MAX_MEMBERS: usize = 64;
 /// An exclusive transaction. It can do all that a [`Reader`] can, and sees its own writes.
 pub struct Writer<'a> {
     reader: Reader<'a>,
+    pub(crate) keys: &'a Keys,
     pub(crate) head: &'a mut Head,
     pub(crate) state: &'a mut State,
     wrote: bool,
@@ -127,11 +128,12 @@ impl Queue {
 
         let reader = Reader {
             db: batch.db.as_mut(),
-            keys,
+            keys: keys.into(),
             format: schema::VERSION,
         };
         let mut writer = Writer {
             reader,
+            keys,
             head: &mut batch.head,
             state: &mut batch.state,
             wrote: false,

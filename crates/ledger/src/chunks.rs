@@ -173,7 +173,7 @@ impl Reader<'_> {
             Ok((row.bytes()?.to_vec(), row.bytes()?.to_vec()))
         })?;
         let plain = join(
-            &self.keys.sealing,
+            self.keys.sealing()?,
             index,
             ciphertext,
             &chunks.into_iter().collect(),

@@ -157,7 +157,7 @@ fn rows(
 ) -> Result<Vec<FactRow>, Error> {
     let (sql, key) = (
         format!("SELECT {SELECTED} FROM facts WHERE {condition}"),
-        &reader.keys.sealing,
+        reader.keys.sealing()?,
     );
     reader
         .db
@@ -166,7 +166,7 @@ fn rows(
 
 /// The step of the upgrade that seals the first format's plain facts.
 pub(crate) fn seal_plain_facts(reader: &mut Reader<'_>) -> Result<(), Error> {
-    let key = &reader.keys.sealing;
+    let key = reader.keys.sealing()?;
     let mut sealed: Vec<FactRow> = Vec::new();
     loop {
         let after = sealed
@@ -197,11 +197,11 @@ pub(crate) fn seal_plain_facts(reader: &mut Reader<'_>) -> Result<(), Error> {
 
 impl Reader<'_> {
     /// An entity and a key as the table spells them.
-    pub(crate) fn stored_names(&self, entity: &str, key: &str) -> (String, String) {
-        match self.format {
+    pub(crate) fn stored_names(&self, entity: &str, key: &str) -> Result<(String, String), Error> {
+        Ok(match self.format {
             FIRST => (entity.into(), key.into()),
-            _ => hashed_names(&self.keys.sealing, entity, key),
-        }
+            _ => hashed_names(self.keys.sealing()?, entity, key),
+        })
     }
 
     /// Whether a decision's fact that named this receipt was erased.
@@ -221,7 +221,7 @@ impl Reader<'_> {
 
     /// Checks that the facts are exactly the `expected` ones that were written.
     pub(crate) fn audit_facts(&mut self, expected: u64) -> Result<(), Error> {
-        let (key, format) = (&self.keys.sealing, self.format);
+        let (key, format) = (self.keys.sealing()?, self.format);
         let mut next = 0;
         let sql = format!("SELECT {SELECTED}, {CIPHERTEXT} FROM facts f ORDER BY seq");
         self.db.each(&sql, &[], &mut |mut row| {

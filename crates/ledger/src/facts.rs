@@ -167,7 +167,7 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn facts(&mut self, entity: &str) -> Result<Vec<Fact>, Error> {
-        let (entity, _) = self.stored_names(entity, "");
+        let (entity, _) = self.stored_names(entity, "")?;
         self.whole_facts("entity = ?1", &[entity.as_str().into()])
     }
 
@@ -176,7 +176,7 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn fact_versions(&mut self, entity: &str, key: &str) -> Result<Vec<Fact>, Error> {
-        let (entity, key) = self.stored_names(entity, key);
+        let (entity, key) = self.stored_names(entity, key)?;
         self.whole_facts(
             "entity = ?1 AND key = ?2",
             &[entity.as_str().into(), key.as_str().into()],
@@ -223,7 +223,7 @@ impl Reader<'_> {
             "SELECT {SELECTED}, {CIPHERTEXT}, ({neighbour} = f.version - 1), ({neighbour} = f.version + 1)
              FROM facts f WHERE version > 0 AND {condition} ORDER BY seq"
         );
-        let (key, format) = (&self.keys.sealing, self.format);
+        let (key, format) = (self.keys.sealing()?, self.format);
         let mut facts = Vec::new();
         self.db.each(&sql, params, &mut |mut row| {
             let stored = FactRow::read(&mut row, key)?.unsealed(row.bytes().ok(), key, format)?;
@@ -244,7 +244,7 @@ impl Writer<'_> {
     pub fn put_fact(&mut self, new: &NewFact<'_>, now: Timestamp) -> Result<Fact, Error> {
         new.check()?;
         let sql = "SELECT id, version FROM facts WHERE entity = ?1 AND key = ?2 ORDER BY version DESC LIMIT 1";
-        let (entity, key) = self.stored_names(new.entity, new.key);
+        let (entity, key) = self.stored_names(new.entity, new.key)?;
         let previous = self.db.one(
             sql,
             &[entity.as_str().into(), key.as_str().into()],

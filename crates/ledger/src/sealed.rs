@@ -48,15 +48,14 @@ impl Reader<'_> {
     }
 
     pub(crate) fn unseal(&mut self, slot: &str, owner: u64) -> Result<Option<Vec<u8>>, Error> {
+        let key = self.keys.sealing()?;
         let sql = "SELECT ciphertext FROM sealed WHERE slot = ?1 AND owner = ?2";
         let read = self.db.one(sql, &[slot.into(), owner.into()], |mut row| {
             Ok(row.bytes()?.to_vec())
         })?;
         let plain = read.map(|ciphertext| match ciphertext.split_first() {
             Some((&PACKED, packed)) if slot == Slot::Input.name() => self.unpack(owner, packed),
-            _ => Ok(self
-                .keys
-                .sealing
+            _ => Ok(key
                 .open(&place(slot, owner), &ciphertext)
                 .ok_or(Fault::InputAltered)?),
         });

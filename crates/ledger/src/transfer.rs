@@ -60,13 +60,14 @@ impl Ledger {
                 let db = target.as_mut();
                 Reader {
                     db,
-                    keys,
+                    keys: keys.into(),
                     format: VERSION,
                 }
                 .audit(audit)?
             }
             version => {
                 let (db, format) = (target.as_mut(), check_version(version)?);
+                let keys = keys.into();
                 check_holds(Reader { db, keys, format }, &mut source)?
             }
         };
@@ -114,7 +115,7 @@ fn check_holds(mut theirs: Reader<'_>, source: &mut dyn Connection) -> Result<Si
     if last_fact(source)? != last_fact(theirs.db)? {
         return Err(Error::Occupied);
     }
-    let ours = Checkpoint::verify(&ours.into_checkpoint(), &keys.trusted_logs)?;
+    let ours = Checkpoint::verify(&ours.into_checkpoint(), keys.trusted_logs)?;
     theirs
         .checkpoint()
         .and_then(|head| theirs.prove_growth(&ours, &head).map(|_| head))

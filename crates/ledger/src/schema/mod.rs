@@ -58,7 +58,7 @@ pub(crate) fn upgrade(db: &mut dyn Connection, keys: &Keys) -> Result<(), Error>
         db.define(step.script)?;
         (step.fill)(&mut Reader {
             db,
-            keys,
+            keys: keys.into(),
             format: FIRST,
         })?;
     }
