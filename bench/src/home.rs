@@ -41,7 +41,7 @@ impl Home {
         if !path.exists() {
             eprintln!("Making {records} Decisions, once, in {}", path.display());
             let draft = Self::empty(rig)?;
-            draft.fill(records)?;
+            draft.fill(&LoadedPolicy::read(&starter())?, records)?;
             fs::rename(draft.path, &path)?;
         }
         Ok(Self::at(rig, path))
@@ -112,12 +112,13 @@ impl Home {
         Ok(file.flush()?)
     }
 
-    fn fill(&self, records: usize) -> Result<()> {
-        let (engine, policy) = (self.engine()?, LoadedPolicy::read(&starter())?);
+    /// Adds this many Decisions.
+    pub(crate) fn fill(&self, policy: &LoadedPolicy, records: usize) -> Result<()> {
+        let engine = self.engine()?;
         let write = |first| {
             (first..records).step_by(WRITERS).try_for_each(|number| {
                 let behavior = Behavior::from_value(inputs::behavior(number).0)?;
-                engine.govern(&policy, &behavior).map(drop)
+                engine.govern(policy, &behavior).map(drop)
             })
         };
         thread::scope(|scope| {

@@ -36,6 +36,9 @@ pub(crate) struct Peers {
     /// The URL of an empty PostgreSQL database
     #[arg(skip = std::env::var("BENCH_DATABASE_URL").ok())]
     pub(crate) database: Option<String>,
+    /// The URL of another, on a loopback port
+    #[arg(skip = std::env::var("BENCH_FLEET_DATABASE_URL").ok())]
+    pub(crate) fleet_database: Option<String>,
 }
 
 /// A file of the repository.

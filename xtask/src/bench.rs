@@ -11,9 +11,9 @@ use crate::interop::postgres::Cluster;
 use crate::interop::tools::{self, Venv};
 use crate::process::{self, command, root};
 
-const CASES: [&str; 10] = [
+const CASES: [&str; 11] = [
     "digest", "receipts", "log", "rules", "detect", "decision", "process", "serve", "postgres",
-    "scale",
+    "fleet", "scale",
 ];
 
 #[derive(clap::Args)]
@@ -57,9 +57,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Err(error) => eprintln!("gitleaks will not be measured: {error:#}"),
         }
     }
-    let cluster = wants("postgres").then(Cluster::start).transpose()?;
+    let cluster = (wants("postgres") || wants("fleet"))
+        .then(Cluster::start)
+        .transpose()?;
     if let Some(cluster) = &cluster {
         bench.env("BENCH_DATABASE_URL", cluster.create_database("bench")?);
+        bench.env(
+            "BENCH_FLEET_DATABASE_URL",
+            cluster.create_database("fleet")?,
+        );
     }
     bench.args(options.write.then_some("--write"));
     tools::run(bench.args(CASES.into_iter().filter(|case| wants(case))))

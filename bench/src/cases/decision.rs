@@ -38,7 +38,33 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
             commit,
         )
         .target(4.0),
+        under_a_limit(rig, &behaviors)?,
     ])
+}
+
+/// One home holds both limits, so that only the number of calls in the window differs.
+fn under_a_limit(rig: &Rig, behaviors: &[(Behavior, Outcome)]) -> Result<Row> {
+    const FULL: usize = 100_000;
+    let home = Home::empty(rig)?;
+    let engine = home.engine()?;
+    let limited = |id: &str| {
+        let rule = format!(
+            "\n[[rule]]\nid = '{id}'\nkind = 'RateLimit'\nmax = 1000000\nwindow = '1d'\nper = 'all'\n"
+        );
+        let text = std::fs::read_to_string(home::starter())? + &rule;
+        anyhow::Ok(LoadedPolicy::read(&rig.file("limited.toml", text)?)?)
+    };
+    let (full, few) = (limited("full")?, limited("few")?);
+    // One call in ten is blocked, and is not counted.
+    home.fill(&full, FULL * 10 / 9 + 1)?;
+    home.fill(&few, 100 * 10 / 9)?;
+    let (ours, base) = measure::by_turns(
+        100,
+        |round| govern(&engine, &full, behaviors.get(round)),
+        |round| govern(&engine, &few, behaviors.get(round)),
+    )?;
+    let work = "Under a limit with 100,000 calls in its window";
+    Ok(Row::cost(work, Figure::Seconds(ours), "one with 100", base).target(1.5))
 }
 
 pub(super) fn behaviors(count: usize) -> Result<Vec<(Behavior, Outcome)>> {

@@ -3,6 +3,7 @@
 mod decision;
 mod detect;
 mod digest;
+mod fleet;
 mod log;
 mod process;
 mod receipts;
@@ -18,7 +19,7 @@ use crate::rig::Rig;
 /// A name, the title of its table, and the measurement.
 type Case = (&'static str, &'static str, fn(&Rig) -> Result<Vec<Row>>);
 
-pub(crate) const ALL: [Case; 10] = [
+pub(crate) const ALL: [Case; 11] = [
     ("digest", "Digests", digest::run),
     ("receipts", "Receipts", receipts::run),
     ("log", "A log of a million records", log::run),
@@ -28,5 +29,6 @@ pub(crate) const ALL: [Case; 10] = [
     ("process", "Whole processes", process::run),
     ("serve", "`serve` on SQLite", serve::on_sqlite),
     ("postgres", "`serve` on PostgreSQL", serve::on_postgres),
+    ("fleet", "Two servers, 2 ms from PostgreSQL", fleet::run),
     ("scale", "Ten times the work", scale::run),
 ];

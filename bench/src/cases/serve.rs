@@ -130,7 +130,7 @@ fn measure_on(
 /// A request from its headers on, and how its reply's body must begin.
 type Request = (String, &'static str);
 
-fn request(number: usize, token: &str) -> Request {
+pub(super) fn request(number: usize, token: &str) -> Request {
     let (behavior, outcome) = inputs::behavior(number);
     let body = behavior.to_string();
     let head = format!(
@@ -147,7 +147,7 @@ fn request(number: usize, token: &str) -> Request {
 }
 
 /// The latency of every request.
-fn load(address: &str, requests: &[Request], keyed: bool) -> Result<Vec<f64>> {
+pub(super) fn load(address: &str, requests: &[Request], keyed: bool) -> Result<Vec<f64>> {
     let end = Instant::now() + DURATION;
     let client = |first: usize| {
         let stream = TcpStream::connect(address)?;

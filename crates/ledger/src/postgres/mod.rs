@@ -49,6 +49,8 @@ pub(crate) struct Postgres {
     session: Option<Session>,
     /// How long each statement of this transaction may take.
     limit: Duration,
+    /// Whether the open transaction only reads.
+    is_read: bool,
     deferred: Deferred,
     /// Answers that were read ahead. Anything that is sent or deferred may outdate them.
     answers: Vec<Answer>,
@@ -74,6 +76,7 @@ impl Postgres {
         Ok(Self {
             session: Some(session),
             limit: WRITE_LIMIT,
+            is_read: false,
             deferred: Deferred::default(),
             answers: Vec::new(),
             installed: false,
@@ -98,7 +101,7 @@ impl Postgres {
     }
 
     fn begin(&mut self, sql: &str) -> Result<(), Error> {
-        self.limit = WRITE_LIMIT;
+        (self.limit, self.is_read) = (WRITE_LIMIT, false);
         if self.installed {
             self.version = Some(self.script(&format!("{sql}; {READ_VERSION}"))?.unwrap_or(0));
             Ok(())
@@ -157,7 +160,7 @@ impl Connection for Postgres {
 
     fn begin_read(&mut self) -> Result<(), Error> {
         self.begin(BEGIN_READ)?;
-        self.limit = READ_LIMIT;
+        (self.limit, self.is_read) = (READ_LIMIT, true);
         Ok(())
     }
 
@@ -179,6 +182,9 @@ impl Connection for Postgres {
 
     fn commit(&mut self) -> Result<(), Error> {
         self.version = None;
+        if self.is_read {
+            return self.send(|session, _| session.end_read());
+        }
         let deferred = std::mem::take(&mut self.deferred);
         self.send(|session, limit| session.apply(deferred, true, limit))
     }

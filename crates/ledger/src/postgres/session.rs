@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
 use futures_util::future::{Either, poll_immediate};
+use futures_util::{FutureExt, TryStreamExt};
 use tokio::runtime::{self, Runtime};
 use tokio::task::{self, JoinHandle};
 use tokio::time::timeout;
@@ -93,6 +93,12 @@ impl Session {
             requests.push((self.prepare("COMMIT".into(), limit)?, Vec::new()));
         }
         self.pipeline(requests, limit).map(drop)
+    }
+
+    /// Ends a read-only transaction. Nothing depends on the reply, so it is not waited for.
+    pub(super) fn end_read(&self) -> Result<(), Error> {
+        let sent = self.client.batch_execute("COMMIT").now_or_never();
+        Ok(sent.transpose().map(drop)?)
     }
 
     /// The rows of each query, in one round trip.
