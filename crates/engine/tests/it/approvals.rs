@@ -184,7 +184,12 @@ fn the_reviewer_sees_what_would_run_even_where_inputs_are_not_kept() {
 
 /// How many records `audit erase` still finds something of.
 fn erase_all(rig: &Rig) -> u64 {
-    let erased = audit::erase(&rig.engine, &Filter::default(), "admin", &|_, _| {});
+    let erased = audit::erase(
+        &rig.engine,
+        audit::Target::Inputs(&Filter::default()),
+        "admin",
+        &|_, _| {},
+    );
     erased.unwrap().erased
 }
 
@@ -225,7 +230,13 @@ fn an_expired_action_stays_beside_its_kept_input_and_counts_once() {
 fn nobody_approves_an_erased_action() {
     let rig = Rig::new(ASK);
     let id = ask(&rig, &refund(20));
-    audit::erase(&rig.engine, &Filter::default(), "admin", &|_, _| {}).unwrap();
+    audit::erase(
+        &rig.engine,
+        audit::Target::Inputs(&Filter::default()),
+        "admin",
+        &|_, _| {},
+    )
+    .unwrap();
     assert_eq!(rule(&rig, &id, Ruling::Approve), Err("action_erased"));
     assert_ne!(ask(&rig, &refund(20)), id);
 }

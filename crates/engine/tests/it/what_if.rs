@@ -220,9 +220,14 @@ fn an_erased_input_leaves_open_only_the_limits_that_it_could_tip() {
         ..Filter::default()
     };
     assert_eq!(
-        audit::erase(&rig.engine, &erased, "admin", &|_, _| {})
-            .unwrap()
-            .erased,
+        audit::erase(
+            &rig.engine,
+            audit::Target::Inputs(&erased),
+            "admin",
+            &|_, _| {}
+        )
+        .unwrap()
+        .erased,
         1
     );
     let report = what_if(
