@@ -281,6 +281,8 @@ fn keys_from_before_a_rotation_are_named_as_the_cause() {
     };
     let old = save();
     owner.run(&["key", "rotate"]).exits(0);
+    // The rotation itself is signed with the old keys, and this record with the new ones.
+    owner.run(&["audit", "erase", "--all"]).exits(0);
     let new = save();
     restore(old);
     let commands: [(&[&str], _); 4] = [

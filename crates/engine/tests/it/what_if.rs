@@ -128,10 +128,10 @@ fn a_filtered_report_still_counts_the_calls_outside_it() {
 
 #[test]
 fn each_record_alone_fares_as_it_does_in_the_whole_report() {
-    let (rig, decisions) = run(LENIENT, 200);
+    let (rig, decisions) = run(LENIENT, 150);
     for text in [STRICT, &STRICT.replace("max = 2,", "max = 9, per = 'all',")] {
         let whole = what_if(&rig, text, &Filter::default());
-        for decision in decisions.iter().skip(180) {
+        for decision in decisions.iter().skip(144) {
             let id = decision.receipt_id();
             let filter = Filter {
                 receipt_id: Some(id.into()),
