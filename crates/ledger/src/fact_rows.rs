@@ -209,6 +209,10 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn is_decision_erased(&mut self, receipt_id: &str) -> Result<bool, Error> {
+        // Without the key, a forged row could not be told from a real one.
+        if self.format == FIRST || self.keys.sealing.is_none() {
+            return Ok(false);
+        }
         let erased = rows(
             self,
             "version = 0 AND source_receipt = ?1",

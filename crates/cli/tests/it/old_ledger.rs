@@ -1,4 +1,4 @@
-//! The ledger that version 0.1.0 wrote. If these fail, mend the code and never the fixture.
+//! A ledger of each stored format. If these fail, mend the code and never the fixture.
 
 use std::fs;
 
@@ -22,10 +22,13 @@ fn fixture(name: &str) -> String {
 }
 
 /// Git keeps no permissions, so each file is made private again.
-fn restored() -> Sandbox {
+fn restored(version: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.home()).unwrap();
-    for entry in fs::read_dir(fixture("home")).unwrap().map(Result::unwrap) {
+    for entry in fs::read_dir(repository(&format!("fixtures/ledger-{version}/home")))
+        .unwrap()
+        .map(Result::unwrap)
+    {
         let copy = sandbox.home().join(entry.file_name());
         home::text::write_file(&copy, &fs::read(entry.path()).unwrap()).unwrap();
     }
@@ -39,7 +42,7 @@ fn each<'a>(list: &'a Value, member: &str) -> Vec<&'a str> {
 
 #[test]
 fn it_verifies_reproduces_and_grows() {
-    let sandbox = restored();
+    let sandbox = restored("v1");
     let audit = |checkpoint| {
         let note = fixture(checkpoint);
         let args = ["audit", "verify", "--signatures", "--checkpoint", &note];
@@ -75,7 +78,7 @@ fn it_verifies_reproduces_and_grows() {
 
 #[test]
 fn its_token_approvals_and_counts_still_hold() {
-    let sandbox = restored();
+    let sandbox = restored("v1");
     let last = sandbox.run(&["audit", "list", "--limit", "1"]).json(0);
     let written: Timestamp = text(&last["records"][0]["created_at"]).parse().unwrap();
     let env = Env::default().with("CRUX_JEV_HOME", sandbox.home());
@@ -124,4 +127,57 @@ fn its_exports_verify_with_only_its_keyring() {
         let args = ["audit", "verify", "--keyring", &keyring, form, &file];
         assert_eq!(sandbox.run(&args).json(0)["verified"], true);
     }
+}
+
+#[test]
+fn the_second_format_keeps_its_chunks_facts_counts_and_expiries() {
+    let sandbox = restored("v2");
+    let note = repository("fixtures/ledger-v2/last.checkpoint");
+    let records = || {
+        let args = ["audit", "verify", "--signatures", "--checkpoint", &note];
+        sandbox.run(&args).json(0)["records"].clone()
+    };
+    let reproduced = || {
+        let report = sandbox.run(&["audit", "reproduce"]).json(0);
+        json!([&report["matched"], &report["indeterminate"]])
+    };
+    assert!(records() == 10 && reproduced() == json!([4, 1]));
+
+    let facts = sandbox.run(&["fact", "list", "agent:bot", "--all"]).json(0);
+    assert_eq!(
+        each(&facts["facts"], "value"),
+        ["Downloads are fine.", "Ask before a download."]
+    );
+    let asked = sandbox
+        .run(&["audit", "list", "--kind", "model_invocation"])
+        .json(0);
+    let notes = [(0, "customer:jo"), (1, "agent:bot")].map(|(at, entity)| {
+        let args = [
+            "verify",
+            text(&asked["records"][at]["receipt_id"]),
+            "--entity",
+            entity,
+        ];
+        sandbox.run(&args).json(0)["receipts"][0]["note"].clone()
+    });
+    assert_eq!(notes, [json!("its fact was erased"), Value::Null]);
+    let replayed = sandbox.run(&["replay", "--all", "--dry-run", "--entity", "agent:bot"]);
+    assert_eq!(replayed.json(0)["stored_requests"], 1);
+
+    let written: Timestamp = text(&asked["records"][0]["created_at"]).parse().unwrap();
+    let env = Env::default().with("CRUX_JEV_HOME", sandbox.home());
+    let policy = LoadedPolicy::find(&env, None).unwrap();
+    for (minutes, tool, reason) in [
+        (1, "refund", "approval_granted"),
+        (1, "send_email", "per_tool_rate_limit_exceeded:send_email"),
+        (31 * 24 * 60, "refund", "approval_required"),
+    ] {
+        let engine = Engine::from_env(&env).unwrap();
+        let engine = engine.with_clock(move || written + SignedDuration::from_mins(minutes));
+        let call =
+            json!({"type": "TOOL_CALL", "agent_id": "bot", "payload": {"tool": tool, "args": {}}});
+        let decision = engine.govern(&policy, &Behavior::from_value(call).unwrap());
+        assert_eq!(decision.unwrap().reason(), reason);
+    }
+    assert!(records() == 13 && reproduced() == json!([1, 7]));
 }
