@@ -62,6 +62,7 @@ fn a_server_that_gives_no_decision_is_a_refusal_and_never_a_fall_back() {
         (Response::close(), "server_unreachable"),
         (redirect, "redirects are not followed"),
         (Response::json(401, r#"{"error": "tok_1"}"#), "401"),
+        (Response::json(429, "{}"), "try again"),
         (Response::html(200), "bad_server_reply"),
         (
             Response::json(200, r#"{"outcome": "allow"}"#),
