@@ -86,9 +86,9 @@ fn two_hundred_turns_that_end_at_600_kb_take_under_4_mb() {
 
 #[test]
 fn source_files_take_at_most_four_tenths_of_their_size() {
-    let bytes = cost(pieces_of_source(20, 84_000).iter().map(|it| result(it)));
+    let bytes = cost(pieces_of_source(32, 84_000).iter().map(|it| result(it)));
     println!("{bytes} bytes");
-    assert!(bytes <= 20 * 84_000 * 4 / 10);
+    assert!(bytes <= 32 * 84_000 * 4 / 10);
 }
 
 #[test]
