@@ -1,4 +1,5 @@
 //! The upgrade of the ledger that version 0.1.0 wrote, on either database.
+#![expect(clippy::indexing_slicing, reason = "a test fails by panicking")]
 
 use std::path::Path;
 
