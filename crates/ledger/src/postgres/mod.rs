@@ -152,7 +152,9 @@ impl Connection for Postgres {
 
     fn define(&mut self, script: &str) -> Result<(), Error> {
         self.flush()?;
+        // A dropped table would vanish from open snapshots too, and the drop would wait for readers.
         let script = script
+            .replace("DROP TABLE ", "DELETE FROM ")
             .replace(" BLOB", " BYTEA")
             .replace(" TEXT", " TEXT COLLATE \"C\"");
         self.script(&script).map(drop)
