@@ -16,8 +16,10 @@ pub(crate) enum Cell<'a> {
 pub(crate) trait Connection: Send {
     /// The stored format's version, or 0 for an empty database.
     fn version(&mut self) -> Result<i64, Error>;
-    /// Inside a write, creates the tables and stamps the format's version.
-    fn install(&mut self, schema: &str, version: i64) -> Result<(), Error>;
+    /// Stamps the format's version.
+    fn set_version(&mut self, version: i64) -> Result<(), Error>;
+    /// Inside a write, runs a script that creates tables and indexes.
+    fn define(&mut self, script: &str) -> Result<(), Error>;
     /// Starts a transaction that sees one snapshot.
     fn begin_read(&mut self) -> Result<(), Error>;
     /// Starts a transaction that excludes every other writer.
@@ -36,16 +38,30 @@ pub(crate) trait Connection: Send {
     fn commit(&mut self) -> Result<(), Error>;
     fn execute(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error>;
     /// Makes a change by the time of the next other call, which may be the one to report its failure.
-    /// Changes deferred together must not touch the same row.
+    /// Changes deferred together may be made in any order.
     fn defer(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<(), Error> {
         self.execute(sql, params).map(drop)
     }
+    /// Says that these queries are next, so that a server can be asked all of them in one round trip.
+    fn read_ahead(&mut self, _queries: &[Query<'_>]) -> Result<(), Error> {
+        Ok(())
+    }
     fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error>;
-    /// Outside a transaction, removes what the database still holds of deleted rows.
-    fn scrub(&mut self) -> Result<(), Error>;
+    /// Outside a transaction, removes what the database still holds of deleted rows. It is
+    /// `false` if a reader still uses them.
+    fn scrub(&mut self) -> Result<bool, Error>;
+    /// Outside a transaction, writes the tables anew, with every writer waiting.
+    fn rewrite(&mut self) -> Result<(), Error>;
+    /// [`Self::rewrite`] for a file that is small, and says whether it was.
+    fn rewrite_if_quick(&mut self) -> Result<bool, Error> {
+        Ok(false)
+    }
     /// Inside a write, whether an earlier writer died in the middle of a page.
     fn found_torn_write(&mut self) -> bool;
 }
+
+/// A statement with its parameters.
+pub(crate) type Query<'a> = (&'static str, Vec<Cell<'a>>);
 
 pub(crate) type Visit<'v> = dyn FnMut(Row<'_>) -> Result<(), Error> + 'v;
 

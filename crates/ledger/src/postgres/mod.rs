@@ -12,7 +12,7 @@ pub use self::server::Server;
 use self::session::Session;
 use self::statement::{Deferred, Param};
 use crate::Error;
-use crate::sql::{Cell, Connection, Visit};
+use crate::sql::{Cell, Connection, Query, Row, Visit};
 
 /// - A commit waits for the disk and for any synchronous standby, whatever the role's default.
 /// - The server drops a client whose machine has gone silent, and with it any lock.
@@ -49,11 +49,21 @@ pub(crate) struct Postgres {
     session: Option<Session>,
     /// How long each statement of this transaction may take.
     limit: Duration,
+    /// Whether the open transaction only reads.
+    is_read: bool,
     deferred: Deferred,
+    /// Answers that were read ahead. Anything that is sent or deferred may outdate them.
+    answers: Vec<Answer>,
     /// Whether the tables are known to exist, so that asking for the version cannot fail.
     installed: bool,
     /// The version that came with the start of this transaction.
     version: Option<i64>,
+}
+
+struct Answer {
+    sql: &'static str,
+    params: Vec<Param>,
+    rows: Vec<tokio_postgres::Row>,
 }
 
 impl Postgres {
@@ -66,7 +76,9 @@ impl Postgres {
         Ok(Self {
             session: Some(session),
             limit: WRITE_LIMIT,
+            is_read: false,
             deferred: Deferred::default(),
+            answers: Vec::new(),
             installed: false,
             version: None,
         })
@@ -77,6 +89,7 @@ impl Postgres {
         &mut self,
         request: impl FnOnce(&mut Session, Duration) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.answers.clear();
         let result = request(self.session.as_mut().ok_or(Error::Undone)?, self.limit);
         result.inspect_err(|_| self.session = None)
     }
@@ -88,7 +101,7 @@ impl Postgres {
     }
 
     fn begin(&mut self, sql: &str) -> Result<(), Error> {
-        self.limit = WRITE_LIMIT;
+        (self.limit, self.is_read) = (WRITE_LIMIT, false);
         if self.installed {
             self.version = Some(self.script(&format!("{sql}; {READ_VERSION}"))?.unwrap_or(0));
             Ok(())
@@ -97,11 +110,20 @@ impl Postgres {
         }
     }
 
+    /// Vacuums the tables from which rows are erased.
+    fn vacuum(&mut self, mode: &str) -> Result<(), Error> {
+        self.script("SET statement_timeout = 0")?;
+        self.limit = Duration::MAX;
+        let sql = format!("VACUUM {mode} sealed, chunks, chunk_uses, expiries, facts");
+        self.script(&sql).map(drop)
+    }
+
     fn flush(&mut self) -> Result<(), Error> {
-        if let Some((sql, params)) = self.deferred.take() {
-            self.send(|session, limit| session.execute(sql, params, limit))?;
+        if self.deferred.changes.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let deferred = std::mem::take(&mut self.deferred);
+        self.send(|session, limit| session.apply(deferred, false, limit))
     }
 }
 
@@ -120,20 +142,27 @@ impl Connection for Postgres {
         }
     }
 
-    fn install(&mut self, schema: &str, version: i64) -> Result<(), Error> {
-        let tables = schema
+    fn set_version(&mut self, version: i64) -> Result<(), Error> {
+        self.version = None;
+        self.define(&format!(
+            "CREATE TABLE IF NOT EXISTS ledger_format (version BIGINT NOT NULL);
+             DELETE FROM ledger_format; INSERT INTO ledger_format VALUES ({version})"
+        ))
+    }
+
+    fn define(&mut self, script: &str) -> Result<(), Error> {
+        self.flush()?;
+        // A dropped table would vanish from open snapshots too, and the drop would wait for readers.
+        let script = script
+            .replace("DROP TABLE ", "DELETE FROM ")
             .replace(" BLOB", " BYTEA")
             .replace(" TEXT", " TEXT COLLATE \"C\"");
-        self.script(&format!(
-            "{tables}; CREATE TABLE ledger_format (version BIGINT NOT NULL);
-             INSERT INTO ledger_format VALUES ({version})"
-        ))
-        .map(drop)
+        self.script(&script).map(drop)
     }
 
     fn begin_read(&mut self) -> Result<(), Error> {
         self.begin(BEGIN_READ)?;
-        self.limit = READ_LIMIT;
+        (self.limit, self.is_read) = (READ_LIMIT, true);
         Ok(())
     }
 
@@ -154,19 +183,23 @@ impl Connection for Postgres {
     }
 
     fn commit(&mut self) -> Result<(), Error> {
-        self.flush()?;
         self.version = None;
-        self.script("COMMIT").map(drop)
+        if self.is_read {
+            return self.send(|session, _| session.end_read());
+        }
+        let deferred = std::mem::take(&mut self.deferred);
+        self.send(|session, limit| session.apply(deferred, true, limit))
     }
 
     fn execute(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
         self.flush()?;
-        let sql = statement::numbered(sql, 0);
+        let sql = statement::numbered(sql);
         let params = params.iter().map(Param::from).collect();
         self.send(|session, limit| session.execute(sql, params, limit))
     }
 
     fn defer(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<(), Error> {
+        self.answers.clear();
         self.deferred.push(sql, params);
         if self.deferred.is_full() {
             self.flush()?;
@@ -174,17 +207,45 @@ impl Connection for Postgres {
         Ok(())
     }
 
-    fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error> {
+    fn read_ahead(&mut self, queries: &[Query<'_>]) -> Result<(), Error> {
         self.flush()?;
-        let sql = statement::numbered(sql, 0);
-        let params = params.iter().map(Param::from).collect();
+        let owned = |cells: &[Cell<'_>]| cells.iter().map(Param::from).collect();
+        let requests = queries
+            .iter()
+            .map(|(sql, cells)| (statement::numbered(sql), owned(cells)));
+        let replies = self.send(|session, limit| session.query_all(requests.collect(), limit))?;
+        let answer = |((sql, cells), rows): (&Query<'_>, _)| Answer {
+            sql,
+            params: owned(cells),
+            rows,
+        };
+        self.answers = queries.iter().zip(replies).map(answer).collect();
+        Ok(())
+    }
+
+    fn each(&mut self, sql: &str, params: &[Cell<'_>], visit: &mut Visit<'_>) -> Result<(), Error> {
+        let params: Vec<_> = params.iter().map(Param::from).collect();
+        if let Some(answer) = self
+            .answers
+            .iter()
+            .find(|it| it.params == params && it.sql == sql)
+        {
+            return answer
+                .rows
+                .iter()
+                .try_for_each(|row| visit(Row(&session::cells(row)?)));
+        }
+        self.flush()?;
+        let sql = statement::numbered(sql);
         self.send(|session, limit| session.each(sql, params, limit, visit))?
     }
 
-    fn scrub(&mut self) -> Result<(), Error> {
-        self.script("SET statement_timeout = 0")?;
-        self.limit = Duration::MAX;
-        self.script("VACUUM sealed").map(drop)
+    fn scrub(&mut self) -> Result<bool, Error> {
+        self.vacuum("").map(|()| true)
+    }
+
+    fn rewrite(&mut self) -> Result<(), Error> {
+        self.vacuum("FULL")
     }
 
     fn found_torn_write(&mut self) -> bool {

@@ -3,7 +3,8 @@
 use canon_hash::{Value, json};
 use jiff::{SignedDuration, Timestamp};
 use ledger::{
-    Audit, Error, Keys, Ledger, Location, NewFact, Reader, Record, SealingKey, SignedHead, Writer,
+    Audit, Error, Keys, Ledger, Limit, Location, NewFact, Reader, Record, SealingKey, SignedHead,
+    Writer,
 };
 use receipt::Keyring;
 use tempfile::TempDir;
@@ -35,6 +36,24 @@ pub(crate) fn decision(id: &str, fields: Value) -> Vec<u8> {
     let members = body.as_object_mut().unwrap();
     members.extend(fields.as_object().unwrap().clone());
     receipt::unverified::encode(members).unwrap()
+}
+
+pub(crate) fn limit(counter: &str, max: u64, seconds: i64) -> Limit {
+    Limit {
+        counter: counter.into(),
+        max,
+        window: SignedDuration::from_secs(seconds),
+    }
+}
+
+/// Bytes that do not compress, the same for each seed.
+pub(crate) fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    blake3::Hasher::new()
+        .update(&seed.to_be_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
+    bytes
 }
 
 pub(crate) fn keys(seed: u8) -> Keys {
@@ -101,8 +120,23 @@ impl Store {
         })
     }
 
+    /// The uses of `counter` under a limit of `max` in so many seconds.
+    pub(crate) fn uses(&self, counter: &str, max: u64, seconds: i64, now: Timestamp) -> u64 {
+        self.write(|writer| writer.uses(&limit(counter, max, seconds), now))
+    }
+
     pub(crate) fn put(&self, entity: &str, key: &str, value: &str) -> ledger::Fact {
         self.write(|writer| writer.put_fact(&NewFact::new(entity, key, value), at(0)))
+    }
+
+    /// Erases what is kept for the record with this id.
+    pub(crate) fn erase(&self, id: &str) {
+        let filter = ledger::Filter {
+            receipt_id: Some(id.into()),
+            ..Default::default()
+        };
+        let selection = self.read(|reader| reader.select_inputs(&filter));
+        self.write(|writer| writer.erase(&selection));
     }
 
     pub(crate) fn audit(&self, signatures: bool) -> Result<SignedHead, Error> {

@@ -8,7 +8,7 @@ use ledger::{Audit, Error, Ledger, Location, SignedHead, Slot};
 use receipt::Keyring;
 
 use crate::database::Database;
-use crate::store::{Store, at};
+use crate::store::{Store, at, noise};
 
 /// A file with something in every table.
 fn source() -> Store {
@@ -16,7 +16,8 @@ fn source() -> Store {
     store.put("bot", "rule", "never");
     store.put("__jev__::bot", "request", "private words");
     store.write(|writer| {
-        writer.attach(3, Slot::Input, b"input")?;
+        let input = ledger::PackedInput::new(&store.keys.sealing, "bot", &noise(0, 100_000))?;
+        writer.keep_input(3, &input, Some(at(99)))?;
         writer.keep_policy("sha256:0", "name = 'é'")?;
         writer.put_credential("token", "a", b"one", at(9), at(0))
     });
@@ -39,11 +40,12 @@ fn empty() -> (tempfile::TempDir, Location) {
 }
 
 fn contents(store: &Store) -> impl PartialEq + std::fmt::Debug + use<> {
+    let uses = store.uses("c", 99, 3600, at(70));
     store.read(|reader| {
         let (record, head) = (reader.record("r_3")?.unwrap(), reader.checkpoint()?);
         Ok((
             reader.prove(&record, &head)?.to_string(),
-            reader.uses("c", at(-1), 99)?,
+            uses,
             [reader.facts("bot")?, reader.facts("__jev__::bot")?],
             reader.attachment(3, Slot::Input)?.unwrap(),
             reader.policy("sha256:0")?.unwrap(),
@@ -97,7 +99,7 @@ fn a_writer_to_the_old_file_is_carried_over_or_refused() {
 #[test]
 fn a_damaged_ledger_is_not_moved() {
     let (store, (_folder, to)) = (source(), empty());
-    store.sql("DELETE FROM counts WHERE seq = 6");
+    store.sql("DELETE FROM uses WHERE seq = 6");
     assert_eq!(transfer(&store, &to).unwrap_err().code(), "index_edited");
     assert!(matches!(Ledger::open(to), Err(Error::Missing)));
     store.append("r_next", json!({})).unwrap();
@@ -122,7 +124,7 @@ fn another_log_is_not_overwritten() {
 fn a_move_cut_short_on_either_side_of_its_commit_can_be_finished() {
     let (store, (_folder, to)) = (source(), empty());
     for _side in ["before", "after"] {
-        store.sql("PRAGMA user_version = -1");
+        store.sql("PRAGMA user_version = -3");
         assert!(matches!(
             store.append("r_late", json!({})),
             Err(Error::Moved)
