@@ -1,18 +1,25 @@
 //! Who is calling. The token decides, and nothing in the request can say otherwise.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::FromRequestParts;
 use axum::http::header;
 use axum::http::request::Parts;
+use canon_hash::Digest;
 use diagnostic::Error;
 use engine::tokens::{Identity, Role, Scope};
+use tokio::sync::Mutex;
 
 use crate::problem::{Problem, servers_own};
 use crate::state::State;
 
 /// The holder of the request's bearer token. A handler that takes one is authenticated.
 pub(crate) struct Caller(pub(crate) Arc<Identity>);
+
+/// For each valid token, when its latest lookup began and what it found.
+pub(crate) type Lookups = Mutex<HashMap<Digest, Arc<Mutex<Option<(Instant, Arc<Identity>)>>>>>;
 
 impl FromRequestParts<State> for Caller {
     type Rejection = Problem;
@@ -24,12 +31,39 @@ impl FromRequestParts<State> for Caller {
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .ok_or_else(Problem::unauthenticated)?;
-        // Every request reads the ledger, so a revocation holds from the next request on.
-        let token = token.1.trim().to_owned();
-        let lookup = state
-            .run(move |engine| engine::tokens::authenticate(engine, &token).map_err(servers_own));
-        let identity = lookup.await.map_err(Problem::for_strangers)?;
-        Ok(Self(identity.ok_or_else(Problem::unauthenticated)?.into()))
+        state.authenticate(token.1.trim()).await.map(Self)
+    }
+}
+
+impl State {
+    /// Whom `token` stands for. Requests share a lookup only if it began after they arrived, so a
+    /// revocation holds from the next request on.
+    async fn authenticate(&self, token: &str) -> Result<Arc<Identity>, Problem> {
+        let (arrived, key) = (
+            Instant::now(),
+            canon_hash::digest(token).map_err(Error::from)?,
+        );
+        let shared = self.lookups.lock().await.get(&key).cloned();
+        let shared = shared.unwrap_or_default();
+        let mut latest = shared.lock().await;
+        if let Some((began, identity)) = &*latest
+            && arrived < *began
+        {
+            return Ok(Arc::clone(identity));
+        }
+        let token = token.to_owned();
+        let lookup = self.run(move |engine| {
+            let began = Instant::now();
+            let found = engine::tokens::authenticate(engine, &token).map_err(servers_own)?;
+            Ok(found.map(|identity| (began, Arc::new(identity))))
+        });
+        *latest = lookup.await.map_err(Problem::for_strangers)?;
+        let Some((_, identity)) = &*latest else {
+            self.lookups.lock().await.remove(&key);
+            return Err(Problem::unauthenticated());
+        };
+        self.lookups.lock().await.insert(key, Arc::clone(&shared));
+        Ok(Arc::clone(identity))
     }
 }
 

@@ -14,6 +14,7 @@ use diagnostic::Error;
 use engine::{Engine, LoadedPolicy};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
+use crate::auth::Lookups;
 use crate::body::Buffers;
 use crate::metrics::Metrics;
 use crate::policy::PolicyStatus;
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     pub(crate) metrics: Metrics,
     pub(crate) stopper: Stopper,
     pub(crate) policy_status: watch::Receiver<PolicyStatus>,
+    pub(crate) lookups: Lookups,
     pub(crate) buffers: Buffers,
     pub(crate) connections: Semaphore,
     /// Long polls for an approval.
@@ -54,6 +56,7 @@ impl State {
             metrics: Metrics::new().map_err(|error| Error::unavailable("cannot_start", error))?,
             stopper: Stopper(watch::Sender::new(false)),
             policy_status,
+            lookups: Lookups::default(),
             buffers: Buffers::new(limits.body_bytes, limits.buffered_bytes, limits.body_time),
             connections: Semaphore::new(limits.connections),
             waits: Semaphore::new(limits.connections / 2),
