@@ -73,8 +73,8 @@ fn cargo_build(manifest: &str, profile: &str) -> Command {
 
 fn build_product() -> Result<()> {
     ensure!(
-        dist_profile("Cargo.toml")? == dist_profile("bench/Cargo.toml")?,
-        "bench/Cargo.toml must have the product's `dist` profile"
+        profiles("Cargo.toml")? == profiles("bench/Cargo.toml")?,
+        "bench/Cargo.toml must have the product's `release` and `dist` profiles"
     );
     fs::copy(root().join("Cargo.lock"), root().join("bench/Cargo.lock"))?;
     tools::run(
@@ -88,11 +88,11 @@ fn build_product() -> Result<()> {
     )
 }
 
-/// The end of a manifest, from its `dist` profile on.
-fn dist_profile(manifest: &str) -> Result<Option<String>> {
+/// The end of a manifest, from its `release` profile on.
+fn profiles(manifest: &str) -> Result<Option<String>> {
     let text = fs::read_to_string(root().join(manifest))?;
     Ok(text
-        .split_once("[profile.dist]")
+        .split_once("[profile.release]")
         .map(|(_, rest)| rest.into()))
 }
 
