@@ -57,6 +57,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
     let client =
         entry(CLIENTS, call.program).or(entry(PLATFORMS, call.program).filter(|_| carries_sql))?;
     let in_memory = call.args.first().is_some_and(|name| name == ":memory:");
+    let is_preview = client == "bq" && super::rules::only_previews(call);
     let mut scripts = vec![call.stdin.to_owned()];
     for arg in call.args {
         let attached = if arg.starts_with("--") {
@@ -74,7 +75,7 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> Option<String> {
             .flatten();
         scripts.push(file.unwrap_or_else(|| text.to_owned()));
     }
-    for script in scripts.iter().filter(|_| !in_memory) {
+    for script in scripts.iter().filter(|_| !in_memory && !is_preview) {
         match client {
             "mongo" | "mongosh" => judge_mongo(shell, client, script),
             "redis-cli" | "valkey-cli" if script == call.stdin => judge_redis(shell, script),

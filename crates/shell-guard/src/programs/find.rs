@@ -4,7 +4,7 @@ use super::{Call, owned};
 use crate::options::Options;
 use crate::paths::hidden_match;
 use crate::shell::Shell;
-use crate::text::{UNKNOWN, derived_from, is_known};
+use crate::text::{UNKNOWN, derived_from, is_known, listed};
 
 /// Stands for files and folders that hold nothing.
 const NO_LOSS: &str = "/tmp/empty";
@@ -192,6 +192,18 @@ fn items(stdin: &str, by_line: bool) -> Vec<String> {
         .collect()
 }
 
+/// Whether `command` ends as `bash -c` does, so that the next argument is code.
+fn awaits_script(command: &[String]) -> bool {
+    let is_shell = |word: &String| {
+        listed(
+            "sh bash zsh dash ksh ash fish",
+            word.rsplit('/').next().unwrap_or(word),
+        )
+    };
+    matches!(command, [before @ .., last]
+        if last.starts_with('-') && last.ends_with('c') && before.iter().any(is_shell))
+}
+
 pub(super) fn xargs(shell: &mut Shell, call: &Call<'_>) -> String {
     let (options, command) = Options::leading(
         call.args,
@@ -210,6 +222,7 @@ pub(super) fn xargs(shell: &mut Shell, call: &Call<'_>) -> String {
             .iter()
             .map(|item| run_on(shell, command, placeholder, item))
             .collect(),
+        None if awaits_script(command) => run_with(shell, command, &items(stdin, true)),
         None => {
             let argv = [
                 command,
@@ -224,13 +237,19 @@ pub(super) fn xargs(shell: &mut Shell, call: &Call<'_>) -> String {
 pub(super) fn parallel(shell: &mut Shell, call: &Call<'_>) -> String {
     let (_, rest) = Options::leading(
         call.args,
-        "-j --jobs -n -N -P -S --sshlogin -a --colsep --joblog --timeout --halt --delay",
+        "-j --jobs -n -N -P -S --sshlogin -a --colsep --joblog --timeout --halt --delay
+         --results --workdir --wd --tmpdir --retries --load --memfree --tagstring --env",
     );
     let mut sections = rest.split(|arg| arg.starts_with(":::"));
-    let command = sections.next().unwrap_or_default().join(" ");
+    let words = sections.next().unwrap_or_default();
+    let command = words.join(" ");
     let mut inputs: Vec<String> = sections.flatten().cloned().collect();
     if inputs.is_empty() {
         inputs = items(call.stdin, true);
+    }
+    // `parallel` quotes each input, and with `-q` every word, so the words are also judged unsplit.
+    if words.len() > 1 {
+        run_with(shell, words, &inputs);
     }
     let code = if command.contains("{}") {
         command

@@ -94,7 +94,9 @@ fn setting(shell: &mut Shell, key: &str, value: &str, args: &[String]) {
 
 fn subcommand_run(shell: &mut Shell, subcommand: &str, call: &Call<'_>) -> String {
     let valued = match subcommand {
-        "checkout" | "switch" | "worktree" => "-b -B -c -C --force-create --orphan",
+        "checkout" | "switch" | "worktree" => {
+            "-b -B -c -C --force-create --orphan --conflict -U --unified --inter-hunk-context"
+        }
         "restore" => "-s --source",
         "clean" => "-e --exclude",
         "push" => "-o --push-option --repo",

@@ -31,7 +31,8 @@ pub(super) const FREE_TEXT: &str = "--name --*-name --exclude --query --filter -
 
 const DRY_RUNS: &str = "--dry-run --dry-run=client --dry-run=server --dry-run=true --dryrun --dry_run -dry-run --dump-sql
     --preview-only --pretend --generate-cli-skeleton -whatif";
-const REAL_RUNS: &str = "--no-dry-run --dry-run=none --dry-run=false --dry-run=0 -dry-run=false";
+const REAL_RUNS: &str = "--no-dry-run --dry-run=none --dry-run=false --dry-run=0 -dry-run=false
+    --nodry_run --dry_run=*";
 
 /// Subcommands that are followed by names, as in `aws logs tail delete-user`.
 const NAMES_FOLLOW: &str = "describe describe-* get get-* list list-* ls show read tail wait cp create create-* update update-*
