@@ -4,15 +4,17 @@
 use std::ops::Range;
 
 use super::name::{self, Sort};
-use super::value;
+use super::{assignment, unnamed, value};
 use crate::Kind;
 use crate::scan::Scan;
 use crate::text::{Text, is_alnum, is_base64_url, is_blank, is_digit, is_one_of, is_quote, words};
 
-const MIN_TOKEN: usize = 20;
+const MIN_TOKEN: usize = 16;
 /// Anything longer is data, such as an image.
 const MAX_TOKEN: usize = 512;
 const MAX_LABEL: usize = 64;
+/// Values are often aligned in a column, far from their names.
+const MAX_GAP: usize = 64;
 
 /// Services that issue keys. Names that are also everyday words, or that often stand before a
 /// commit or an object's id, are left out.
@@ -47,6 +49,8 @@ enum Label {
     /// A provider's name alone, which also stands before its models and ids.
     Provider,
     Secret,
+    /// A vaguer name, which makes demands of its own on the value.
+    Named(Sort),
 }
 
 /// Searches `word`, a run of text without spaces.
@@ -57,12 +61,15 @@ pub(super) fn find(scan: &mut Scan<'_>, word: Range<usize>) {
         let end = text.skip(start, |byte| {
             is_base64_url(byte) || matches!(byte, b'+' | b'/' | b'.' | b'~')
         });
-        if (MIN_TOKEN..=MAX_TOKEN).contains(&(end - start))
-            && text.at(end) != b'('
-            && let Some(label) = label_before(scan, start)
-        {
+        if (MIN_TOKEN..=MAX_TOKEN).contains(&(end - start)) && text.at(end) != b'(' {
             let end = text.skip_back(end, 3, |byte| byte == b'.');
-            if label.fits(text.slice(start..end)) {
+            if label_before(scan, start).is_some_and(|label| label.fits(text.slice(start..end)))
+                || unnamed::is_key(scan, start..end)
+            {
+                // The second half of `id:secret` belongs to the key.
+                let pair_end = text.skip_up_to(end + 1, MAX_TOKEN, is_base64_url);
+                let is_pair = text.at(end) == b':' && pair_end > end + MIN_TOKEN;
+                let end = if is_pair { pair_end } else { end };
                 scan.report(
                     Kind::Secret,
                     start..text.skip_up_to(end, 2, |byte| byte == b'='),
@@ -79,7 +86,7 @@ fn label_before(scan: &Scan<'_>, at: usize) -> Option<Label> {
     if at == 0 {
         return Label::of(Text(scan.key).behind(scan.key.len(), MAX_LABEL));
     }
-    let end = text.skip_back(at, 16, |byte| {
+    let end = text.skip_back(at, MAX_GAP, |byte| {
         is_quote(byte)
             || is_blank(byte)
             || matches!(byte, b'\\' | b'=' | b':' | b'>' | b'(' | b'[' | b'*' | b'|')
@@ -127,11 +134,21 @@ impl Label {
             .strip_suffix(b"s")
             .or(label.strip_suffix(b"S"))
             .unwrap_or(label);
-        (rest.len() < parts.len() && name::sort_of(singular) == Some(Sort::Credential))
-            .then_some(Self::Secret)
+        if rest.len() < parts.len() && name::sort_of(singular) == Some(Sort::Credential) {
+            return Some(Self::Secret);
+        }
+        let name = label.rsplit(|&byte| byte == b' ').next()?;
+        let sort = name::sort_of(name)?;
+        let is_qualified = rest.len() < parts.len()
+            && words(name).count() > 1
+            && matches!(sort, Sort::Token | Sort::NamedKey);
+        (is_qualified || sort == Sort::Password).then_some(Self::Named(sort))
     }
 
     fn fits(self, token: &[u8]) -> bool {
+        if matches!(self, Self::Named(sort) if !assignment::fits(sort, token)) {
+            return false;
+        }
         let prefix = token.iter().position(|byte| !byte.is_ascii_lowercase());
         let has_prefix =
             prefix.is_some_and(|end| end > 1 && matches!(token.get(end), Some(b'-' | b'_')));

@@ -12,6 +12,7 @@ mod position;
 pub(crate) mod private_key;
 mod provider;
 mod unlisted;
+mod unnamed;
 mod url;
 mod value;
 

@@ -10,11 +10,11 @@ const FOREIGN: &str = "пароль Пароль 密码 パスワード 비밀�
 /// The words before "key" that make it a credential.
 const ISSUED_KEYS: &str = "api secret access private signing encryption master account auth authentication license activation subscription app unseal";
 /// The words before "key" that make it a key of a table, a cache or a store, or a public one.
-const HARMLESS_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object host site \
+pub(super) const HARMLESS_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object host site \
     verifying socket row range hash dedup dedupe unique lookup index routing storage file image blob s bucket issue \
     project item record entity message event group task job resource parent start next last translation trace";
 /// The words after a secret's name that make it a fact about the secret.
-const ATTRIBUTES: &str = "id ids name names file path dir url uri endpoint arn ref hash hashed digest sha md checksum \
+pub(super) const ATTRIBUTES: &str = "id ids name names file path dir url uri endpoint arn ref hash hashed digest sha md checksum \
     fingerprint thumbprint version type address uuid guid uid identifier count index etag prefix pattern regex public pub";
 
 /// The sort of value that a name announces, from the least to the most demanding.

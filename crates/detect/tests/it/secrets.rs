@@ -126,6 +126,14 @@ pub(crate) const NEAR_A_PROVIDER: &[&str] = &[
     "VAULT_CLIENT_TOKEN=«s.Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1» ClientToken=Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
     "https://chat.example/hooks/«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1». https://api.example/webhooks/Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
     "https://a.webhook.office.com/webhookb2/«0f1e2d3c4b5a6978¦8796a5b4@c3d2/IncomingWebhook/e1f0» ok",
+    "ACME=«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1»\nexport ACME_DEPLOY=\"«0f1e2d3c4b5a6978¦8796a5b4c3d2e1f0»\"",
+    "ACMECLIENTID=Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1\nTRACE=0f1e2d3c4b5a69788796a5b4c3d2e1f0",
+    "UPSTREAM=0f1e2d3c4b5a69788796a5b4c3d2e1f00f1e2d3c\nACME=0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0",
+    "use «acm_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7», not acm_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1",
+    r#"{"id": "acm_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7"} and call_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7"#,
+    "ACME=«0f1e2d3c4b5a6978¦8796a5b4:Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1» ok",
+    "key.wrapping_mul(0x9E3779B97F4A7C15)",
+    "deepgram_key                        = «Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1»",
 ];
 
 pub(crate) const BEFORE_THEIR_NAME: &[&str] = &[
