@@ -50,7 +50,7 @@ impl Auditor {
         Ok(Self { keys })
     }
 
-    /// Checks a proof file from [`prove`](engine::prove()), and gives the record in it.
+    /// Checks a proof file from [`prove`](crate::prove()), and gives the record in it.
     ///
     /// # Errors
     /// The record or its place in the log does not verify.
@@ -68,7 +68,7 @@ impl Auditor {
         Ok(Entry::from_receipt(proof.index, &receipt))
     }
 
-    /// Checks a statement from [`prove_cose`](engine::prove_cose()), and gives its record.
+    /// Checks a statement from [`prove_cose`](crate::prove_cose()), and gives its record.
     ///
     /// # Errors
     /// The statement or its receipt of inclusion does not verify.

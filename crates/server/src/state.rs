@@ -14,6 +14,7 @@ use diagnostic::Error;
 use engine::{Engine, LoadedPolicy};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
+use crate::auth::Lookups;
 use crate::body::Buffers;
 use crate::metrics::Metrics;
 use crate::policy::PolicyStatus;
@@ -34,6 +35,7 @@ pub(crate) struct Shared {
     pub(crate) metrics: Metrics,
     pub(crate) stopper: Stopper,
     pub(crate) policy_status: watch::Receiver<PolicyStatus>,
+    pub(crate) lookups: Lookups,
     pub(crate) buffers: Buffers,
     pub(crate) quota: Quota,
     pub(crate) connections: Semaphore,
@@ -56,6 +58,7 @@ impl State {
             metrics: Metrics::new().map_err(|error| Error::unavailable("cannot_start", error))?,
             stopper: Stopper(watch::Sender::new(false)),
             policy_status,
+            lookups: Lookups::default(),
             buffers: Buffers::new(limits.body_bytes, limits.buffered_bytes, limits.body_time),
             quota: Quota::new(&limits),
             connections: Semaphore::new(limits.connections),
