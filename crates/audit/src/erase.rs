@@ -139,6 +139,14 @@ fn select(
             }
             Target::Containing(text) => {
                 let needle = Needle::new(text)?;
+                if needle.is_in(crate::input::OWN_WORDS.as_bytes()) {
+                    let cause =
+                        "the text is part of how every input is stored, so all would be erased";
+                    let error = Error::invalid("text_too_common", cause);
+                    return Err(
+                        error.with_fix("give more of it, such as a full name or an address")
+                    );
+                }
                 unerasable = Some(reader.unerasable(&needle)?);
                 (reader.select_containing(&needle, progress)?, by("text"))
             }

@@ -11,6 +11,10 @@ use verdict::{Behavior, Surroundings, Trace};
 
 const VERSION: u64 = 1;
 
+/// The words that stand in nearly every kept input, whatever it is about.
+pub(crate) const OWN_WORDS: &str =
+    "salt surroundings user_home policy_path type TOOL_CALL agent_id session_id payload args null";
+
 /// All that a replay needs besides the record.
 pub(crate) struct KeptInput {
     pub(crate) behavior: Behavior,

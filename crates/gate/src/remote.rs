@@ -190,7 +190,7 @@ fn refused(address: &str, status: StatusCode) -> Error {
         300..=399 => "redirects are not followed: give the final URL",
         401 | 403 => "use a token from `crux-jev token create` on the server",
         413 => "send less at once",
-        429 => "the server is busy, so try again in a moment",
+        429 => "the server is busy or this agent is past its quota, so try again later",
         _ => "check the URL, and the server's log",
     };
     Error::unavailable("server_refused", format!("{address} answered {status}")).with_fix(fix)

@@ -236,13 +236,15 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// [`Self::erase_expired`], unless this process looked a moment ago. Call it with each Decision.
+    /// [`Self::erase_expired`], once in a commit, unless this process looked a moment ago. Call it
+    /// with each Decision.
     ///
     /// # Errors
     /// The store cannot be written.
     pub fn erase_expired_if_due(&mut self, now: Timestamp) -> Result<(), Error> {
         let checked = self.expiry_checked_at.load(Ordering::Relaxed);
         if now.as_millisecond().abs_diff(checked) >= EXPIRY_CHECK_MILLISECONDS
+            && !std::mem::replace(&mut self.state.has_swept, true)
             && !self.erase_expired(now)?
         {
             self.expiry_checked_at

@@ -20,6 +20,13 @@ pub struct Reader<'a> {
     pub(crate) format: i64,
 }
 
+impl Reader<'_> {
+    /// Whether the next write will upgrade the ledger to a newer format.
+    pub fn needs_upgrade(&self) -> bool {
+        self.format < schema::VERSION
+    }
+}
+
 impl Ledger {
     /// Opens a ledger that exists. One of an older format is upgraded by the first write.
     ///

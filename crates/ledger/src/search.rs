@@ -25,15 +25,19 @@ impl Needle {
         }
     }
 
-    pub(crate) fn is_in(&self, bytes: &[u8]) -> bool {
+    /// Whether `bytes` hold the text.
+    pub fn is_in(&self, bytes: &[u8]) -> bool {
         let holds = |text: &str| fold(text).contains(&self.0);
         let mut text = String::from_utf8_lossy(bytes).into_owned();
         for _ in 0..MAX_NESTING {
-            let url_decoded = percent_decode_str(&text).decode_utf8_lossy();
-            if holds(&text) || url_decoded != text && holds(&url_decoded) {
+            // A URL's query writes a space as `+`.
+            if holds(&text) || (text.contains('+') && holds(&text.replace('+', " "))) {
                 return true;
             }
-            match unescape(&text) {
+            match percent_decode_str(&unescape(&text))
+                .decode_utf8_lossy()
+                .into_owned()
+            {
                 inner if inner == text => break,
                 inner => text = inner,
             }
@@ -101,6 +105,8 @@ mod tests {
             ("ΟΔΟΣ", "οδοσήμανση"),
             ("𠮷田", r#""\ud842\udfb7\u7530""#),
             (r"CORP\nina", r#""corp\\nina""#),
+            ("Jo Smith", "?q=Jo+Smith"),
+            ("jo@mail.net", "?next=%3Fq%3Djo%2540mail.net"),
             ("a/b", r#""a\/b""#),
         ] {
             assert!(

@@ -66,6 +66,8 @@ pub(crate) struct State {
     requests: BTreeMap<String, Option<StoredRequest>>,
     idempotency_keys: BTreeMap<String, bool>,
     policies: BTreeMap<String, bool>,
+    /// Whether this commit has erased expired inputs already.
+    pub(crate) has_swept: bool,
 }
 
 /// One index step for each distinct tool, however long the session has run.

@@ -22,8 +22,14 @@ pub(crate) fn check_home(env: &Env) -> Result<String, Error> {
     let home = Home::locate(env)?;
     if home.is_used() {
         let opened = OpenHome::from_env(env)?;
-        decide::LedgerStore::new(&opened, "doctor").check_writable()?;
         let location = opened.ledger().location();
+        // Even an empty write would upgrade it, and shut out the older programs that share it.
+        if opened.read(|reader, _| Ok(reader.needs_upgrade()))? {
+            return Ok(format!(
+                "the ledger in {location} opens, and its next write upgrades it"
+            ));
+        }
+        decide::LedgerStore::new(&opened, "doctor").check_writable()?;
         return Ok(format!("the ledger in {location} opens"));
     }
     database::check_unused(env, &home)?;

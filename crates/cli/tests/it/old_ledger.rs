@@ -77,6 +77,15 @@ fn it_verifies_reproduces_and_grows() {
 }
 
 #[test]
+fn doctor_does_not_upgrade_it() {
+    let sandbox = restored("v1");
+    for _ in 0..2 {
+        let report = sandbox.run(&["doctor"]).stdout;
+        assert!(report.contains("its next write upgrades it"), "{report}");
+    }
+}
+
+#[test]
 fn its_token_approvals_and_counts_still_hold() {
     let sandbox = restored("v1");
     let last = sandbox.run(&["audit", "list", "--limit", "1"]).json(0);

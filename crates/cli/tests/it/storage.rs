@@ -202,6 +202,8 @@ fn erasing_what_holds_a_text_forgets_it_and_the_receipt_still_verifies() {
     assert_eq!(erase(ADDRESS, &[]), json!([3, 3, 0, false]));
     assert!(!yields_address(&sandbox, true));
     assert_eq!(erase("bot", &["--dry-run"]), json!([2, 0, 4, true]));
+    let common = sandbox.pipe("Sal", &["audit", "erase", "--containing"]);
+    assert_eq!(common.json(2)["code"], "text_too_common");
     sandbox
         .pipe("\n", &["audit", "erase", "--containing"])
         .exits(2);
