@@ -113,6 +113,19 @@ const RULES: &[(&str, Reach, &[Ban])] = &[
     ("testkit", Direct, &[]),
 ];
 
+/// Every feature of a crate but `schema`, which only writes the OpenAPI document.
+fn shipped_features(manifest: &std::path::Path) -> Result<String> {
+    let text = std::fs::read_to_string(manifest)?;
+    let section = text
+        .lines()
+        .skip_while(|line| *line != "[features]")
+        .skip(1);
+    let lines = section.take_while(|line| !line.starts_with('['));
+    let names = lines.filter_map(|line| Some(line.split_once(" = [")?.0));
+    let shipped: Vec<_> = names.filter(|name| *name != "schema").collect();
+    Ok(shipped.join(","))
+}
+
 pub(crate) fn run() -> Result<()> {
     let mut faults = Vec::new();
     for entry in std::fs::read_dir(process::root().join("crates"))? {
@@ -135,12 +148,12 @@ pub(crate) fn run() -> Result<()> {
             process::command(env!("CARGO"))
                 .args([
                     "tree",
-                    "--all-features",
                     "--edges=normal,no-proc-macro",
                     "--prefix=depth",
                     "--format= {p}|{f}",
                     "--color=never",
                 ])
+                .arg(format!("--features={}", shipped_features(&manifest)?))
                 .arg("--manifest-path")
                 .arg(manifest),
         )?;
