@@ -83,6 +83,7 @@ const RULES: &[(&str, Reach, &[Ban])] = &[
     ("diagnostic", Transitive, PURE),
     ("outcome", Transitive, PURE),
     ("verdict", Transitive, PURE),
+    ("llm-wire", Transitive, PURE),
     ("receipt", Transitive, &[HTTP, HTTP_CLIENT, SQL, ASYNC]),
     ("tlog", Transitive, &[HTTP, HTTP_CLIENT, SQL, ASYNC]),
     (

@@ -37,5 +37,5 @@ pub mod tokens;
 
 pub use connect::{GateOptions, SECRET_VARIABLES};
 pub use engine::{Config, Engine};
-pub use govern::{GovernOptions, LoadedPolicy, Rewriter};
+pub use govern::{GovernOptions, Group, LoadedPolicy, Rewriter};
 pub use local_gate::LocalGate;

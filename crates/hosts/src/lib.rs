@@ -19,4 +19,4 @@ pub mod mcp;
 mod refusal;
 mod result;
 
-pub use refusal::{Approver, failure};
+pub use refusal::{Approver, explain, failure};

@@ -45,7 +45,7 @@ fn unjudged(what: &str, error: &Error, if_too_large: &str) -> String {
 }
 
 /// Why `what`, such as "this call", is refused. An allow is refused if its change cannot be applied.
-pub(crate) fn explain(what: &str, decision: &Decision, approver: &Approver) -> String {
+pub fn explain(what: &str, decision: &Decision, approver: &Approver) -> String {
     let cause = cause(decision);
     printable(&match decision.outcome() {
         Outcome::Escalate => format!(

@@ -62,10 +62,7 @@ impl From<Error> for diagnostic::Error {
 /// The proxy for `url` is malformed, or TLS is needed and there are no roots.
 pub fn config(url: &str) -> Result<ConfigBuilder<AgentScope>, Error> {
     let uri: Uri = url.parse().unwrap_or_default();
-    let proxy = match is_loopback(url) {
-        true => None,
-        false => proxy::choose(&uri, |name| std::env::var(name).ok())?,
-    };
+    let proxy = proxy_for(url)?;
     let needs_tls = uri.scheme_str() == Some("https")
         || (proxy.as_ref()).is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
     let config = Agent::config_builder()
@@ -77,6 +74,34 @@ pub fn config(url: &str) -> Result<ConfigBuilder<AgentScope>, Error> {
         true => config.tls_config(tls()?),
         false => config,
     })
+}
+
+/// The proxy that [`config`] chooses, for a client of another library.
+///
+/// # Errors
+/// It is malformed.
+pub fn proxy_for(url: &str) -> Result<Option<ureq::Proxy>, Error> {
+    match is_loopback(url) {
+        true => Ok(None),
+        false => proxy::choose(&url.parse().unwrap_or_default(), |name| {
+            std::env::var(name).ok()
+        }),
+    }
+}
+
+/// The TLS settings that [`config`] chooses, for a client of another library.
+///
+/// # Errors
+/// `url` is `https`, and there are no roots.
+pub fn rustls_for(url: &str) -> Result<rustls::ClientConfig, Error> {
+    let mut store = rustls::RootCertStore::empty();
+    if url.parse::<Uri>().unwrap_or_default().scheme_str() == Some("https") {
+        store.add_parsable_certificates(roots()?);
+    }
+    let versions = rustls::ClientConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions();
+    let builder = versions.map_err(|_| Error::NoRoots)?;
+    Ok(builder.with_root_certificates(store).with_no_client_auth())
 }
 
 /// `url` without spaces or a final slash, if it is `http(s)://host[:port][/path]`.
@@ -100,15 +125,20 @@ fn host(uri: &Uri) -> &str {
 }
 
 fn tls() -> Result<TlsConfig, Error> {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    if roots.is_empty() {
-        return Err(Error::NoRoots);
-    }
+    let roots = roots()?;
     let roots = roots.iter().map(|it| Certificate::from_der(it).to_owned());
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange")]
-    let provider = rustls::crypto::ring::default_provider();
     Ok(TlsConfig::builder()
         .root_certs(roots.into())
-        .unversioned_rustls_crypto_provider(provider.into())
+        .unversioned_rustls_crypto_provider(provider().into())
         .build())
+}
+
+fn roots() -> Result<Vec<rustls::pki_types::CertificateDer<'static>>, Error> {
+    let roots = rustls_native_certs::load_native_certs().certs;
+    (!roots.is_empty()).then_some(roots).ok_or(Error::NoRoots)
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange")]
+fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

@@ -208,4 +208,11 @@ pub struct ModelInvocation {
     pub max_tokens: Option<u64>,
     /// When the call ended.
     pub completed_at: Option<String>,
+    /// The conversation. This member and the next two are the gateway's, and Crux writes none.
+    pub session_id: Option<String>,
+    /// The receipt ids of the Decisions on the request and on the reply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<String>,
+    /// How the call ended, such as `completed`, `cancelled` or `http_429`.
+    pub status: Option<String>,
 }

@@ -41,7 +41,7 @@ impl FromRequestParts<State> for Caller {
 impl State {
     /// Whom `token` stands for. Requests share a lookup only if it began after they arrived, so a
     /// revocation holds from the next request on.
-    async fn authenticate(&self, token: &str) -> Result<Arc<Identity>, Problem> {
+    pub(crate) async fn authenticate(&self, token: &str) -> Result<Arc<Identity>, Problem> {
         let (arrived, key) = (
             Instant::now(),
             canon_hash::digest(token).map_err(Error::from)?,

@@ -32,6 +32,8 @@
 mod api;
 mod auth;
 mod body;
+#[expect(dead_code, reason = "the gateway's routes come next")]
+mod client;
 mod config;
 mod connection;
 mod crux;

@@ -83,7 +83,7 @@ impl Evaluation<'_> {
         }));
         let agent = self.labels.agent.clone();
         let body = record::sign(keychain, receipt_id.clone(), agent, content, now)?;
-        let action = opened.map(|_| approvals::action(self.behavior, self.prepared.payload()));
+        let action = opened.map(|_| approvals::action(&self.behavior, self.prepared.payload()));
         let issued = Issued {
             behavior_id,
             pipeline_id,

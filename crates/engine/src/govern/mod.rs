@@ -2,8 +2,8 @@
 
 mod append;
 mod ask_jev;
+mod group;
 mod idempotency;
-
 mod issue;
 mod observe;
 mod policy_file;
@@ -17,8 +17,8 @@ use home::keys::Keychain;
 use ledger::PackedInput;
 use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Policy, Prepared};
 
+pub use self::group::Group;
 use self::idempotency::Idempotency;
-
 use self::observe::Conclusion;
 pub use self::policy_file::LoadedPolicy;
 pub use self::rewrite::Rewriter;
@@ -36,7 +36,7 @@ pub struct GovernOptions<'a> {
 /// One action on its way to a Decision.
 struct Evaluation<'a> {
     policy: &'a Policy,
-    behavior: &'a Behavior,
+    behavior: Behavior,
     prepared: Prepared,
     input: input::Committed,
     /// The input as it is stored, if the policy keeps it.
@@ -87,15 +87,28 @@ impl Engine {
         if let Some(first) = self.first_decision(idempotency.as_ref())? {
             return Ok(first);
         }
+        let evaluation = self.evaluation(policy, behavior, options, idempotency, &keychain)?;
+        self.commit(evaluation, &keychain)
+    }
+
+    /// Does the part of judging that needs no lock.
+    fn evaluation<'a>(
+        &self,
+        policy: &'a LoadedPolicy,
+        behavior: &Behavior,
+        options: GovernOptions<'_>,
+        idempotency: Option<Idempotency>,
+        keychain: &Keychain,
+    ) -> Result<Evaluation<'a>, Error> {
         let surroundings =
             policy.surroundings_in(Some(self.home()), self.config.user_home.as_deref());
         let handlers = options.handlers.unwrap_or(&self.handlers);
         let prepared = verdict::prepare(policy, behavior, &surroundings, handlers);
         let input = input::commit(behavior, surroundings, &prepared.trace())?;
         let pack = || PackedInput::new(&keychain.ledger.sealing, behavior.agent_id(), &input.bytes);
-        let evaluation = Evaluation {
+        Ok(Evaluation {
             policy,
-            behavior,
+            behavior: behavior.clone(),
             packed: policy.keep_inputs().then(pack).transpose()?,
             input,
             prepared,
@@ -106,8 +119,7 @@ impl Engine {
                 tool: behavior.tool().map(|tool| keychain.label(tool)),
             },
             answers: BTreeMap::new(),
-        };
-        self.commit(evaluation, &keychain)
+        })
     }
 
     fn first_decision(&self, idempotency: Option<&Idempotency>) -> Result<Option<Decision>, Error> {

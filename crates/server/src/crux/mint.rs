@@ -125,6 +125,7 @@ impl ReceiptDraft {
             seed: self.seed,
             max_tokens: self.max_tokens,
             completed_at: text(self.completed_at.or(self.ended_at)),
+            ..ModelInvocation::default()
         }
     }
 }
