@@ -84,17 +84,17 @@ class Client:
 
         return decorate
 
-    def approve(self, request_id: str, *, operator: str) -> str:
+    def approve(self, request_id: str, *, operator: str, reason: str | None = None) -> str:
         """Lets a held action run once, and returns the ruling's receipt id. `operator` is only a claim."""
-        return call(self._place, Session.rule_on, request_id, "approve", operator)
+        return call(self._place, Session.rule_on, request_id, "approve", operator, reason)
 
-    def deny(self, request_id: str, *, operator: str) -> str:
+    def deny(self, request_id: str, *, operator: str, reason: str | None = None) -> str:
         """Blocks a held action until its request expires, and returns the ruling's receipt id."""
-        return call(self._place, Session.rule_on, request_id, "deny", operator)
+        return call(self._place, Session.rule_on, request_id, "deny", operator, reason)
 
-    def cancel(self, request_id: str, *, operator: str) -> str:
+    def cancel(self, request_id: str, *, operator: str, reason: str | None = None) -> str:
         """Withdraws a request or an unspent grant, and returns the ruling's receipt id."""
-        return call(self._place, Session.rule_on, request_id, "cancel", operator)
+        return call(self._place, Session.rule_on, request_id, "cancel", operator, reason)
 
     def approvals(self, *, only_pending: bool = True, limit: int | None = None) -> list[dict[str, Any]]:
         """The approval requests, newest first."""

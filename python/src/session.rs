@@ -109,10 +109,12 @@ impl Session {
         request_id: &str,
         ruling: &str,
         operator: &str,
+        reason: Option<&str>,
     ) -> PyResult<String> {
         detached(py, || {
             let ruling = canon_hash::from_value(ruling.into())?;
-            Ok(self.approver()?.rule_on(request_id, ruling, operator)?.1)
+            let gate = self.approver()?;
+            Ok(gate.rule_on(request_id, ruling, operator, reason)?.1)
         })
     }
 

@@ -22,6 +22,7 @@ mod python;
 mod served;
 mod standalone;
 mod tappass;
+mod teams;
 pub(crate) mod tools;
 mod upkeep;
 mod verifiers;
@@ -48,6 +49,7 @@ const STEPS: &[Step] = &[
     ("python", python::run),
     ("browser", browser::run),
     ("postgres", postgres::run),
+    ("teams", teams::run),
     ("limits", limits::run),
     ("upkeep", upkeep::run),
     ("install", install::run),

@@ -7,7 +7,7 @@ use diagnostic::Error;
 use home::keys;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use verdict::{Behavior, Surroundings, Trace};
+use verdict::{Behavior, Policy, Prepared, Surroundings, Trace};
 
 const VERSION: u64 = 1;
 
@@ -64,6 +64,14 @@ pub fn commit(
         salt: header.salt,
         bytes,
     })
+}
+
+/// A kept input's Behavior, and what `policy` makes of it. `None` if this release cannot read the
+/// bytes, or the policy needs a handler's result that they lack.
+pub fn prepare_again(bytes: &[u8], policy: &Policy) -> Option<(Behavior, Prepared)> {
+    let input = KeptInput::parse(bytes)?;
+    let prepared = input.prepare(policy);
+    (prepared.unobserved().is_empty()).then_some((input.behavior, prepared))
 }
 
 impl KeptInput {

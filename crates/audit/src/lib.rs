@@ -74,8 +74,20 @@ fn resolve(reader: &mut Reader<'_>, home: &OpenHome, filter: &Filter) -> Result<
         find(reader, id)?;
     }
     let mut filter = filter.clone();
+    // An operator's email address is in the log as it is. An agent's is masked.
+    if let Some(actor) = &filter.actor
+        && let label = home.label(actor)?
+        && label != *actor
+    {
+        let as_operator = Filter {
+            actor: Some(actor.clone()),
+            ..Filter::default()
+        };
+        if reader.count(&as_operator)? == 0 {
+            filter.actor = Some(label);
+        }
+    }
     let ids = [
-        &mut filter.actor,
         &mut filter.session_id,
         &mut filter.tool,
         &mut filter.behavior_id,

@@ -321,10 +321,10 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Whether the verdict spends a grant of a higher tier than the one that was given.
+/// Whether the verdict rests on a request of a higher tier, or for other approvers, than the one made.
 fn demands_more(verdict: &Verdict, past: &Past) -> bool {
-    let granted = past.decision.approval.as_ref().map(|request| request.tier);
-    (verdict.approval()).is_some_and(|terms| terms.tier > granted.unwrap_or_default())
+    let both = verdict.approval().zip(past.decision.approval.as_ref());
+    both.is_some_and(|(terms, request)| !terms.are_met_by(request))
 }
 
 impl Side {

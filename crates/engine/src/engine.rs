@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use ledger::Location;
 use verdict::{Handler, Handlers, ObligationType};
 
-use crate::Rewriter;
+use crate::{LoadedPolicy, Rewriter};
 
 /// Judges actions and records the Decisions in one home. Share it between threads.
 ///
@@ -18,6 +18,7 @@ pub struct Engine {
     home: OpenHome,
     pub(crate) config: Config,
     pub(crate) handlers: Handlers,
+    pub(crate) served_policy: Option<Box<dyn Fn() -> Arc<LoadedPolicy> + Send + Sync>>,
 }
 
 /// What an [`Engine`] is opened with.
@@ -79,6 +80,7 @@ impl Engine {
             home,
             config,
             handlers,
+            served_policy: None,
         })
     }
 
@@ -108,6 +110,17 @@ impl Engine {
     #[must_use]
     pub fn with_handler(mut self, kind: ObligationType, handler: impl Handler + 'static) -> Self {
         self.handlers.register(kind, handler);
+        self
+    }
+
+    /// Makes it a server's engine, whose policy in force `current` gives. That policy, and not a
+    /// file, then shows which of the servers' approval requests are void.
+    #[must_use]
+    pub fn with_served_policy(
+        mut self,
+        current: impl Fn() -> Arc<LoadedPolicy> + Send + Sync + 'static,
+    ) -> Self {
+        self.served_policy = Some(Box::new(current));
         self
     }
 

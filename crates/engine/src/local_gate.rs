@@ -59,8 +59,11 @@ impl Gate for LocalGate {
         request_id: &str,
         ruling: Ruling,
         operator: &str,
+        reason: Option<&str>,
     ) -> Result<(ApprovalRequest, String), Error> {
-        approvals::rule_on(&self.engine, request_id, ruling, operator)
+        let operator = approvals::Operator::local(operator);
+        let ruling = approvals::NewRuling::new(ruling, &operator, reason);
+        approvals::record(&self.engine, request_id, ruling)
     }
 
     fn check_rewriter(&self) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use diagnostic::Error;
 use home::keys::random;
 use home::{OpenHome, clock};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use ledger::Reader;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,6 +15,8 @@ const KIND: &str = "token";
 const PREFIX: &str = "cjt_";
 const VERSION: u64 = 1;
 const MAX_NAME_BYTES: usize = 128;
+/// The name on what the home's owner records.
+const OWNER: &str = "operator";
 
 /// Whom a token stands for, and what it may do.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,10 +29,32 @@ pub struct Identity {
     pub role: Role,
     /// What an agent may do besides having its own actions judged.
     pub scopes: Vec<Scope>,
+    /// An operator's groups, which a rule's `approvers` can name.
+    #[serde(default)]
+    pub groups: Vec<String>,
     /// When the token was made.
     pub created_at: Timestamp,
+    /// When it stops working, if ever.
+    pub expires_at: Option<Timestamp>,
     #[serde(skip)]
-    actor: String,
+    pub(crate) actor: String,
+}
+
+/// What a token is made with.
+#[derive(Debug, Clone, Copy)]
+pub struct NewToken<'a> {
+    /// Whom it stands for.
+    pub name: &'a str,
+    /// Agent or operator.
+    pub role: Role,
+    /// What else an agent may do.
+    pub scopes: &'a [Scope],
+    /// An operator's groups.
+    pub groups: &'a [String],
+    /// How long it works, if not for good.
+    pub lifetime: Option<SignedDuration>,
+    /// Who makes it, for the record.
+    pub by: &'a str,
 }
 
 /// The two kinds of caller.
@@ -77,20 +101,42 @@ struct Stored {
     identity: Identity,
 }
 
-/// Makes a token. Its text is returned this once, and is never stored.
+/// [`issue`], for a token that has no groups and never expires.
 ///
 /// # Errors
-/// The name is malformed or belongs to the other role, or the ledger cannot be written.
+/// As [`issue`].
 pub fn create(
     home: &OpenHome,
     name: &str,
     role: Role,
     scopes: &[Scope],
 ) -> Result<(String, Identity), Error> {
+    let new = NewToken {
+        name,
+        role,
+        scopes,
+        groups: &[],
+        lifetime: None,
+        by: OWNER,
+    };
+    issue(home, new)
+}
+
+/// Makes a token. Its text is returned this once, and is never stored.
+///
+/// # Errors
+/// The name is malformed or belongs to the other role, a group or the lifetime is unusable, or the
+/// ledger cannot be written.
+pub fn issue(home: &OpenHome, new: NewToken<'_>) -> Result<(String, Identity), Error> {
+    let NewToken {
+        name, role, scopes, ..
+    } = new;
     check_name(name, role)?;
+    new.groups.iter().try_for_each(|it| check_group(it, role))?;
     let token = format!("{PREFIX}{}", const_hex::encode(random::<32>()?));
     let (id, sha256) = fingerprint(&token);
     let now = clock::to_millisecond(home.now());
+    let expires_at = new.lifetime.map(|it| expiry(now, it)).transpose()?;
     let held = |scope: &Scope| role == Role::Operator || scopes.contains(scope);
     home.write(|writer, keychain| {
         // Records name their actor and not its role, so one name must mean one of them.
@@ -107,7 +153,9 @@ pub fn create(
             name: name.into(),
             role,
             scopes: Scope::ALL.into_iter().filter(held).collect(),
+            groups: new.groups.into(),
             created_at: now,
+            expires_at,
             actor: keychain.label(name),
         };
         let stored = Stored {
@@ -116,12 +164,13 @@ pub fn create(
             identity,
         };
         let value = canon_hash::to_vec(&stored)?;
-        writer.put_credential(KIND, &stored.identity.id, &value, Timestamp::MAX, now)?;
+        let expires = expires_at.unwrap_or(Timestamp::MAX);
+        writer.put_credential(KIND, &stored.identity.id, &value, expires, now)?;
         Ok((token, stored.identity))
     })
 }
 
-/// Whom `token` stands for, unless it is unknown or revoked.
+/// Whom `token` stands for, unless it is unknown, expired or revoked.
 ///
 /// # Errors
 /// The ledger cannot be read.
@@ -133,8 +182,8 @@ pub fn authenticate(home: &OpenHome, token: &str) -> Result<Option<Identity>, Er
         .map(|it| it.identity))
 }
 
-/// The token with this [`Identity::id`], unless it is revoked. An id is no secret, so this
-/// authenticates nobody: it tells whether a session that began with the token may go on.
+/// The token with this [`Identity::id`], unless it is expired or revoked. An id is no secret, so
+/// this authenticates nobody: it tells whether a session that began with the token may go on.
 ///
 /// # Errors
 /// The ledger cannot be read.
@@ -282,10 +331,45 @@ fn check_name(name: &str, role: Role) -> Result<(), Error> {
     let plain = |c: char| c.is_alphanumeric() || "._-:@/+".contains(c);
     let problem = if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(plain) {
         "a name is 1 to 128 bytes of letters, digits and . _ - : @ / +"
-    } else if role == Role::Agent && name == "operator" {
+    } else if role == Role::Operator && name.starts_with("group:") {
+        "in a rule's approvers, `group:` starts the name of a group"
+    } else if role == Role::Agent && name == OWNER {
         "`operator` is the name on what the home's owner records"
     } else {
         return Ok(());
     };
     Err(Error::invalid("bad_name", problem).with_fix("choose another name"))
+}
+
+fn check_group(group: &str, role: Role) -> Result<(), Error> {
+    let (problem, fix) = if role == Role::Agent {
+        ("an agent has no groups", "leave out --group")
+    } else if group.starts_with("group:") {
+        (
+            "only a policy writes `group:` before a group",
+            "give the name alone, as in --group managers",
+        )
+    } else if !(1..=MAX_NAME_BYTES).contains(&group.len())
+        || group.trim() != group
+        || group.contains(diagnostic::is_invisible)
+    {
+        (
+            "a group is 1 to 128 bytes of visible text, with no space around it",
+            "choose another name",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid("bad_group", problem).with_fix(fix))
+}
+
+fn expiry(now: Timestamp, lifetime: SignedDuration) -> Result<Timestamp, Error> {
+    let expiry = now.checked_add(lifetime).ok().filter(|at| *at > now);
+    expiry.map(clock::to_millisecond).ok_or_else(|| {
+        Error::invalid(
+            "bad_lifetime",
+            "a token must expire at a time in the future",
+        )
+        .with_fix("give a lifetime such as 8h or 30d")
+    })
 }

@@ -1,14 +1,14 @@
 use canon_hash::Value;
-use diagnostic::Error;
+use diagnostic::{Error, ErrorKind};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use verdict::{Approval, Details};
+use serde::{Deserialize, Serialize, Serializer};
+use verdict::{Approval, Authority, Details};
 
 /// One request, as it stands now.
 #[derive(Debug, Clone, Serialize)]
 pub struct ApprovalRequest {
     /// Its id, fingerprint, terms, and who ruled on it.
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "with_ruling_reason")]
     pub approval: Approval,
     /// Where it stands.
     pub state: RequestState,
@@ -29,11 +29,54 @@ pub struct ApprovalRequest {
     pub action: Option<Value>,
     /// The action's size as JSON, unless it was erased.
     pub action_bytes: Option<usize>,
+    /// The rules that masked or replaced part of the action.
+    pub masked_by: Vec<String>,
+    /// Each signed record of the request, oldest first.
+    pub history: Vec<RequestEvent>,
+}
+
+/// One record in the life of a request.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RequestEvent {
+    /// The state that it left the request in.
+    pub state: RequestState,
+    /// When it was recorded.
+    #[cfg_attr(feature = "schema", schemars(with = "verdict::DateTime"))]
+    pub at: Timestamp,
+    /// The agent or the operator.
+    pub by: String,
+    /// The record's id.
+    pub receipt_id: String,
+    /// A ruling's reason.
+    pub reason: Option<String>,
+    /// A ruling's authority.
+    pub authority: Option<Authority>,
+    /// Whether a passkey signed it.
+    pub passkey: bool,
+}
+
+/// A request's `reason` is the policy's, so that of its ruling takes another name.
+fn with_ruling_reason<S: Serializer>(approval: &Approval, out: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Renamed {
+        ruling_reason: Option<String>,
+        #[serde(flatten)]
+        rest: Approval,
+    }
+    let mut rest = approval.clone();
+    let ruling_reason = rest.reason.take();
+    Renamed {
+        ruling_reason,
+        rest,
+    }
+    .serialize(out)
 }
 
 /// Where a request stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum RequestState {
     /// It waits for a person.
     Pending,
@@ -47,6 +90,8 @@ pub enum RequestState {
     Cancelled,
     /// Its time ran out before it was spent.
     Expired,
+    /// The policy now asks by other rules or would run another payload, so a grant is of no use.
+    Void,
 }
 
 /// What a person decides about a request.
@@ -62,6 +107,43 @@ pub enum Ruling {
 }
 
 impl ApprovalRequest {
+    /// Whether it could still let its action run: it is pending, or approved and not yet spent.
+    pub fn is_usable(&self) -> bool {
+        matches!(self.state, RequestState::Pending | RequestState::Approved)
+    }
+
+    /// When it was last ruled on, or else when it expires.
+    pub fn settled_at(&self) -> Timestamp {
+        self.approval.decided_at.unwrap_or(self.approval.expires_at)
+    }
+
+    /// The error for a ruling on it that comes too late. It names whoever was first.
+    pub fn too_late(&self) -> Error {
+        let (id, state) = (&self.approval.request_id, self.state.as_str());
+        let (code, message) = match (self.state, &self.approval.decided_by) {
+            (RequestState::Void, _) => (
+                "approval_void",
+                format!(
+                    "the request {id} is void, because the policy has changed since it was made"
+                ),
+            ),
+            (RequestState::Expired, _) | (_, None) => (
+                "approval_settled",
+                format!("the request {id} is already {state}"),
+            ),
+            (_, Some(name)) => {
+                let state = state.replace("spent", "approved");
+                let at = self.settled_at();
+                (
+                    "approval_settled",
+                    format!("the request {id} was already {state} by {name} at {at:.0}"),
+                )
+            }
+        };
+        Error::new(ErrorKind::Conflict, code, message)
+            .with_fix("nothing was changed; see what is pending with `crux-jev approvals list`")
+    }
+
     /// The error for an id that names no request, or one that the caller may not see.
     pub fn not_found() -> Error {
         Error::not_found(
@@ -82,6 +164,7 @@ impl RequestState {
             Self::Denied => "denied",
             Self::Cancelled => "cancelled",
             Self::Expired => "expired",
+            Self::Void => "void",
         }
     }
 }

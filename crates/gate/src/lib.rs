@@ -19,13 +19,14 @@
 //! `cruxjev-engine` has the local gate. A Decision shows what was decided, not that its caller obeyed.
 
 mod approvals;
+mod explain;
 mod remote;
 mod row;
 
-pub use approvals::{ApprovalRequest, RequestState, Ruling};
+pub use approvals::{ApprovalRequest, RequestEvent, RequestState, Ruling};
 use diagnostic::Error;
 pub use remote::RemoteGate;
-pub use row::{ApprovalRow, RowState};
+pub use row::{ApprovalRow, DeniedAll, RowState};
 use verdict::{Behavior, Decision};
 
 /// One source of Decisions. It never falls back to another. Share it between threads.
@@ -60,7 +61,7 @@ pub trait Gate: Send + Sync {
     fn approval(&self, request_id: &str) -> Result<ApprovalRequest, Error>;
 
     /// Records a ruling, and returns the updated request with that record's id. A server takes the
-    /// operator from the token.
+    /// operator from the token. `reason` is signed with the ruling, and given to the agent.
     ///
     /// # Errors
     /// The request is unknown or settled, the operator may not rule on it, or nothing was recorded.
@@ -69,6 +70,7 @@ pub trait Gate: Send + Sync {
         request_id: &str,
         ruling: Ruling,
         operator: &str,
+        reason: Option<&str>,
     ) -> Result<(ApprovalRequest, String), Error>;
 
     /// Checks that the policy's `RewriteResponse` rules have a model. A server checks its own.

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use ureq::http::StatusCode;
 use verdict::{Behavior, Decision};
 
-use crate::{ApprovalRequest, ApprovalRow, Gate, Rewrite, Ruling};
+use crate::{ApprovalRequest, ApprovalRow, DeniedAll, Gate, Rewrite, Ruling};
 
 const APPROVALS: &str = "/v1/me/approvals";
 
@@ -46,6 +46,15 @@ impl RemoteGate {
             url: url.into(),
             token: check_token(token)?,
         })
+    }
+
+    /// Denies every open request, or those of one agent.
+    ///
+    /// # Errors
+    /// The token is not an operator's, or the server gave no usable answer.
+    pub fn deny_all(&self, agent: Option<&str>, reason: Option<&str>) -> Result<DeniedAll, Error> {
+        let body = json!({"agent_id": agent, "reason": reason});
+        self.call(&format!("{APPROVALS}/deny-all"), Some(body))
     }
 
     /// Posts `body`, or without one makes a GET request.
@@ -136,11 +145,12 @@ impl Gate for RemoteGate {
         request_id: &str,
         ruling: Ruling,
         _: &str,
+        reason: Option<&str>,
     ) -> Result<(ApprovalRequest, String), Error> {
         let (action, body) = match ruling {
-            Ruling::Approve => ("decide", json!({"decision": "approve"})),
-            Ruling::Deny => ("decide", json!({"decision": "deny"})),
-            Ruling::Cancel => ("cancel", json!({})),
+            Ruling::Approve => ("decide", json!({"decision": "approve", "reason": reason})),
+            Ruling::Deny => ("decide", json!({"decision": "deny", "reason": reason})),
+            Ruling::Cancel => ("cancel", json!({"reason": reason})),
         };
         let route = format!("{}/{action}", route_of(request_id)?);
         let mut row: ApprovalRow = self.call(&route, Some(body))?;
@@ -167,7 +177,10 @@ fn approval_error(problem: &[u8]) -> Option<Error> {
     let known = [
         (ErrorKind::NotFound, "approval_not_found"),
         (ErrorKind::Conflict, "approval_settled"),
+        (ErrorKind::Conflict, "approval_void"),
         (ErrorKind::Conflict, "action_erased"),
+        (ErrorKind::Invalid, "reason_too_long"),
+        (ErrorKind::Forbidden, "not_an_approver"),
         (ErrorKind::Forbidden, "operator_required"),
         (ErrorKind::Forbidden, "passkey_required"),
         (ErrorKind::Forbidden, "self_approval"),
@@ -175,7 +188,7 @@ fn approval_error(problem: &[u8]) -> Option<Error> {
     let (kind, code) = known
         .into_iter()
         .find(|(_, code)| problem["code"] == *code)?;
-    let text = |name: &str| Some(format!("{:.200}", problem[name].as_str()?));
+    let text = |name: &str| Some(format!("{:.400}", problem[name].as_str()?));
     Some(Error::new(kind, code, text("detail")?).with_fix(text("fix")?))
 }
 

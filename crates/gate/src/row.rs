@@ -4,12 +4,14 @@
     reason = "the undocumented members are those of `ApprovalRequest`"
 )]
 
+use std::collections::BTreeMap;
+
 use canon_hash::{Value, json};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use verdict::{Approval, Details, Tier};
 
-use crate::{ApprovalRequest, RequestState};
+use crate::{ApprovalRequest, RequestEvent, RequestState};
 
 /// An approval request, as the HTTP API sends it.
 #[derive(Serialize, Deserialize)]
@@ -19,6 +21,9 @@ pub struct ApprovalRow {
     pub state: RowState,
     /// Whether the approved action has been allowed.
     pub spent: bool,
+    /// Whether it counts as cancelled because the policy changed.
+    #[serde(default)]
+    pub void: bool,
     pub tier: Tier,
     pub matched_rule: String,
     pub reason: String,
@@ -33,6 +38,15 @@ pub struct ApprovalRow {
     pub decided_at: Option<Timestamp>,
     pub decided_by: Option<String>,
     pub assertion_id: Option<String>,
+    /// Why it was granted, denied or withdrawn. `reason` says why it was held.
+    pub ruling_reason: Option<String>,
+    /// Who may grant it, by the id of each rule that names approvers.
+    #[serde(default)]
+    pub approvers: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    pub masked_by: Vec<String>,
+    #[serde(default)]
+    pub history: Vec<RequestEvent>,
     /// The payload that would run. Like `cwd` and `behavior_type`, it is null without the action.
     #[cfg_attr(feature = "schema", schemars(with = "Option<canon_hash::Map>"))]
     pub behavior_payload: Value,
@@ -65,7 +79,7 @@ impl From<RequestState> for RowState {
             RequestState::Pending => Self::Pending,
             RequestState::Approved | RequestState::Spent => Self::Approved,
             RequestState::Denied => Self::Denied,
-            RequestState::Cancelled => Self::Cancelled,
+            RequestState::Cancelled | RequestState::Void => Self::Cancelled,
             RequestState::Expired => Self::TimedOut,
         }
     }
@@ -78,6 +92,7 @@ impl From<ApprovalRequest> for ApprovalRow {
             id: approval.request_id,
             state: request.state.into(),
             spent: request.state == RequestState::Spent,
+            void: request.state == RequestState::Void,
             tier: approval.tier,
             matched_rule: approval.matched_rule,
             reason: request.reason,
@@ -89,6 +104,10 @@ impl From<ApprovalRequest> for ApprovalRow {
             decided_at: approval.decided_at,
             decided_by: approval.decided_by,
             assertion_id: approval.assertion_id,
+            ruling_reason: approval.reason,
+            approvers: approval.approvers,
+            masked_by: request.masked_by,
+            history: request.history,
             behavior_payload: action["payload"].clone(),
             cwd: action["cwd"].as_str().map(Into::into),
             behavior_type: action["type"].as_str().map(Into::into),
@@ -113,12 +132,15 @@ impl From<ApprovalRow> for ApprovalRequest {
                 decided_by: row.decided_by,
                 decided_at: row.decided_at,
                 assertion_id: row.assertion_id,
+                approvers: row.approvers,
+                reason: row.ruling_reason,
             },
             state: match row.state {
                 RowState::Pending => RequestState::Pending,
                 RowState::Approved if row.spent => RequestState::Spent,
                 RowState::Approved => RequestState::Approved,
                 RowState::Denied => RequestState::Denied,
+                RowState::Cancelled if row.void => RequestState::Void,
                 RowState::Cancelled => RequestState::Cancelled,
                 RowState::TimedOut => RequestState::Expired,
             },
@@ -130,6 +152,16 @@ impl From<ApprovalRow> for ApprovalRequest {
             index: row.index,
             action: row.behavior_type.map(action),
             action_bytes: row.action_bytes,
+            masked_by: row.masked_by,
+            history: row.history,
         }
     }
+}
+
+/// The reply to a denial of all open requests.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DeniedAll {
+    /// How many were denied.
+    pub denied: u64,
 }

@@ -52,7 +52,7 @@ pub fn append(
     let body = sign(
         keychain,
         new_receipt_id(),
-        keychain.label(operator),
+        keychain.operator_label(operator),
         content,
         now,
     )?;
@@ -88,6 +88,11 @@ fn unverified(record: &Record, code: &'static str) -> Error {
 fn masked(id: &str) -> Option<String> {
     let masked = detect::redact(id, detect::Kinds::PII.union(detect::Kinds::SECRETS));
     (masked != id).then(|| masked.into())
+}
+
+/// Free text as the log may hold it, with its PII and secrets masked.
+pub fn masked_text(text: &str) -> String {
+    masked(text).unwrap_or_else(|| text.into())
 }
 
 impl OpenHome {
@@ -138,6 +143,15 @@ impl Keychain {
             "{masked}#{:.24}",
             self.keyed_hash("label", &[id.as_bytes()])
         )
+    }
+
+    /// An operator's name as the log holds it. The log is there to say who acted, so an email
+    /// address stays readable. Anything else is masked as by [`Self::label`].
+    pub fn operator_label(&self, name: &str) -> String {
+        match masked(name) {
+            Some(mask) if mask == detect::Kind::Email.mask() => name.into(),
+            _ => self.label(name),
+        }
     }
 
     /// A hash, in hex, that only this home can compute.

@@ -98,6 +98,11 @@ fn advice(decision: &Decision) -> Option<String> {
     let quoted = |value: &Value| format!("`{}`", text(value));
     let sentence = |value: &Value| text(value).trim_end_matches('.').to_owned();
 
+    if decision.reason() == "approval_denied"
+        && let Some(reason) = decision.approval().and_then(|it| it.reason.as_ref())
+    {
+        return Some(format!("A person denied it, and said: {reason}"));
+    }
     let dangers: Vec<_> = items("dangers")
         .map(|danger| {
             let (why, safer) = (sentence(&danger["why"]), sentence(&danger["safer"]));
@@ -160,6 +165,10 @@ impl Approver {
             }
             (Self::Terminal { .. }, Tier::Signed) => format!(
                 "Ask the user to approve {id} with a passkey, on the dashboard of `crux-jev serve`."
+            ),
+            (Self::Terminal { .. }, _) if !approval.approvers.is_empty() => format!(
+                "Ask the user to have one of the rule's approvers approve {id}, \
+                 on the dashboard of `crux-jev serve`."
             ),
             (Self::Terminal { home }, _) => {
                 let home = home.as_deref().and_then(|home| shlex::try_quote(home).ok());

@@ -54,6 +54,7 @@ mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod records;
+mod requests;
 mod schema;
 mod sealed;
 mod search;

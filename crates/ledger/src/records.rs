@@ -213,41 +213,6 @@ impl Reader<'_> {
         self.select("approval = ?1 ORDER BY seq", &[request_id.into()])
     }
 
-    /// The ids of up to `limit` approval requests, newest first, with each one's position.
-    /// With `open_at`, only those that are neither expired nor decided then. With `actor`, only those of
-    /// that agent.
-    ///
-    /// # Errors
-    /// The store cannot be read.
-    pub fn approvals(
-        &mut self,
-        actor: Option<&str>,
-        open_at: Option<Timestamp>,
-        before_index: u64,
-        limit: u64,
-    ) -> Result<Vec<(u64, String)>, Error> {
-        let undecided = "AND NOT EXISTS (SELECT 1 FROM records later WHERE later.approval = r.approval AND later.seq > r.seq)";
-        // `seq + 0` keeps the planner on the small index of requests rather than the whole log.
-        let sql = format!(
-            "SELECT seq, approval FROM records r WHERE expires > ?1 AND seq + 0 < ?2 {} {} ORDER BY seq + 0 DESC LIMIT ?3",
-            if actor.is_some() {
-                "AND actor = ?4"
-            } else {
-                ""
-            },
-            if open_at.is_some() { undecided } else { "" }
-        );
-        let mut params = vec![
-            open_at.map_or(i64::MIN, Timestamp::as_millisecond).into(),
-            before_index.into(),
-            limit.into(),
-        ];
-        params.extend(actor.map(Cell::Text));
-        self.db.all(&sql, &params, |mut row| {
-            Ok((row.unsigned()?, row.text()?.into()))
-        })
-    }
-
     /// The Decision that was made under this idempotency key.
     ///
     /// # Errors

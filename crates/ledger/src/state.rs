@@ -22,6 +22,8 @@ pub enum Lookup {
     Session(SessionKey),
     /// [`Writer::newest_request`], for this fingerprint.
     Request(String),
+    /// [`Writer::open_requests`], for this agent at about this time.
+    OpenRequests(String, Timestamp),
     /// [`Writer::has_idempotency_key`].
     IdempotencyKey(String),
     /// [`Writer::keep_policy`], for this hash.
@@ -64,6 +66,7 @@ pub(crate) struct State {
     counters: BTreeMap<String, Counter>,
     sessions: BTreeMap<SessionKey, Session>,
     requests: BTreeMap<String, Option<StoredRequest>>,
+    pub(crate) open_requests: BTreeMap<String, u64>,
     idempotency_keys: BTreeMap<String, bool>,
     policies: BTreeMap<String, bool>,
     /// Whether this commit has erased expired inputs already.
@@ -93,6 +96,10 @@ impl Lookup {
             Self::Uses(limit, now) => return Counter::query(limit, *now),
             Self::Session(key) => (SESSION_TOOLS, &[&key.actor, &key.id]),
             Self::Request(fingerprint) => (NEWEST_REQUEST, &[fingerprint]),
+            Self::OpenRequests(actor, now) => {
+                let params = vec![Cell::Text(actor), now.as_millisecond().into()];
+                return (crate::requests::OPEN_REQUESTS, params);
+            }
             Self::IdempotencyKey(key) => (
                 "SELECT count(*) FROM records WHERE idempotency = ?1",
                 &[key],
@@ -106,6 +113,7 @@ impl Lookup {
     pub(crate) fn repeats(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Uses(ours, _), Self::Uses(theirs, _)) => ours.counter == theirs.counter,
+            (Self::OpenRequests(ours, _), Self::OpenRequests(theirs, _)) => ours == theirs,
             _ => self == other,
         }
     }
@@ -119,6 +127,7 @@ impl State {
             }
             Lookup::Session(key) => self.sessions.contains_key(key),
             Lookup::Request(fingerprint) => self.requests.contains_key(fingerprint),
+            Lookup::OpenRequests(actor, _) => self.open_requests.contains_key(actor),
             Lookup::IdempotencyKey(key) => self.idempotency_keys.contains_key(key),
             Lookup::Policy(hash) => self.policies.contains_key(hash),
         }
@@ -147,6 +156,10 @@ impl State {
                     opening
                 });
                 self.requests.insert(fingerprint.clone(), request);
+            }
+            Lookup::OpenRequests(actor, _) => {
+                self.open_requests
+                    .insert(actor.clone(), db.number(sql, &params)?);
             }
             Lookup::IdempotencyKey(key) => {
                 self.idempotency_keys
@@ -185,6 +198,13 @@ impl State {
             let id = request.as_ref().map(|it| it.id.as_str());
             opens != Some(fingerprint) && (id.is_none() || id != approval)
         });
+        if opens.is_some() {
+            let count = text("actor").and_then(|actor| self.open_requests.get_mut(actor));
+            count.into_iter().for_each(|count| *count += 1);
+        } else if approval.is_some() && text("outcome").is_none() {
+            // A ruling does not say whose request it closes.
+            self.open_requests.clear();
+        }
         for request in self.requests.values_mut().flatten() {
             request.is_outlived |= record.at >= request.expires;
         }

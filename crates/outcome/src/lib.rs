@@ -4,6 +4,7 @@
 //! live here so that the evaluator needs no keys and a verifier needs no evaluator. Both crates
 //! export them, so there is no need to depend on this one.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use canon_hash::{Map, Value};
@@ -91,6 +92,33 @@ pub struct Approval {
     /// The passkey assertion behind a `signed` grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assertion_id: Option<String>,
+    /// Who may grant it, by the id of each rule that names approvers. One person must be on every
+    /// list, by name or as a member of a `group:`. With no list, any operator may.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub approvers: BTreeMap<String, Vec<String>>,
+    /// Why it was granted, denied or withdrawn, in the words of whoever decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// What showed who an operator was, and what entitled them to rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Authority {
+    /// `token`, `oidc`, or `local` for a name that nothing checked.
+    pub method: String,
+    /// The id of the token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token_id: Option<String>,
+    /// The OpenID Connect provider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<String>,
+    /// The provider's id for the person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// In a grant, the entry of each rule's `approvers` that the operator matched, by the rule's id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub matched: BTreeMap<String, String>,
 }
 
 /// How an approver must prove who they are, weakest first.

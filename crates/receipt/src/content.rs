@@ -4,7 +4,7 @@
 //! ignores members that it does not know.
 
 use canon_hash::{Map, Value};
-use outcome::{Approval, Details, Outcome};
+use outcome::{Approval, Authority, Details, Outcome};
 use serde::{Deserialize, Serialize};
 
 use crate::Kind;
@@ -133,6 +133,10 @@ pub struct ApprovalRuling {
     pub assertion_id: Option<String>,
     /// A passkey's signature on the grant, with all that is needed to verify it.
     pub assertion: Option<Value>,
+    /// Why, in the operator's words, with personal data and secrets masked.
+    pub reason: Option<String>,
+    /// On what authority the operator ruled.
+    pub authority: Option<Authority>,
 }
 
 /// A change of signing keys.

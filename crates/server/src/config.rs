@@ -16,6 +16,8 @@ pub struct Config {
     pub policy: Option<PathBuf>,
     /// Where browsers reach the dashboard, if not on loopback.
     pub public_url: Option<crate::PublicUrl>,
+    /// The provider that operators can sign in through, besides with tokens.
+    pub oidc: Option<crate::Oidc>,
     /// What clients may take up.
     pub limits: Limits,
 }
@@ -55,6 +57,7 @@ impl Default for Config {
             listen: DEFAULT_ADDRESS.into(),
             policy: None,
             public_url: None,
+            oidc: None,
             limits: Limits::default(),
         }
     }

@@ -41,6 +41,7 @@ mod dashboard;
 mod govern;
 mod log;
 mod metrics;
+mod oidc;
 mod policy;
 mod problem;
 mod quota;
@@ -51,6 +52,7 @@ mod state;
 
 pub use config::{Config, DEFAULT_ADDRESS, DEFAULT_QUOTA_MIB, Limits};
 pub use dashboard::PublicUrl;
+pub use oidc::Oidc;
 pub use server::{Server, Stopper};
 
 /// Every route.

@@ -56,7 +56,7 @@ impl Problem {
     }
 
     pub(crate) fn unauthenticated() -> Self {
-        let detail = "the bearer token is missing, unknown or revoked";
+        let detail = "the bearer token is missing, unknown, expired or revoked";
         Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail).with(
             "fix",
             "send `Authorization: Bearer TOKEN`, with a token from `crux-jev token create`",

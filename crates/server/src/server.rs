@@ -10,6 +10,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use crate::dashboard::Site;
+use crate::oidc::Provider;
 use crate::policy::Watcher;
 use crate::state::State;
 use crate::{Config, connection, log};
@@ -53,7 +54,10 @@ impl Server {
     /// # Errors
     /// The policy is invalid, a named one is missing, or the address cannot be used.
     pub fn bind(engine: Engine, config: Config) -> Result<Self, Error> {
+        let provider = config.oidc.clone().map(Provider::new).transpose()?;
         let watcher = Watcher::start(&engine, &config)?;
+        let status = watcher.current();
+        let engine = engine.with_served_policy(move || Arc::clone(&status.borrow().policy));
         // One thread moves bytes; parsing, judging and signing all happen on others.
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
@@ -68,7 +72,7 @@ impl Server {
         Ok(Self {
             listener,
             address,
-            site: Site::new(config.public_url, address.port()),
+            site: Site::new(config.public_url, address.port(), provider),
             state: State::new(engine, watcher.current(), config.limits)?,
             watcher,
             runtime,

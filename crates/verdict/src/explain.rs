@@ -194,6 +194,7 @@ impl Assumptions {
             ApprovalState::Pending => "an approval is pending",
             ApprovalState::Granted => "the approval is granted",
             ApprovalState::Denied => "the approval is denied",
+            ApprovalState::Capped => "the agent has too many requests open",
         };
         let assumptions = [
             (

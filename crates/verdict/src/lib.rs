@@ -59,7 +59,7 @@ pub use obligation::{Obligation, ObligationType};
 pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations, Step};
 #[cfg(feature = "schema")]
 pub use outcome::DateTime;
-pub use outcome::{Approval, Details, Outcome, Tier};
+pub use outcome::{Approval, Authority, Details, Outcome, Tier};
 pub use policy::{Policy, PolicyError};
 pub use scan::{Finding, Findings};
 

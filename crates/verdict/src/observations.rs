@@ -40,6 +40,8 @@ pub enum ApprovalState {
     Granted,
     /// Refused.
     Denied,
+    /// No request is open, and the agent has too many others open to make one.
+    Capped,
 }
 
 /// What came of asking Jev.

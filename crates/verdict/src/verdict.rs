@@ -1,6 +1,7 @@
 //! What a policy concluded.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use canon_hash::{Map, Value, json};
@@ -42,6 +43,8 @@ pub struct ApprovalTerms {
     pub expires_in: SignedDuration,
     /// The first rule that demands it.
     pub rule_id: String,
+    /// Who may grant it, by the id of each rule that objects and names approvers.
+    pub approvers: BTreeMap<String, Vec<String>>,
 }
 
 impl Verdict {

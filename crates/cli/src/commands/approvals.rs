@@ -1,5 +1,6 @@
 use canon_hash::{Value, json};
 use diagnostic::Error;
+use engine::approvals::{self, Operator};
 use engine::{Engine, GateOptions, LoadedPolicy, LocalGate};
 use gate::{ApprovalRequest, Gate, RequestState, Ruling};
 use home::clock;
@@ -15,7 +16,7 @@ pub(crate) enum Command {
     /// List the requests that are waiting, newest first
     #[command(after_help = "Example:\n  crux-jev approvals list --all --limit 20")]
     List {
-        /// Include those that are settled or expired
+        /// Include those that are settled, expired or void
         #[arg(long)]
         all: bool,
         /// List at most this many
@@ -32,8 +33,10 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  crux-jev approvals approve apr_…")]
     Approve(Request),
     /// Block the action until the request expires
-    #[command(after_help = "Example:\n  crux-jev approvals deny apr_…")]
-    Deny(Request),
+    #[command(after_help = r#"Examples:
+  crux-jev approvals deny apr_… --reason "The order was refunded already"
+  crux-jev approvals deny --all --agent support-bot"#)]
+    Deny(Denial),
     /// Withdraw a request, or a grant that is not yet spent
     #[command(after_help = "Example:\n  crux-jev approvals cancel apr_…")]
     Cancel(Request),
@@ -43,6 +46,30 @@ pub(crate) enum Command {
 pub(crate) struct Request {
     /// The Decision's `approval.request_id`
     id: String,
+    #[command(flatten)]
+    ruling: RulingArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Denial {
+    /// The Decision's `approval.request_id`
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "agent"])]
+    id: Option<String>,
+    /// Deny every request that is open
+    #[arg(long)]
+    all: bool,
+    /// With --all, only those of this agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(flatten)]
+    ruling: RulingArgs,
+}
+
+#[derive(clap::Args)]
+struct RulingArgs {
+    /// Why; it is signed with the ruling, and given to the agent
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
     /// The name to record; a server takes it from the token [default: your user name]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     by: Option<String>,
@@ -68,22 +95,48 @@ impl Command {
                 let request = gate.approval(&id)?;
                 context.output.result(&request, || view(&request))
             }
-            Self::Approve(request) => request.rule(Ruling::Approve, gate, context),
-            Self::Deny(request) => request.rule(Ruling::Deny, gate, context),
-            Self::Cancel(request) => request.rule(Ruling::Cancel, gate, context),
+            Self::Approve(it) => it.ruling.rule(&it.id, Ruling::Approve, gate, context),
+            Self::Cancel(it) => it.ruling.rule(&it.id, Ruling::Cancel, gate, context),
+            Self::Deny(it) => match &it.id {
+                Some(id) => it.ruling.rule(id, Ruling::Deny, gate, context),
+                None => it.ruling.deny_all(it.agent.as_deref(), context),
+            },
         }?;
         Ok(Exit::Success)
     }
 }
 
-impl Request {
-    fn rule(self, ruling: Ruling, gate: &dyn Gate, context: &Context) -> Result<(), Error> {
-        let operator = self.by.unwrap_or_else(|| super::operator(context));
-        let (request, receipt_id) = gate.rule_on(&self.id, ruling, &operator)?;
+impl RulingArgs {
+    fn operator(&self, context: &Context) -> String {
+        self.by.clone().unwrap_or_else(|| super::operator(context))
+    }
+
+    fn deny_all(&self, agent: Option<&str>, context: &Context) -> Result<(), Error> {
+        let reason = self.reason.as_deref();
+        let result = match GateOptions::default().server(&context.env)? {
+            Some(server) => server.deny_all(agent, reason)?,
+            None => {
+                let operator = Operator::local(&self.operator(context));
+                approvals::deny_all(&Engine::from_env(&context.env)?, agent, &operator, reason)?
+            }
+        };
+        context.output.fields(&canon_hash::to_value(&result)?)
+    }
+
+    fn rule(
+        &self,
+        id: &str,
+        ruling: Ruling,
+        gate: &dyn Gate,
+        context: &Context,
+    ) -> Result<(), Error> {
+        let (operator, reason) = (self.operator(context), self.reason.as_deref());
+        let (request, receipt_id) = gate.rule_on(id, ruling, &operator, reason)?;
         let result = json!({
             "request_id": &request.approval.request_id,
             "state": request.state.as_str(),
             "decided_by": &request.approval.decided_by,
+            "reason": &request.approval.reason,
             "receipt_id": &receipt_id,
         });
         context
@@ -119,14 +172,18 @@ fn view(request: &ApprovalRequest) -> View {
         .field("request", &approval.request_id)
         .field("state", request.state.as_str())
         .field("agent", &request.agent_id)
-        .field(
-            "reason",
-            format!("{} (rule {})", request.reason, approval.matched_rule),
-        )
-        .field("evidence", &request.details.evidence)
+        .field("why", request.why_held().join(" "))
         .field("tier", approval.tier.as_str())
+        .field_if("approvers", request.who_may_approve())
         .field("expires", clock::seconds(approval.expires_at))
-        .field_if("decided by", approval.decided_by.as_ref());
+        .field_if("masks", request.about_masks());
+    let view = request.history.iter().fold(view, |view, event| {
+        view.field(
+            "history",
+            format!("{} {}", clock::seconds(event.at), event.summary()),
+        )
+        .field_if("  reason", event.reason.as_ref())
+    });
     let view = match &request.action {
         Some(action) => view.line("").json(action),
         None => view.field("action", "not kept"),

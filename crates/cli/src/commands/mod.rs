@@ -14,6 +14,7 @@ mod key;
 mod mandate;
 mod manual;
 mod mcp;
+mod oidc;
 mod passkey;
 mod pin_key;
 mod policy;

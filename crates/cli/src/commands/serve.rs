@@ -28,6 +28,8 @@ pub(crate) struct Args {
     /// How many MiB each agent may send in five minutes
     #[arg(long, value_name = "MIB", default_value_t = server::DEFAULT_QUOTA_MIB, value_parser = clap::value_parser!(u32).range(1..))]
     quota: u32,
+    #[command(flatten)]
+    oidc: super::oidc::OidcArgs,
 }
 
 impl Args {
@@ -43,6 +45,7 @@ impl Args {
                 .map(|path| context.env.expand(&path))
                 .or_else(|| context.env.path("CRUX_JEV_POLICY")),
             public_url: self.public_url,
+            oidc: self.oidc.settings(&context.env)?,
             limits: Limits {
                 quota_bytes: u64::from(self.quota) << 20,
                 ..Limits::default()

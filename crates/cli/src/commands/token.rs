@@ -1,7 +1,8 @@
 use canon_hash::json;
 use diagnostic::Error;
-use engine::tokens::{self, Identity, Role, Scope};
+use engine::tokens::{self, Identity, NewToken, Role, Scope};
 use home::{OpenHome, clock};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::Context;
 use crate::exit::Exit;
@@ -26,7 +27,7 @@ Scopes:
 Examples:
   crux-jev token create --agent support-bot | jq -r .token > token
   crux-jev token create --agent ci --scope query:read,facts:write,sessions:write,receipts:read
-  crux-jev token create --operator on-call"#
+  crux-jev token create --operator on-call --group managers --expires 8h"#
     )]
     Create(Create),
     /// List the tokens in force, without their secrets
@@ -52,6 +53,17 @@ pub(crate) struct Create {
     /// What else the agent may do; repeat it, or separate with commas
     #[arg(long, value_delimiter = ',', conflicts_with = "operator")]
     scope: Vec<Scope>,
+    /// A group of the operator's, for rules with `approvers`; repeat it, or separate with commas
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "agent"
+    )]
+    group: Vec<String>,
+    /// How long the token works, such as 8h or 30d [default: until it is revoked]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    expires: Option<SignedDuration>,
 }
 
 impl Command {
@@ -74,13 +86,23 @@ impl Create {
             Some(name) => (Role::Operator, name),
             None => (Role::Agent, self.agent.unwrap_or_default()),
         };
-        let (token, identity) = tokens::create(opened, &name, role, &self.scope)?;
+        let new = NewToken {
+            name: &name,
+            role,
+            scopes: &self.scope,
+            groups: &self.group,
+            lifetime: self.expires,
+            by: &super::operator(context),
+        };
+        let (token, identity) = tokens::issue(opened, new)?;
         context.output.fields(&json!({
             "token": token,
             "id": identity.id,
             "name": identity.name,
             "role": role.as_str(),
             "scopes": canon_hash::to_value(&identity.scopes)?,
+            "groups": identity.groups,
+            "expires_at": identity.expires_at.map(clock::milliseconds),
         }))?;
         if !context.output.is_json() {
             output::note("Save the token now. Only its hash is kept.");
@@ -97,6 +119,8 @@ fn list(label: &str, tokens: &[Identity]) -> View {
             token.role.as_str().into(),
             token.name.clone(),
             clock::seconds(token.created_at),
+            token.expires_at.map_or("never".into(), clock::seconds),
+            token.groups.join(","),
             match token.role {
                 Role::Agent => scopes.join(","),
                 Role::Operator => "all".into(),
@@ -104,7 +128,21 @@ fn list(label: &str, tokens: &[Identity]) -> View {
         ]
     });
     View::default().table(
-        [&label.to_uppercase(), "ROLE", "NAME", "CREATED", "SCOPES"],
+        [
+            &label.to_uppercase(),
+            "ROLE",
+            "NAME",
+            "CREATED",
+            "EXPIRES",
+            "GROUPS",
+            "SCOPES",
+        ],
         rows,
     )
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let days = SpanRelativeTo::days_are_24_hours();
+    let duration = text.parse::<Span>().and_then(|span| span.to_duration(days));
+    duration.map_err(|_| "write a number and a unit, such as 15m, 8h or 30d")
 }

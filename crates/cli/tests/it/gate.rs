@@ -35,7 +35,7 @@ fn in_rust(gate: &dyn Gate, step: &Value) -> Result<Value, Error> {
         }
         "show" => canon_hash::to_value(&gate.approval(id)?),
         ruling => Ok(gate
-            .rule_on(id, canon_hash::from_value(ruling.into())?, "on-call")?
+            .rule_on(id, canon_hash::from_value(ruling.into())?, "on-call", None)?
             .1
             .into()),
     }?)
@@ -170,7 +170,7 @@ fn a_server_takes_lines_lists_past_one_page_and_lets_no_agent_approve() {
     let owner = Sandbox::new();
     owner.save(
         "home/policy.toml",
-        "rule = [{id = 'ask', kind = 'RequireApproval', tools = ['refund']}]",
+        "max_pending = 201\nrule = [{id = 'ask', kind = 'RequireApproval', tools = ['refund']}]",
     );
     let server = owner.serve(&[]);
     let agent = client(&remote(&server.url, &owner.token("--agent", "bot")));

@@ -83,7 +83,10 @@ impl Evaluation<'_> {
         }));
         let agent = self.labels.agent.clone();
         let body = record::sign(keychain, receipt_id.clone(), agent, content, now)?;
-        let action = opened.map(|_| approvals::action(&self.behavior, self.prepared.payload()));
+        let action = opened.map(|_| {
+            let (payload, input) = (self.prepared.payload(), &self.input.bytes);
+            approvals::hold(self.policy, self.is_served, &self.behavior, payload, input)
+        });
         let issued = Issued {
             behavior_id,
             pipeline_id,
@@ -96,7 +99,7 @@ impl Evaluation<'_> {
             body,
             wants_proof: verdict.wants_proof(),
             decision: Decision::new(verdict, issued),
-            action: action.as_ref().map(canon_hash::to_vec).transpose()?,
+            action: action.transpose()?,
         })
     }
 
@@ -157,6 +160,8 @@ fn effect(
                 decided_by: None,
                 decided_at: None,
                 assertion_id: None,
+                approvers: terms.approvers.clone(),
+                reason: None,
             },
         )),
         (Outcome::Escalate | Outcome::Block, _, Some((_, Some(request)))) => {

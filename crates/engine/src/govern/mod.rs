@@ -1,6 +1,7 @@
 //! Judging one action: gather what the policy must know, and record its verdict before telling.
 
 mod append;
+mod approval;
 mod ask_jev;
 mod group;
 mod idempotency;
@@ -15,7 +16,7 @@ use audit::input;
 use diagnostic::Error;
 use home::keys::Keychain;
 use ledger::PackedInput;
-use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Policy, Prepared};
+use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Prepared};
 
 pub use self::group::Group;
 use self::idempotency::Idempotency;
@@ -35,7 +36,9 @@ pub struct GovernOptions<'a> {
 
 /// One action on its way to a Decision.
 struct Evaluation<'a> {
-    policy: &'a Policy,
+    policy: &'a LoadedPolicy,
+    /// Whether that policy is a server's.
+    is_served: bool,
     behavior: Behavior,
     prepared: Prepared,
     input: input::Committed,
@@ -107,6 +110,7 @@ impl Engine {
         let input = input::commit(behavior, surroundings, &prepared.trace())?;
         let pack = || PackedInput::new(&keychain.ledger.sealing, behavior.agent_id(), &input.bytes);
         Ok(Evaluation {
+            is_served: self.served_policy.is_some(),
             policy,
             behavior: behavior.clone(),
             packed: policy.keep_inputs().then(pack).transpose()?,

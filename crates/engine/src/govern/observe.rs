@@ -1,21 +1,20 @@
 //! Reading from the ledger what the policy must know.
 
 use diagnostic::Error;
-use gate::ApprovalRequest;
 use home::keys::Keychain;
 use jiff::Timestamp;
 use ledger::{Limit, Lookup, SessionKey, Writer};
 use verdict::{JevQuestion, Need, Observations, Step, Verdict};
 
 use super::Evaluation;
-use crate::approvals;
+use super::approval::{Found, needs_new_request};
 
 /// A verdict, and what it rests on.
 pub(super) struct Judgment {
     pub(super) verdict: Verdict,
     pub(super) observations: Observations,
     /// The action's fingerprint and its live request, if the policy asked about approval.
-    pub(super) approval: Option<(String, Option<ApprovalRequest>)>,
+    pub(super) approval: Option<Found>,
 }
 
 pub(super) enum Conclusion {
@@ -44,6 +43,9 @@ impl Evaluation<'_> {
         lookups
             .extend((self.idempotency.as_ref()).map(|it| Lookup::IdempotencyKey(it.key.clone())));
         if let Step::Needs(needs) = self.prepared.conclude(&Observations::default()) {
+            if needs.contains(&Need::Approval) {
+                lookups.extend(self.approval_lookups(keychain, now()));
+            }
             lookups.extend(needs.into_iter().filter_map(|need| match need {
                 Need::Count {
                     counter,
@@ -58,8 +60,7 @@ impl Evaluation<'_> {
                     now(),
                 )),
                 Need::SessionTools => Some(Lookup::Session(self.session())),
-                Need::Approval => Some(Lookup::Request(self.fingerprint(keychain))),
-                Need::Jev(_) => None,
+                Need::Approval | Need::Jev(_) => None,
             }));
         }
         lookups
@@ -70,11 +71,6 @@ impl Evaluation<'_> {
             actor: self.labels.agent.clone(),
             id: self.labels.session.clone().unwrap_or_default(),
         }
-    }
-
-    fn fingerprint(&self, keychain: &Keychain) -> String {
-        let material = self.behavior.fingerprint_material(self.policy.hash());
-        keychain.keyed_hash("fingerprint", &[&material])
     }
 
     /// Counts and approvals are read under the lock that the record is written under, so no two
@@ -92,6 +88,9 @@ impl Evaluation<'_> {
         let mut approval = None;
         loop {
             let needs = match self.prepared.conclude(&observations) {
+                Step::Decided(verdict) if needs_new_request(&verdict, approval.as_ref()) => {
+                    vec![Need::Approval]
+                }
                 Step::Decided(verdict) => {
                     return Ok(Conclusion::Judged(Box::new(Judgment {
                         verdict,
@@ -121,15 +120,9 @@ impl Evaluation<'_> {
                         observations.session_tools = Some(tools.iter().cloned().collect());
                     }
                     Need::Approval => {
-                        let fingerprint = self.fingerprint(keychain);
-                        let request = approvals::live(writer, keychain, &fingerprint, now)?;
-                        observations.approval = Some(
-                            request
-                                .as_ref()
-                                .map(approvals::observed)
-                                .unwrap_or_default(),
-                        );
-                        approval = Some((fingerprint, request));
+                        let anew = approval.is_some();
+                        let (state, found) = self.observe_approval(writer, keychain, now, anew)?;
+                        (observations.approval, approval) = (Some(state), Some(found));
                     }
                     Need::Jev(question) => return Ok(Conclusion::Ask(question.into())),
                 }

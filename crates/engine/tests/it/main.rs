@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod approvals;
+mod approvers;
 mod database;
 
 mod govern;
@@ -9,4 +10,5 @@ mod passkeys;
 mod races;
 mod rig;
 mod round_trips;
+mod void;
 mod what_if;

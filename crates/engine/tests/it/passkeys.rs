@@ -118,10 +118,12 @@ fn the_signed_tier_needs_an_assertion_for_that_request_and_keeps_it() {
     let assertion = rig.verify(&request, answer.clone()).unwrap();
     let approve = |request: &ApprovalRequest, assertion: Option<&Assertion>, by| {
         let (home, id) = (&rig.engine, &request.approval.request_id);
-        code(match assertion {
-            Some(assertion) => approvals::approve_signed(home, id, assertion.clone(), by),
-            None => approvals::rule_on(home, id, Ruling::Approve, by),
-        })
+        let operator = approvals::Operator::local(by);
+        let grant = approvals::NewRuling {
+            assertion: assertion.cloned(),
+            ..approvals::NewRuling::new(Ruling::Approve, &operator, None)
+        };
+        code(approvals::record(home, id, grant))
     };
     for refused in [
         approve(&request, None, OPERATOR),

@@ -88,6 +88,8 @@ impl Event {
         let masks = |obligation: &Obligation| obligation.kind().changes_payload();
         let may_ask = (self.moment, decision.outcome()) == (Moment::Before, Outcome::Escalate)
             && approval.tier != Tier::Signed
+            // Nothing checks who answers the host's prompt.
+            && approval.approvers.is_empty()
             // A yes at the host's prompt would run the call unmasked.
             && !decision.obligations().iter().any(masks)
             // A server's approvals are its operators' to give, not this user's.

@@ -7,8 +7,9 @@ use axum::http::StatusCode;
 use canon_hash::{Value, json};
 use diagnostic::{Error, ErrorKind};
 use engine::Engine;
+use engine::approvals::{NewRuling, Operator};
 use engine::tokens::Identity;
-use gate::{ApprovalRequest, ApprovalRow, RequestState, RowState, Ruling};
+use gate::{ApprovalRequest, ApprovalRow, DeniedAll, RequestState, RowState, Ruling};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 use verdict::Behavior;
@@ -62,6 +63,25 @@ enum Choice {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct RulingRequest {
     decision: Choice,
+    /// Signed with the ruling, and given to the agent. At most 500 characters.
+    reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct BulkDenial {
+    /// Whose requests to deny. Without it, every agent's.
+    agent_id: Option<String>,
+    /// Signed with the ruling, and given to the agent. At most 500 characters.
+    reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Withdrawal {
+    /// Signed with the ruling, and given to the agent. At most 500 characters.
+    reason: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +91,8 @@ pub(super) struct CallApproval {
     tool: String,
     #[serde(default)]
     args: Value,
+    /// Signed with the ruling, and given to the agent. At most 500 characters.
+    reason: Option<String>,
 }
 
 pub(super) async fn list(
@@ -155,14 +177,33 @@ pub(super) async fn decide(
 ) -> Reply<ApprovalRow> {
     caller.require_operator()?;
     let ruled = state.run(move |engine| {
-        let RulingRequest { decision } = single_use(&body)?;
+        let RulingRequest { decision, reason } = single_use(&body)?;
         let ruling = match decision {
             Choice::Approve => Ruling::Approve,
             Choice::Deny => Ruling::Deny,
         };
-        rule(engine, &caller.0, &id, ruling)
+        rule(engine, &caller.0, &id, ruling, reason.as_deref())
     });
     ruled.await
+}
+
+pub(super) async fn deny_all(
+    state: State,
+    caller: Caller,
+    body: Body<BulkDenial>,
+) -> Reply<DeniedAll> {
+    caller.require_operator()?;
+    let denied = state.run_slow(move |engine| {
+        let BulkDenial { agent_id, reason } = canon_hash::from_value(body.json()?)?;
+        let (agent, operator) = (agent_id.as_deref(), Operator::holding(&caller.0));
+        Json::of(&engine::approvals::deny_all(
+            engine,
+            agent,
+            &operator,
+            reason.as_deref(),
+        )?)
+    });
+    denied.await
 }
 
 /// An agent may withdraw its own request. That lifts no denial.
@@ -170,13 +211,18 @@ pub(super) async fn cancel(
     state: State,
     caller: Caller,
     Path(id): Path<String>,
+    body: Body<Withdrawal>,
 ) -> Reply<ApprovalRow> {
     let may_cancel_others = caller.require_operator();
     let cancelled = state.run(move |engine| {
+        let Withdrawal { reason } = match body.as_ref() {
+            [] => Withdrawal::default(),
+            _ => canon_hash::from_value(body.json()?)?,
+        };
         let is_own = caller.0.is(&visible(engine, &caller.0, &id)?.agent_id);
         match may_cancel_others {
             Err(refusal) if !is_own => Ok(Err(refusal)),
-            _ => rule(engine, &caller.0, &id, Ruling::Cancel).map(Ok),
+            _ => rule(engine, &caller.0, &id, Ruling::Cancel, reason.as_deref()).map(Ok),
         }
     });
     cancelled.await?
@@ -195,18 +241,20 @@ pub(super) async fn approve_call(
         let agent = engine.label(&call.agent_id)?;
         let (requests, _) = search(engine, Some(&call.agent_id), false, None, 2, |request| {
             let payload = payload(request);
-            matches!(
-                request.state,
-                RequestState::Pending | RequestState::Approved
-            ) && request.agent_id == agent
+            request.is_usable()
+                && request.agent_id == agent
                 && tool_call(&payload["tool"], &payload["args"]).is_ok_and(|it| it == wanted)
         })?;
+        let operator = Operator::holding(&caller.0);
         match requests.as_slice() {
-            [only] if only.state == RequestState::Approved => row(only.clone()),
+            [only] if only.state == RequestState::Approved => {
+                operator.authority_to_grant(only)?;
+                row(only.clone())
+            }
             // A repeat gets the same reply, so this one does not name the ruling's record.
             [only] => {
-                let id = &only.approval.request_id;
-                row(engine::approvals::rule_on(engine, id, Ruling::Approve, &caller.0.name)?.0)
+                let grant = NewRuling::new(Ruling::Approve, &operator, call.reason.as_deref());
+                row(engine::approvals::record(engine, &only.approval.request_id, grant)?.0)
             }
             [] => Err(ApprovalRequest::not_found().with_fix("have the agent make the call first")),
             _ => Err(Error::new(
@@ -225,8 +273,11 @@ fn rule(
     caller: &Identity,
     id: &str,
     ruling: Ruling,
+    reason: Option<&str>,
 ) -> Result<Json<ApprovalRow>, Error> {
-    let (request, receipt_id) = engine::approvals::rule_on(engine, id, ruling, &caller.name)?;
+    let operator = Operator::holding(caller);
+    let ruling = NewRuling::new(ruling, &operator, reason);
+    let (request, receipt_id) = engine::approvals::record(engine, id, ruling)?;
     Json::of(&ApprovalRow {
         ruling_receipt_id: Some(receipt_id),
         ..request.into()

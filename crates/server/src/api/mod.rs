@@ -92,8 +92,11 @@ routes! {
         /// Wait until a request is settled; 408 while it is pending.
         get "/v1/me/approvals/{id}/wait" waitForApproval => approvals::wait;
         /// Approve or deny, as an operator.
-        /// 409 if it is settled, 403 if it needs a passkey, 422 for a standing grant.
+        /// 409 if it is settled or void, 403 if it needs a passkey or another approver, 422 for a
+        /// standing grant.
         post "/v1/me/approvals/{id}/decide" ruleOnApproval => approvals::decide;
+        /// Deny every open request, or those of one agent, as an operator.
+        post "/v1/me/approvals/deny-all" denyAllApprovals => approvals::deny_all;
         /// Withdraw a request or an unspent grant.
         post "/v1/me/approvals/{id}/cancel" cancelApproval => approvals::cancel;
         /// Approve the open request for one tool call, as an operator.

@@ -2,11 +2,13 @@
 
 mod approvals;
 mod chart;
+mod cookie;
 mod decisions;
 mod guard;
 mod markup;
 mod passkeys;
 mod session;
+mod single_sign_on;
 mod site;
 mod what_if;
 
@@ -40,8 +42,15 @@ pub(crate) fn router(state: &State, site: Site) -> Router {
     let pages = Router::new()
         .route("/", get(async || Redirect::to(approvals::PATH)))
         .route("/sign-in", get(session::form).post(session::sign_in))
+        .route("/sign-in/oidc", get(single_sign_on::begin))
+        .route(single_sign_on::CALLBACK, get(single_sign_on::finish))
         .route("/sign-out", post(session::sign_out))
-        .route(approvals::PATH, get(approvals::list))
+        .route(approvals::PATH, get(approvals::list::show))
+        .route("/approvals/changes", get(approvals::list::changes))
+        .route(
+            "/approvals/deny-all",
+            get(approvals::deny_all_form).post(approvals::deny_all),
+        )
         .route(
             "/approvals/{id}",
             get(approvals::show).post(approvals::rule),
@@ -64,6 +73,17 @@ pub(crate) fn router(state: &State, site: Site) -> Router {
         .route(
             "/assets/passkeys.js",
             asset("text/javascript", include_str!("assets/passkeys.js")),
+        )
+        .route(
+            "/assets/approvals.css",
+            asset(
+                "text/css; charset=utf-8",
+                include_str!("assets/approvals.css"),
+            ),
+        )
+        .route(
+            "/assets/approvals.js",
+            asset("text/javascript", include_str!("assets/approvals.js")),
         )
         .route(
             "/assets/icon.svg",

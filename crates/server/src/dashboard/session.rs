@@ -3,25 +3,28 @@
 use askama::Template;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Query, Request, State};
-use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
 use diagnostic::Error;
+use engine::Engine;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::cookie::{SESSION, SetCookie};
 use super::guard::{PasskeyOrigin, header};
 use super::{Dashboard, Site, approvals, render};
 use crate::problem::Problem;
-use crate::sessions::{LIFETIME, OperatorSession};
+use crate::sessions::{Credential, OperatorSession};
 
 /// Who is looking at a page. Only a request that changes nothing yields one directly.
 pub(super) struct Operator {
     pub(super) name: String,
+    /// Their name with their groups, and what vouches for both.
+    pub(super) person: engine::approvals::Operator,
     pub(super) csrf: String,
     pub(super) now: Timestamp,
     /// Where to go for passkeys, if not here.
@@ -44,7 +47,8 @@ impl Operator {
     fn of(session: OperatorSession, head: &Parts, dashboard: &Dashboard) -> Self {
         let elsewhere = head.extensions.get::<PasskeyOrigin>();
         Self {
-            name: session.operator,
+            name: session.operator.name().into(),
+            person: session.operator,
             csrf: session.csrf,
             now: dashboard.state.engine.now(),
             passkey_origin: elsewhere.and_then(|origin| origin.0.clone()),
@@ -88,9 +92,11 @@ impl<T: DeserializeOwned> FromRequest<Dashboard> for Posted<T> {
         let body = body.map_err(|_| malformed())?;
         let proof = serde_urlencoded::from_bytes::<Proof>(&body);
         if !proof.is_ok_and(|proof| session.accepts(&proof.csrf)) {
-            let detail = "the form does not belong to this session";
+            let detail = "that page was loaded before you last signed in, so nothing was changed";
             let problem = Problem::new(StatusCode::FORBIDDEN, "wrong_csrf_token", detail);
-            return Err(problem.with("fix", "reload the page and try again"));
+            // Reloading this error would send the same form again.
+            let fix = "open the page afresh from the dashboard, and repeat what you did";
+            return Err(problem.with("fix", fix));
         }
         let form = serde_urlencoded::from_bytes(&body).map_err(|_| malformed())?;
         Ok(Self(Operator::of(session, &head, dashboard), form))
@@ -101,7 +107,7 @@ async fn find(
     headers: &HeaderMap,
     dashboard: &Dashboard,
 ) -> Result<Option<OperatorSession>, Problem> {
-    match secret(headers, &dashboard.site) {
+    match SESSION.get(&dashboard.site, headers) {
         Some(secret) => {
             dashboard
                 .state
@@ -118,6 +124,8 @@ struct SignInPage<'a> {
     next: &'a str,
     passkey_origin: Option<String>,
     refused: bool,
+    /// The link that signs in through the OpenID Connect provider, if there is one.
+    provider: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -127,56 +135,70 @@ pub(super) struct SignIn {
     next: String,
 }
 
-impl SignIn {
-    /// Where to go afterwards: only ever a path on this site.
-    fn next(&self) -> &str {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/?&=%+-_.:*~".contains(&byte);
-        match self.next.as_bytes() {
-            [b'/', b'a'..=b'z', ..] if self.next.bytes().all(is_plain) => &self.next,
-            _ => approvals::PATH,
+/// Where to go after signing in: only ever a path on this site.
+pub(super) fn destination(next: &str) -> &str {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/?&=%+-_.:*~".contains(&byte);
+    match next.as_bytes() {
+        [b'/', b'a'..=b'z', ..] if next.bytes().all(is_plain) => next,
+        _ => approvals::PATH,
+    }
+}
+
+impl<'a> SignInPage<'a> {
+    fn new(next: &'a str, site: &Site, PasskeyOrigin(passkey_origin): PasskeyOrigin) -> Self {
+        let query = serde_urlencoded::to_string([("next", next)]).unwrap_or_default();
+        // The provider sends people back to this one origin, so that is where they must start.
+        let link = format!("{}/sign-in/oidc?{query}", site.party.origin);
+        Self {
+            next,
+            passkey_origin,
+            refused: false,
+            provider: site.provider.is_some().then_some(link),
         }
     }
 }
 
 pub(super) async fn form(
-    Extension(PasskeyOrigin(passkey_origin)): Extension<PasskeyOrigin>,
+    State(Dashboard { site, .. }): State<Dashboard>,
+    Extension(passkey_origin): Extension<PasskeyOrigin>,
     headers: HeaderMap,
     Query(query): Query<SignIn>,
 ) -> Result<Response, Problem> {
-    let next = query.next();
+    let next = destination(&query.next);
     // A link from another site comes without the cookie. Asking again from here brings it along.
     let retry = (header(&headers, "sec-fetch-site") == Some("cross-site"))
         .then(|| ("refresh", format!("0; url={next}")));
-    let page = render(&SignInPage {
-        next,
-        passkey_origin,
-        refused: false,
-    })?;
+    let page = render(&SignInPage::new(next, &site, passkey_origin))?;
     Ok((AppendHeaders(retry), page).into_response())
 }
 
 pub(super) async fn sign_in(
     State(Dashboard { state, site }): State<Dashboard>,
-    Extension(PasskeyOrigin(passkey_origin)): Extension<PasskeyOrigin>,
+    Extension(passkey_origin): Extension<PasskeyOrigin>,
     Form(form): Form<SignIn>,
 ) -> Result<Response, Problem> {
-    let (token, next) = (form.token.trim().to_owned(), form.next());
-    Ok(
-        match state
-            .run(move |engine| crate::sessions::sign_in(engine, &token))
-            .await?
-        {
-            Some(secret) => redirect_with_cookie(&site, next, &secret, LIFETIME.as_secs()),
-            None => {
-                let page = render(&SignInPage {
-                    next,
-                    passkey_origin,
-                    refused: true,
-                })?;
-                (StatusCode::FORBIDDEN, page).into_response()
-            }
-        },
-    )
+    let work = move |engine: &Engine| {
+        let next = destination(&form.next);
+        if let Some(credential) = Credential::of_token(engine, form.token.trim())? {
+            return Ok((begin(engine, &site, &credential)?, Redirect::to(next)).into_response());
+        }
+        let page = render(&SignInPage {
+            refused: true,
+            ..SignInPage::new(next, &site, passkey_origin)
+        })?;
+        Ok((StatusCode::FORBIDDEN, page).into_response())
+    };
+    state.run(work).await
+}
+
+/// Begins a session, and gives its cookie.
+pub(super) fn begin(
+    engine: &Engine,
+    site: &Site,
+    credential: &Credential,
+) -> Result<SetCookie, Error> {
+    let secret = crate::sessions::sign_in(engine, credential)?;
+    Ok(SESSION.set(site, &secret, credential.lifetime().as_secs()))
 }
 
 pub(super) async fn sign_out(
@@ -184,37 +206,9 @@ pub(super) async fn sign_out(
     headers: HeaderMap,
     _: Posted<Bare>,
 ) -> Result<Response, Problem> {
-    let secret = secret(&headers, &site).unwrap_or_default();
+    let secret = SESSION.get(&site, &headers).unwrap_or_default();
     state
         .run(move |engine| crate::sessions::sign_out(engine, &secret))
         .await?;
-    Ok(redirect_with_cookie(&site, "/sign-in", "", 0))
-}
-
-/// The prefix keeps a neighbouring host from setting the cookie. Browsers allow it only under https.
-fn cookie_name(site: &Site) -> &'static str {
-    match site.is_https() {
-        true => "__Host-crux_jev_session",
-        false => "crux_jev_session",
-    }
-}
-
-fn secret(headers: &HeaderMap, site: &Site) -> Option<String> {
-    let lines = headers.get_all(COOKIE).into_iter();
-    let prefix = format!("{}=", cookie_name(site));
-    // As bytes, since other programs on localhost set cookies that need not be ASCII.
-    let secret = lines
-        .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
-        .find_map(|pair| pair.trim_ascii().strip_prefix(prefix.as_bytes()))?;
-    Some(String::from_utf8_lossy(secret).into())
-}
-
-fn redirect_with_cookie(site: &Site, path: &str, secret: &str, seconds: i64) -> Response {
-    let (name, secure) = (
-        cookie_name(site),
-        if site.is_https() { "; Secure" } else { "" },
-    );
-    let cookie =
-        format!("{name}={secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
-    ([(SET_COOKIE, cookie)], Redirect::to(path)).into_response()
+    Ok((SESSION.set(&site, "", 0), Redirect::to("/sign-in")).into_response())
 }

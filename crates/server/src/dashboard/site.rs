@@ -8,6 +8,8 @@ use axum::http::uri::Authority;
 use diagnostic::Error;
 use engine::passkeys::RelyingParty;
 
+use crate::oidc::Provider;
+
 /// Where browsers reach the dashboard: `https://` and a host name, or `http://localhost`, with a
 /// port if need be. Passkeys belong to its host.
 #[derive(Debug, Clone)]
@@ -53,10 +55,16 @@ pub(crate) struct Site {
     /// Fixed at start. Were it taken from a request, a page on another local port could pass for ours.
     pub(crate) party: RelyingParty,
     is_public: bool,
+    /// The OpenID Connect provider that operators can sign in through.
+    pub(super) provider: Option<Provider>,
 }
 
 impl Site {
-    pub(crate) fn new(public_url: Option<PublicUrl>, port: u16) -> Self {
+    pub(crate) fn new(
+        public_url: Option<PublicUrl>,
+        port: u16,
+        provider: Option<Provider>,
+    ) -> Self {
         let local = || RelyingParty {
             id: "localhost".into(),
             origin: match port {
@@ -66,6 +74,7 @@ impl Site {
         };
         Self {
             is_public: public_url.is_some(),
+            provider,
             party: public_url.map_or_else(local, |url| url.0),
         }
     }

@@ -212,3 +212,45 @@ fn long_polls_hold_no_worker_are_limited_and_see_a_ruling_made_elsewhere() {
         }
     });
 }
+
+#[test]
+fn a_reload_that_changes_the_asking_rule_voids_its_requests() {
+    let rule = "[[rule]]\nid = 'ask'\nkind = 'RequireApproval'\n";
+    let rig = Rig::with(Some(rule), limits(), OfflineStub);
+    let (bot, operator) = (rig.agent("bot", ""), rig.operator());
+    let request = held(&bot, "pay");
+    std::fs::write(
+        rig.policy_path(),
+        format!("{rule}approvers = 'group:managers'"),
+    )
+    .unwrap();
+
+    let row = bot
+        .get(&format!("{request}/wait?timeout_seconds=50"))
+        .json(200);
+    assert_eq!(
+        json!([&row["state"], &row["void"]]),
+        json!(["cancelled", true])
+    );
+    operator
+        .post(&format!("{request}/decide"), APPROVE)
+        .refused(409, "approval_void");
+
+    let again = held(&bot, "pay");
+    let by_call = json!({"agent_id": "bot", "tool": "pay", "args": {"n": 1, "to": "billing"}});
+    operator
+        .post(&format!("{again}/decide"), APPROVE)
+        .refused(403, "not_an_approver");
+    operator
+        .post("/v1/govern/approve", &by_call)
+        .refused(403, "not_an_approver");
+
+    let all = json!({"agent_id": "bot", "reason": "Not today."});
+    bot.post("/v1/me/approvals/deny-all", &all)
+        .refused(403, "operator_required");
+    assert_eq!(
+        operator.post("/v1/me/approvals/deny-all", &all).json(200)["denied"],
+        2
+    );
+    assert_eq!(bot.judge("pay")["approval"]["reason"], "Not today.");
+}

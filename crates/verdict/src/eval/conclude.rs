@@ -12,8 +12,7 @@ use super::{Hit, Prepared, Stance};
 use crate::policy::{Effect, Pattern, Rule};
 use crate::text::label;
 use crate::{
-    ApprovalState, ApprovalTerms, Details, Need, Obligation, ObligationType, Observations, Outcome,
-    Step, Verdict,
+    ApprovalState, Details, Need, Obligation, ObligationType, Observations, Outcome, Step, Verdict,
 };
 
 /// What one rule, or the policy's default, says.
@@ -34,7 +33,7 @@ impl Prepared {
         if !needs.is_empty() {
             return Step::Needs(needs);
         }
-        let result = self.strongest(seen);
+        let result = self.within_cap(self.strongest(seen), seen);
         if result.outcome != Outcome::Block
             && let Some(question) = self.open_question(seen)
         {
@@ -233,6 +232,7 @@ impl Prepared {
         verdict.obligations.clone_from(&self.applied);
         if verdict.outcome == Outcome::Escalate || is_granted(seen) {
             verdict.approval = self.approval_terms(
+                seen,
                 verdict
                     .rule
                     .as_deref()
@@ -258,27 +258,6 @@ impl Prepared {
             });
         }
         verdict
-    }
-
-    /// One grant satisfies every rule, so it must meet the strictest terms of them all.
-    fn approval_terms(&self, deciding: Option<&Rule>) -> Option<Box<ApprovalTerms>> {
-        let hits = self
-            .hits
-            .iter()
-            .filter(|hit| !hit.rule.shadow && (hit.may_escalate() || hit.granted.is_some()));
-        let rules: Vec<&Rule> = hits.map(|hit| &*hit.rule).collect();
-        let explicit = rules
-            .iter()
-            .filter(|rule| matches!(rule.effect, Effect::RequireApproval));
-        let first = deciding.or(explicit.clone().chain(&rules).next().copied())?;
-        Some(Box::new(ApprovalTerms {
-            tier: rules.iter().map(|rule| rule.tier).max().unwrap_or_default(),
-            expires_in: explicit
-                .map(|rule| rule.expires_in)
-                .min()
-                .unwrap_or(first.expires_in),
-            rule_id: first.id.clone(),
-        }))
     }
 
     fn notes(&self, seen: &Observations) -> Option<Box<Details>> {

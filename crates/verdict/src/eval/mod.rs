@@ -1,5 +1,6 @@
 //! Evaluation, in two stages: all that depends only on the Behavior, then the conclusion.
 
+mod approval;
 mod conclude;
 mod jev;
 mod judge;

@@ -25,6 +25,15 @@ pub(super) fn text(policy: &DeTable<'_>) -> String {
     text
 }
 
+/// One table's keys but `omitted`, in the same form.
+pub(super) fn table_without(table: &DeTable<'_>, omitted: &str) -> String {
+    let mut text = String::new();
+    for (key, value) in sorted(table).filter(|(key, _)| *key != omitted) {
+        write_line(&mut text, key, value);
+    }
+    text
+}
+
 fn sorted<'a>(table: &'a DeTable<'a>) -> impl Iterator<Item = (&'a str, &'a DeValue<'a>)> {
     let mut members: Vec<_> = table
         .iter()

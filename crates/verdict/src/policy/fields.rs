@@ -198,6 +198,11 @@ impl<'a> Fields<'a> {
             .map(Some)
     }
 
+    /// The table's canonical text, with one key left out.
+    pub(super) fn canonical_without(&self, key: &str) -> String {
+        super::canonical::table_without(self.table, key)
+    }
+
     pub(crate) fn patterns(&self, key: &str) -> Read<Vec<Pattern>> {
         self.list(key, Pattern::parse)
     }

@@ -83,6 +83,7 @@ pub(super) const POLICY: &[Key] = &[
     key("default", Choice(|| names(&DEFAULTS)), "The outcome when no rule says otherwise. Default: allow."),
     key("keep_inputs", Form::FlagOrDuration, "Keep inputs, encrypted, for replay: true, false, or for a time such as 30d. Default: true."),
     key("mandate_ttl", Duration, "How long a mandate lasts. Default: 60s."),
+    key("max_pending", Count, "How many approval requests one agent may have open. Default: 100."),
     key("rule", Form::Rules, "The rules, in order."),
     key("test", Form::Cases, "Cases for `crux-jev policy test`."),
 ];
@@ -102,8 +103,10 @@ pub(super) const RULE: &[Key] = &[
     key("category", Text, "Replaces the usual category in the Decision."),
 ];
 
+const APPROVERS: Key = key("approvers", Texts, "Who may approve: names, and groups as group:NAME. Default: any operator.");
 pub(super) const ACTION: &[Key] = &[
     key("action", Choice(|| names(&ACTIONS)), "Block, or ask a human. Default: block."),
+    APPROVERS,
 ];
 pub(super) const TYPES: &[Key] = &[
     key("types", Choices(|| names(&pii_types())), "The types to look for. Default: ssn, email, card, iban and phone."),
@@ -127,6 +130,7 @@ pub(super) const FILTER_TOOLS: &[Key] = &[
 pub(super) const REQUIRE_APPROVAL: &[Key] = &[
     key("expires_in", Duration, "How long a request stays open. Default: 1h."),
     key("tier", Choice(|| names(&TIERS)), "How the approver must prove who they are."),
+    APPROVERS,
 ];
 pub(super) const REWRITE_RESPONSE: &[Key] = &[required("criterion", Text, "What the response must satisfy.")];
 pub(super) const RATE_LIMIT: &[Key] = &[

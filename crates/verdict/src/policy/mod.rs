@@ -1,5 +1,6 @@
 //! A policy: rules read from TOML, checked, and indexed by tool.
 
+mod approvers;
 mod canonical;
 mod error;
 mod fields;
@@ -36,6 +37,7 @@ use index::ToolIndex;
 
 const FORMAT_VERSION: u64 = 1;
 const DEFAULT_MANDATE_TTL: SignedDuration = SignedDuration::from_secs(60);
+const DEFAULT_MAX_PENDING: u64 = 100;
 /// The canonical text of [`Policy::none`]. No file has it, since canonical text has no comments.
 const NO_POLICY: &str = "# crux-jev: no policy\n";
 
@@ -50,6 +52,7 @@ struct Compiled {
     input_ttl: Option<SignedDuration>,
     rewrites_responses: bool,
     mandate_ttl: SignedDuration,
+    max_pending: u64,
     rules: Vec<Arc<Rule>>,
     index: ToolIndex,
     runtime: Runtime,
@@ -123,6 +126,7 @@ impl Policy {
             mandate_ttl: fields
                 .duration("mandate_ttl")?
                 .unwrap_or(DEFAULT_MANDATE_TTL),
+            max_pending: fields.count("max_pending")?.unwrap_or(DEFAULT_MAX_PENDING),
             rewrites_responses: rules
                 .iter()
                 .any(|rule| matches!(rule.effect, Effect::RewriteResponse(_))),
@@ -147,6 +151,7 @@ impl Policy {
             input_ttl: None,
             rewrites_responses: false,
             mandate_ttl: DEFAULT_MANDATE_TTL,
+            max_pending: DEFAULT_MAX_PENDING,
             rules: Vec::new(),
             index: ToolIndex::default(),
             runtime: Runtime::default(),
@@ -184,6 +189,11 @@ impl Policy {
     /// How long a mandate lasts.
     pub fn mandate_ttl(&self) -> SignedDuration {
         self.0.mandate_ttl
+    }
+
+    /// How many approval requests one agent may have open.
+    pub fn max_pending(&self) -> u64 {
+        self.0.max_pending
     }
 
     /// The outcome when no rule says otherwise.

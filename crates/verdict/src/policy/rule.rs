@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiff::SignedDuration;
 
+use super::approvers::Asking;
 use super::fields::choose;
 use super::keys::{self, ACTIONS, MODES, PHASES, TIERS};
 use super::kinds::{KINDS, Kind};
@@ -29,6 +30,7 @@ pub(crate) struct Rule {
     pub(crate) action: Outcome,
     pub(crate) tier: Tier,
     pub(crate) expires_in: SignedDuration,
+    pub(crate) asking: Asking,
     category: Option<String>,
     phases: Phases,
     behaviors: Option<Vec<BehaviorKind>>,
@@ -76,7 +78,7 @@ impl Rule {
         } else {
             Outcome::Block
         };
-        let rule = Self {
+        let mut rule = Self {
             position,
             line: fields.line(),
             id: fields.required("id", Fields::name)?.to_owned(),
@@ -92,6 +94,7 @@ impl Rule {
             expires_in: fields
                 .duration("expires_in")?
                 .unwrap_or(DEFAULT_APPROVAL_LIFETIME),
+            asking: Asking::default(),
             category: fields.name("category")?.map(str::to_owned),
             phases: fields.choice("phase", &PHASES)?.unwrap_or(kind.phases),
             behaviors: fields.list("behaviors", |name| {
@@ -101,6 +104,7 @@ impl Rule {
             models: fields.patterns("models")?,
             agents: fields.patterns("agents")?,
         };
+        rule.asking = Asking::read(fields, &rule.effect, rule.action, rule.when.as_ref())?;
         rule.check_selectors()
             .and_then(|()| rule.check_condition())
             .map_err(|(key, flaw)| fields.fault(key, flaw))?;
@@ -264,7 +268,13 @@ impl Rule {
 
 /// TOML gives a line at the end of the file to the last table, not to the policy.
 fn check_no_setting(fields: &Fields<'_>) -> Result<(), PolicyError> {
-    let settings = ["default", "keep_inputs", "mandate_ttl", "version"];
+    let settings = [
+        "default",
+        "keep_inputs",
+        "mandate_ttl",
+        "max_pending",
+        "version",
+    ];
     settings
         .into_iter()
         .find(|key| fields.has(key))

@@ -97,7 +97,7 @@ impl Args {
         let reply = event.reply(&decision, &self.gate.approver(env, &*gate), &machine);
         if let Some(request) = &reply.superseded_request {
             let by = format!("{}'s own prompt", host.name);
-            gate.rule_on(request, Ruling::Cancel, &by)?;
+            gate.rule_on(request, Ruling::Cancel, &by, None)?;
         }
         Ok(reply)
     }

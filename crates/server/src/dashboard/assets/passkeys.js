@@ -1,4 +1,4 @@
-// The dashboard's only script. Before a form marked `data-sign` or `data-create` is sent, it has a
+// Before a form marked `data-sign` or `data-create` is sent by its first button, this has a
 // passkey answer the challenge at that path, and puts the answer in the form.
 
 /** @typedef {{challenge: string, passkeys: string[], user_handle: string, rp_id: string, operator: string}} Challenge */
@@ -91,20 +91,30 @@ function explain(error) {
   return error.message;
 }
 
-for (const form of document.forms) {
+const FORMS = "form:is([data-sign], [data-create])";
+
+/** A form's button is disabled until this script runs. The list of approvals gains forms later too. */
+const enable = () => {
+  for (const form of document.querySelectorAll(`${FORMS}:not([data-ready])`)) {
+    form.toggleAttribute("data-ready");
+    form.querySelector("button")?.removeAttribute("disabled");
+  }
+};
+enable();
+new MutationObserver(enable).observe(document.body, { childList: true, subtree: true });
+
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
   const [button, output] = [form.querySelector("button"), form.querySelector("output")];
-  if (!button || !output || !form.matches("[data-sign], [data-create]")) continue;
-  button.disabled = false;
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    button.disabled = true;
-    output.value = "";
-    try {
-      await answer(form);
-      form.submit();
-    } catch (error) {
-      output.value = explain(/** @type {Error} */ (error));
-      button.disabled = false;
-    }
-  });
-}
+  if (!button || !output || !form.matches(FORMS) || event.submitter !== button) return;
+  event.preventDefault();
+  button.disabled = true;
+  output.value = "";
+  try {
+    await answer(form);
+    form.submit();
+  } catch (error) {
+    output.value = explain(/** @type {Error} */ (error));
+    button.disabled = false;
+  }
+});

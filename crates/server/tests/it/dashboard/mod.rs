@@ -1,3 +1,4 @@
+mod approvals;
 mod pages;
 mod passkeys;
 mod sessions;

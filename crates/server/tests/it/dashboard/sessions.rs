@@ -106,9 +106,8 @@ fn a_session_ends_with_sign_out_its_token_or_its_time() {
 #[test]
 fn a_session_begun_elsewhere_on_the_ledger_holds_and_outlasts_a_key_rotation() {
     let site = Site::start();
-    let secret = server::sessions::sign_in(&site.engine, &site.token)
-        .unwrap()
-        .unwrap();
+    let token = server::sessions::Credential::of_token(&site.engine, &site.token).unwrap();
+    let secret = server::sessions::sign_in(&site.engine, &token.unwrap()).unwrap();
     site.engine.rotate_keys("owner").unwrap();
     let mut browser = site.stranger();
     browser.cookie = format!("theme=dark; crux_jev_session={secret}");

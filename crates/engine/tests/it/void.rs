@@ -1,0 +1,107 @@
+//! What an edit of the policy does to open requests.
+
+use canon_hash::json;
+use engine::{LoadedPolicy, approvals};
+use gate::{RequestState, Ruling};
+
+use crate::rig::{Rig, call};
+
+const ASK: &str = "[[rule]]\nid = 'ask'\nkind = 'RequireApproval'\ntools = ['refund']\n";
+const MASK: &str = "[[rule]]\nid = 'mask'\nkind = 'RedactPII'\ntypes = ['ssn']\n";
+const OTHER: &str = "[[rule]]\nid = 'other'\nkind = 'Block'\ntools = ['drop']\n";
+
+/// Opens two requests under `before`, grants one, and edits the file. Says whether both survive,
+/// having checked that what is shown is what then happens.
+fn survives(before: &str, after: &str) -> bool {
+    let rig = Rig::new(ASK);
+    let save = |text: &str| {
+        std::fs::write(rig.engine.home().policy(), text).unwrap();
+        LoadedPolicy::of_home(rig.engine.home()).unwrap()
+    };
+    let send = |policy: &LoadedPolicy, order: u64| {
+        let call = call("refund", json!({"order": order, "note": "SSN 219-09-9999"}));
+        let decision = rig.engine.govern(policy, &call).unwrap();
+        decision.approval().map(|it| it.request_id.clone())
+    };
+    let approve = |id: &str| {
+        let ruled = approvals::rule_on(&rig.engine, id, Ruling::Approve, "reviewer");
+        ruled.map(drop).map_err(|error| error.code())
+    };
+    let state = |id: &str| approvals::find(&rig.engine, id).unwrap().state;
+
+    let old = save(before);
+    let [pending, granted] = [1, 2].map(|order| send(&old, order).unwrap());
+    approve(&granted).unwrap();
+    let new = save(after);
+    assert_ne!(old.hash(), new.hash());
+
+    let survives = state(&pending) == RequestState::Pending;
+    let listed = approvals::list(&rig.engine, true, None, 1).unwrap();
+    assert_eq!(listed.len(), usize::from(survives));
+    if survives {
+        assert_eq!(approve(&pending), Ok(()));
+    } else {
+        assert_eq!(state(&pending), RequestState::Void);
+        assert_eq!(approve(&pending), Err("approval_void"));
+        assert!(!old.keep_inputs() || state(&granted) == RequestState::Void);
+    }
+    assert_eq!(send(&new, 1) == Some(pending), survives);
+    send(&new, 2);
+    assert_eq!(state(&granted) == RequestState::Spent, survives);
+    survives
+}
+
+#[test]
+fn a_request_survives_an_edit_that_changes_neither_who_asks_nor_the_payload() {
+    for (before, after) in [
+        (ASK.into(), format!("{OTHER}{ASK}")),
+        (
+            ASK.into(),
+            format!("name = 'new'\nmandate_ttl = '5s'\n{ASK}"),
+        ),
+        (
+            ASK.into(),
+            format!("{ASK}description = 'Refunds cost money.'"),
+        ),
+        (
+            ASK.into(),
+            format!(
+                "{ASK}{}",
+                ASK.replace("'ask'", "'b'").replace("refund", "wire")
+            ),
+        ),
+        (ASK.into(), format!("{ASK}{}", MASK.replace("ssn", "card"))),
+        (
+            format!("{ASK}{MASK}"),
+            format!("{}{ASK}", MASK.replace("'ssn'", "'ssn', 'card'")),
+        ),
+        (
+            format!("keep_inputs = false\n{ASK}"),
+            format!("keep_inputs = false\n{ASK}{OTHER}"),
+        ),
+    ] {
+        assert!(survives(&before, &after), "{after}");
+    }
+}
+
+#[test]
+fn any_other_edit_voids_it() {
+    let unkept = format!("keep_inputs = false\n{ASK}");
+    for (before, after) in [
+        (ASK.into(), format!("{ASK}approvers = ['group:managers']")),
+        (ASK.into(), format!("{ASK}tier = 'signed'")),
+        (ASK.into(), format!("{ASK}mode = 'shadow'")),
+        (
+            ASK.into(),
+            format!("{ASK}{}", ASK.replace("'ask'", "'second'")),
+        ),
+        (ASK.into(), OTHER.into()),
+        (ASK.into(), format!("{ASK}{MASK}")),
+        (format!("{ASK}{MASK}"), ASK.into()),
+        (unkept.clone(), format!("{unkept}{MASK}")),
+        // The original is gone, so nothing can show that the payload would stay the same.
+        (format!("{unkept}{MASK}"), format!("{unkept}{MASK}{OTHER}")),
+    ] {
+        assert!(!survives(&before, &after), "{after}");
+    }
+}
