@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use diagnostic::Error;
 use engine::LoadedPolicy;
-use home::{Env, text};
+use home::Env;
 
 /// Past this many files, all are forgotten.
 const MAX_POLICIES: usize = 64;
@@ -17,15 +17,14 @@ type Compiled = HashMap<Option<PathBuf>, Arc<LoadedPolicy>>;
 pub(crate) struct Policies(Mutex<Compiled>);
 
 impl Policies {
-    /// As [`LoadedPolicy::find`]. The file is read each time, since an edit need change neither its
-    /// size nor its timestamp.
+    /// As [`LoadedPolicy::find`]. The files are read each time, and compiled only if one changed.
     pub(crate) fn find(
         &self,
         env: &Env,
         named: Option<PathBuf>,
     ) -> Result<Arc<LoadedPolicy>, Error> {
         let known = self.lock().get(&named).cloned();
-        if let Some(policy) = known.filter(|policy| is_current(policy)) {
+        if let Some(policy) = known.filter(|policy| policy.sources().are_current()) {
             return Ok(policy);
         }
         let policy = Arc::new(LoadedPolicy::find(env, named.as_deref())?);
@@ -40,9 +39,4 @@ impl Policies {
     fn lock(&self) -> MutexGuard<'_, Compiled> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn is_current(policy: &LoadedPolicy) -> bool {
-    let text = policy.path().and_then(|path| text::read_file(path).ok());
-    text.is_some_and(|text| policy.source() == Some(&text))
 }

@@ -1,12 +1,11 @@
-//! Keeps the policy in step with its file. Whatever is wrong with the file, the last good policy stays.
+//! Keeps the policy in step with its files. Whatever is wrong with them, the last good policy stays.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use diagnostic::Error;
-use engine::{Engine, LoadedPolicy, Rewriter};
-use home::text;
+use engine::{Engine, LoadedPolicy, PolicySources, Rewriter};
 use tokio::sync::watch;
 
 use crate::{Config, log};
@@ -23,33 +22,30 @@ pub(crate) struct PolicyStatus {
     pub(crate) refusals: u64,
 }
 
-/// Polls the file's text, which sees through renames, links and mounted volumes alike.
+/// Polls the files' text, which sees through renames, links and mounted volumes alike.
 pub(crate) struct Watcher {
     rewriter: Option<Rewriter>,
     path: PathBuf,
     settle: Duration,
     status: watch::Sender<PolicyStatus>,
-    /// The text at the last look, or why there was none.
-    seen: Result<String, String>,
-    /// When it became that, until it has been loaded or refused.
+    /// The files at the last look.
+    seen: PolicySources,
+    /// When they became that, until they have been loaded or refused.
     changed: Option<Instant>,
 }
 
 impl Watcher {
     pub(crate) fn start(engine: &Engine, config: &Config) -> Result<Self, Error> {
-        let policy = match &config.policy {
-            Some(path) => LoadedPolicy::read(path)?,
-            None => LoadedPolicy::of_home(engine.home())?,
-        };
-        let path = policy
-            .path()
-            .map_or_else(|| engine.home().policy(), Into::into);
-        let why_none = || {
-            text::read_file(&path)
-                .err()
-                .map_or(String::new(), |error| error.to_string())
-        };
-        let seen = policy.source().map(Into::into).ok_or_else(why_none);
+        let path = config
+            .policy
+            .clone()
+            .unwrap_or_else(|| engine.home().policy());
+        let mut seen = PolicySources::default();
+        let policy = match LoadedPolicy::read_noting(&path, &mut seen) {
+            // The home may have no policy yet.
+            Err(_) if config.policy.is_none() => LoadedPolicy::of_home(engine.home()),
+            policy => policy,
+        }?;
         if policy.path().is_none() {
             let path = path.display();
             log::line(format!(
@@ -94,20 +90,20 @@ impl Watcher {
     }
 
     fn look(&mut self) {
-        let text = text::read_file(&self.path);
-        let seen = text.as_ref().cloned().map_err(ToString::to_string);
+        let mut seen = self.seen.read_again();
+        let has_settled = |when: &mut Instant| when.elapsed() >= self.settle;
+        let is_due = seen == self.seen && self.changed.take_if(has_settled).is_some();
+        let loaded = is_due.then(|| LoadedPolicy::read_noting(&self.path, &mut seen));
+        // Loading can find a newly included file, which must settle like the others.
         if seen != self.seen {
             self.seen = seen;
             self.changed = Some(Instant::now());
-        } else if self
-            .changed
-            .take_if(|when| when.elapsed() >= self.settle)
-            .is_some()
-        {
-            match text.and_then(|text| LoadedPolicy::parse(&self.path, text)) {
-                Ok(policy) => self.adopt(policy),
-                Err(error) => self.refuse(&error),
-            }
+            return;
+        }
+        match loaded {
+            Some(Ok(policy)) => self.adopt(policy),
+            Some(Err(error)) => self.refuse(&error),
+            None => {}
         }
     }
 

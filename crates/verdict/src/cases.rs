@@ -67,6 +67,7 @@ impl Case {
             user_home: Some("/home/dev".to_owned()),
             home: Some("/home/dev/.local/share/crux-jev".to_owned()),
             policy_path: Some("/home/dev/policy.toml".to_owned()),
+            included_paths: Vec::new(),
         };
         let (verdict, _) = self.assumptions.conclude(&prepare(
             policy,

@@ -41,7 +41,10 @@ pub struct RulePart {
     pub rule_id: String,
     /// Its kind.
     pub rule_kind: &'static str,
-    /// Where it starts in the policy file.
+    /// The file that holds it, if that is an included one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Where it starts in its file.
     pub line: usize,
     /// What it did.
     pub part: Part,
@@ -111,10 +114,12 @@ pub fn explain(
             result.as_ref().map(|result| result.outcome)
         };
         let evidence = result.map(|result| result.evidence).unwrap_or_default();
+        let (file, line) = policy.locate(rule);
         RulePart {
             rule_id: rule.id.clone(),
             rule_kind: rule.kind.name,
-            line: rule.line,
+            file,
+            line,
             part,
             outcome,
             why,

@@ -60,7 +60,7 @@ pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations
 #[cfg(feature = "schema")]
 pub use outcome::DateTime;
 pub use outcome::{Approval, Authority, Details, Outcome, Tier};
-pub use policy::{Policy, PolicyError};
+pub use policy::{Policy, PolicyError, PolicyFile};
 pub use scan::{Finding, Findings};
 
 pub use verdict::{ApprovalTerms, Verdict};

@@ -154,7 +154,7 @@ fn check(context: &Context, policy: &LoadedPolicy) -> Result<(), Error> {
         output::note(format!("warning: {warning}"));
         output::note(format!("  fix: {}", warning.fix()));
         warnings.push(
-            json!({"line": warning.line(), "message": warning.message(), "fix": warning.fix()}),
+            json!({"file": warning.file().map_or_else(|| place(policy), Into::into), "line": warning.line(), "message": warning.message(), "fix": warning.fix()}),
         );
     }
     if let Err(warning) = policy.check_rewriter(Rewriter::from_env(&context.env).as_ref()) {
@@ -249,8 +249,12 @@ fn view(explanation: &Explanation, result: &Value) -> View {
         .into_iter()
         .flatten();
     let rows = rules.map(|rule| {
-        ["line", "rule_id", "rule_kind", "part", "outcome", "why"]
-            .map(|cell| rule.get(cell).map(plain).unwrap_or_default())
+        let mut row = ["line", "rule_id", "rule_kind", "part", "outcome", "why"]
+            .map(|cell| rule.get(cell).map(plain).unwrap_or_default());
+        if let Some(file) = rule.get("file") {
+            row[0].insert_str(0, &format!("{}:", plain(file)));
+        }
+        row
     });
     let view = View::default()
         .line(format!(

@@ -8,6 +8,7 @@ mod idempotency;
 mod issue;
 mod observe;
 mod policy_file;
+mod policy_sources;
 mod rewrite;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ pub use self::group::Group;
 use self::idempotency::Idempotency;
 use self::observe::Conclusion;
 pub use self::policy_file::LoadedPolicy;
+pub use self::policy_sources::PolicySources;
 pub use self::rewrite::Rewriter;
 use crate::Engine;
 

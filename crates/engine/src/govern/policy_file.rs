@@ -1,18 +1,21 @@
+use std::collections::BTreeSet;
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use diagnostic::Error;
-use home::{Env, Home, text};
+use home::{Env, Home};
 use verdict::{Policy, Surroundings};
 
+use super::PolicySources;
 use super::rewrite::{MODEL_VARIABLE, Rewriter, URL_VARIABLE};
 
-/// A policy, and the file that it came from, which a rule may protect.
+/// A policy, and the files that it came from, which a rule may protect.
 #[derive(Debug, Clone)]
 pub struct LoadedPolicy {
     policy: Policy,
-    /// The file's path and its text.
-    file: Option<(PathBuf, String)>,
+    sources: PolicySources,
+    /// Each included file, by its path as named and by its real one.
+    included_paths: Vec<String>,
 }
 
 impl LoadedPolicy {
@@ -38,7 +41,7 @@ impl LoadedPolicy {
     /// There is none, or it is invalid.
     pub fn require(env: &Env) -> Result<Self, Error> {
         let policy = Self::find(env, None)?;
-        if policy.file.is_none() {
+        if policy.path().is_none() {
             let message = format!(
                 "there is no policy at {}",
                 Home::locate(env)?.policy().display()
@@ -62,33 +65,50 @@ impl LoadedPolicy {
         }
     }
 
-    /// Reads a policy file.
+    /// Reads a policy file, and those that it includes.
     ///
     /// # Errors
-    /// It cannot be read, or is invalid.
+    /// One of them cannot be read, or is invalid.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::parse(path, text::read_file(path)?)
+        Self::read_noting(path, &mut PolicySources::default())
     }
 
-    /// Compiles `source`, which was read from `path`.
+    /// As [`LoadedPolicy::read`]. Even if that fails, `sources` then holds the files to watch.
     ///
     /// # Errors
-    /// It is invalid.
-    pub fn parse(path: &Path, source: String) -> Result<Self, Error> {
-        let policy =
-            Policy::parse(&source).map_err(|error| Error::from(error).at(path.display()))?;
-        let file = std::path::absolute(path).ok().zip(Some(source));
-        Ok(Self { policy, file })
+    /// As [`LoadedPolicy::read`].
+    pub fn read_noting(path: &Path, sources: &mut PolicySources) -> Result<Self, Error> {
+        *sources = PolicySources::default();
+        let mut real_paths = Vec::new();
+        let parsed = Policy::parse_file(sources.read(path)?, &mut |included| {
+            let file = sources.read(included).map_err(|error| error.to_string())?;
+            real_paths.push(file.identity.clone());
+            Ok(file)
+        });
+        let policy = parsed.map_err(|error| match error.file() {
+            Some(_) => Error::from(error),
+            None => Error::from(error).at(path.display()),
+        })?;
+        let included = sources
+            .paths()
+            .skip(1)
+            .chain(real_paths.iter().map(AsRef::as_ref));
+        let included: BTreeSet<_> = included.map(|path| path.display().to_string()).collect();
+        Ok(Self {
+            policy,
+            sources: sources.clone(),
+            included_paths: included.into_iter().collect(),
+        })
     }
 
     /// The file, unless the policy was given as text or there is none.
     pub fn path(&self) -> Option<&Path> {
-        Some(&self.file.as_ref()?.0)
+        self.sources.paths().next()
     }
 
-    /// The file's text when it was read.
-    pub fn source(&self) -> Option<&str> {
-        Some(&self.file.as_ref()?.1)
+    /// Its files, as they were when they were read.
+    pub fn sources(&self) -> &PolicySources {
+        &self.sources
     }
 
     /// Checks that there is a model for this policy's `RewriteResponse` rules, if it has any.
@@ -125,13 +145,18 @@ impl LoadedPolicy {
             user_home: user_home.map(text),
             home: home.map(|home| text(home.path())),
             policy_path: self.path().map(text),
+            included_paths: self.included_paths.clone(),
         }
     }
 }
 
 impl From<Policy> for LoadedPolicy {
     fn from(policy: Policy) -> Self {
-        Self { policy, file: None }
+        Self {
+            policy,
+            sources: PolicySources::default(),
+            included_paths: Vec::new(),
+        }
     }
 }
 

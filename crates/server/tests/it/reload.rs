@@ -77,3 +77,20 @@ fn removing_the_last_rule_takes_effect() {
     assert!(takes(&rig, Some(POLICY.rsplit_once("[[rule]]").unwrap().0)));
     assert_eq!(rig.agent("bot", "").judge("delete")["outcome"], "allow");
 }
+
+#[test]
+fn an_included_file_is_watched_even_before_it_exists() {
+    let rig = Rig::new();
+    let (bot, scraper) = (rig.agent("bot", ""), rig.agent("watcher", "metrics:read"));
+    assert!(!takes(&rig, Some("include = 'base.toml'")));
+    let base = rig.policy_path().with_file_name("base.toml");
+    let blocks_search = POLICY.replace("\"delete\"", "\"search\"");
+    for (text, outcome) in [(&*blocks_search, "block"), ("", "block"), (POLICY, "allow")] {
+        let before = tally(&scraper);
+        home::text::write_file(&base, text.as_bytes()).unwrap();
+        eventually(|| tally(&scraper) != before);
+        assert_eq!(bot.judge("search")["outcome"], outcome);
+        let stale = &bot.get("/healthz").json(200)["policy"]["stale"];
+        assert_eq!(*stale, text.is_empty());
+    }
+}

@@ -38,6 +38,9 @@ pub struct Surroundings {
     pub home: Option<String>,
     /// The policy file: `$CRUX_JEV_POLICY` in a policy's `paths`.
     pub policy_path: Option<String>,
+    /// The files that the policy includes. `$CRUX_JEV_POLICY` stands for these too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub included_paths: Vec<String>,
 }
 
 impl Surroundings {

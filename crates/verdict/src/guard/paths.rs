@@ -42,10 +42,10 @@ impl ProtectedPaths {
         touches.peek()?;
         let context = surroundings.context(behavior);
         let compile = |written| {
-            Some((
-                written,
-                PathSet::new([resolve(written, surroundings)?], &context),
-            ))
+            let included = surroundings.included_paths.iter().cloned();
+            let included = included.filter(|_| written == POLICY);
+            let paths = included.chain([resolve(written, surroundings)?]);
+            Some((written, PathSet::new(paths, &context)))
         };
         let patterns: Vec<(&str, PathSet)> = self
             .patterns
@@ -73,10 +73,11 @@ impl ProtectedPaths {
 /// `find . -name '*.pyc' -delete` does not reach one that is kept in the project.
 fn may_be_policy(touch: &Touch, surroundings: &Surroundings) -> bool {
     let name = |path: &str| format!("/{}", path.rsplit(['/', '\\']).next().unwrap_or(path));
-    let policy = PathSet::new(
-        surroundings.policy_path.as_deref().map(name),
-        &Context::default(),
-    );
+    let files = surroundings
+        .policy_path
+        .iter()
+        .chain(&surroundings.included_paths);
+    let policy = PathSet::new(files.map(|path| name(path)), &Context::default());
     touch.recursive
         || policy
             .reached_by(&Touch {

@@ -1,7 +1,8 @@
 /// Why a policy does not load: the line, the fault and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
+#[error("{}line {line}: {message}", file.as_ref().map_or(String::new(), |file| format!("{file}: ")))]
 pub struct PolicyError {
+    pub(super) file: Option<String>,
     pub(super) line: usize,
     pub(super) message: String,
     pub(super) fix: String,
@@ -11,6 +12,11 @@ impl PolicyError {
     /// A stable name for the fault.
     pub fn code(&self) -> &'static str {
         "invalid_policy"
+    }
+
+    /// The file at fault, if it is an included one.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
     }
 
     /// The line at fault, counting from 1.
@@ -59,6 +65,7 @@ impl Flaw {
 
     pub(super) fn at(self, line: usize) -> PolicyError {
         PolicyError {
+            file: None,
             line,
             message: self.message,
             fix: self.fix,

@@ -6,6 +6,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::keys::Key;
+use super::lines::Lines;
 use super::{Flaw, Pattern, PolicyError};
 use crate::text::is_hidden;
 
@@ -15,7 +16,7 @@ const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(366 * 24);
 pub(crate) struct Fields<'a> {
     table: &'a DeTable<'a>,
     offset: usize,
-    lines: &'a Lines,
+    pub(super) lines: &'a Lines,
 }
 
 /// `None` when the key is absent.
@@ -37,10 +38,12 @@ impl<'a> Fields<'a> {
 
     /// Places a flaw at `key`, or at the heading if the key is absent.
     pub(crate) fn fault(&self, key: &str, flaw: Flaw) -> PolicyError {
-        flaw.at(self.lines.number(
-            self.get(key)
-                .map_or(self.offset, |value| value.span().start),
-        ))
+        flaw.at(self.line_of(key))
+    }
+
+    pub(super) fn line_of(&self, key: &str) -> usize {
+        let offset = self.get(key).map(|value| value.span().start);
+        self.lines.number(offset.unwrap_or(self.offset))
     }
 
     pub(crate) fn has(&self, key: &str) -> bool {
@@ -316,23 +319,5 @@ fn to_duration(value: &DeValue<'_>) -> Option<SignedDuration> {
             .ok()?
             .to_duration(SpanRelativeTo::days_are_24_hours())
             .ok(),
-    }
-}
-
-/// The offsets of a file's line ends.
-pub(super) struct Lines(Vec<usize>);
-
-impl Lines {
-    pub(super) fn of(source: &str) -> Self {
-        Self(
-            source
-                .match_indices('\n')
-                .map(|(offset, _)| offset)
-                .collect(),
-        )
-    }
-
-    pub(super) fn number(&self, offset: usize) -> usize {
-        self.0.partition_point(|end| *end < offset) + 1
     }
 }

@@ -80,6 +80,7 @@ pub(super) const POLICY: &[Key] = &[
     key("version", Count, "The format of this file, which is 1."),
     key("name", Text, "A name for readers."),
     key("description", Text, "A note for readers."),
+    key("include", Texts, "Policy files, relative to this one, whose rules come first and cannot be loosened."),
     key("default", Choice(|| names(&DEFAULTS)), "The outcome when no rule says otherwise. Default: allow."),
     key("keep_inputs", Form::FlagOrDuration, "Keep inputs, encrypted, for replay: true, false, or for a time such as 30d. Default: true."),
     key("mandate_ttl", Duration, "How long a mandate lasts. Default: 60s."),

@@ -4,26 +4,29 @@ mod approvers;
 mod canonical;
 mod error;
 mod fields;
+mod include;
 mod index;
 #[rustfmt::skip]
 pub(crate) mod keys;
 mod kinds;
+mod lines;
 mod pattern;
 mod rule;
 pub(crate) mod schema;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use canon_hash::json;
 use jiff::SignedDuration;
 use sha2::{Digest, Sha256};
-use toml::de::DeTable;
 
 pub(crate) use error::Flaw;
 pub use error::PolicyError;
 pub(crate) use fields::Fields;
+pub use include::PolicyFile;
 pub(crate) use kinds::{Effect, Guard, JevRule, Per, ToolFilter};
 pub(crate) use pattern::{Pattern, is_among};
 pub(crate) use rule::{Rule, Selection};
@@ -32,8 +35,8 @@ use crate::cases::Case;
 use crate::condition::{Compiler, Runtime};
 use crate::text::label;
 use crate::{Behavior, CaseResult, Outcome};
-use fields::Lines;
 use index::ToolIndex;
+use lines::{IncludedFiles, Lines};
 
 const FORMAT_VERSION: u64 = 1;
 const DEFAULT_MANDATE_TTL: SignedDuration = SignedDuration::from_secs(60);
@@ -57,6 +60,7 @@ struct Compiled {
     index: ToolIndex,
     runtime: Runtime,
     cases: Vec<Case>,
+    included: IncludedFiles,
     canonical: String,
     hash: String,
 }
@@ -71,47 +75,39 @@ impl Policy {
     /// The first fault, with its line: bad syntax, an unknown name, a value that cannot work, or a
     /// rule that could never fire.
     pub fn parse(source: &str) -> Result<Self, PolicyError> {
-        if source == NO_POLICY {
-            return Ok(Self::none());
-        }
-        if source.len() > Self::MAX_BYTES {
-            return Err(Flaw::new(
-                "the policy is larger than 4 MiB",
-                "merge similar rules with globs",
-            )
-            .at(1));
-        }
-        // TOML keeps the line ends of multi-line strings, which would then reach the hash.
-        let source = source.replace("\r\n", "\n");
-        let lines = Lines::of(&source);
-        let document =
-            DeTable::parse(&source).map_err(|error| syntax_error(&error, &source, &lines))?;
-        Self::compile(
-            &Fields::new(document.get_ref(), 0, &lines),
-            canonical::text(document.get_ref()),
+        let text = source.to_owned();
+        Self::parse_file(
+            PolicyFile {
+                text,
+                ..PolicyFile::default()
+            },
+            &mut |_| Err("only a policy that is loaded from a file can include another".into()),
         )
     }
 
-    fn compile(fields: &Fields<'_>, canonical: String) -> Result<Self, PolicyError> {
-        // The version comes first: a newer file's unknown keys are not the author's mistake.
-        if let Some(version) = fields
-            .count("version")?
-            .filter(|version| *version != FORMAT_VERSION)
-        {
-            let message = format!(
-                "policy format {version} is not supported; this release reads format {FORMAT_VERSION}"
-            );
-            return Err(fields.fault("version", Flaw::new(message, "upgrade crux-jev")));
+    /// Loads a policy with all that it includes. `read` gives each such file, or says why it cannot.
+    ///
+    /// # Errors
+    /// As [`Policy::parse`], or one file would loosen another.
+    pub fn parse_file(
+        file: PolicyFile,
+        read: &mut dyn FnMut(&Path) -> Result<PolicyFile, String>,
+    ) -> Result<Self, PolicyError> {
+        if file.text == NO_POLICY {
+            return Ok(Self::none());
         }
-        fields.allow_only(keys::POLICY)?;
+        include::merge(file, read, |table, lines| {
+            Self::compile(&Fields::new(table, 0, lines), canonical::text(table))
+        })
+    }
+
+    fn compile(fields: &Fields<'_>, canonical: String) -> Result<Self, PolicyError> {
         fields.text("description")?;
         let default = fields.choice("default", &keys::DEFAULTS)?;
         let mut compiler = Compiler::default();
         let rules = read_rules(fields, &mut compiler)?;
-        if rules.is_empty() && default.is_none() {
-            // An emptied or half-written file must not become "allow everything".
-            let fix = "add a `[[rule]]`, or say `default = \"allow\"` or `default = \"block\"`";
-            return Err(Flaw::new("the policy has no rules and no `default`", fix).at(1));
+        if default.is_none() {
+            check_has_rules(rules.len(), 1)?;
         }
         let cases = fields.tables("test")?;
         let (keep_inputs, input_ttl) = match fields.flag("keep_inputs") {
@@ -137,6 +133,7 @@ impl Policy {
                 .map(|case| Case::read(case, &rules))
                 .collect::<Result<_, _>>()?,
             rules,
+            included: fields.lines.files.clone(),
             hash: sha256(&canonical),
             canonical,
         })))
@@ -156,6 +153,7 @@ impl Policy {
             index: ToolIndex::default(),
             runtime: Runtime::default(),
             cases: Vec::new(),
+            included: IncludedFiles::default(),
             canonical: NO_POLICY.to_owned(),
             hash: sha256(NO_POLICY),
         }))
@@ -268,7 +266,12 @@ impl Policy {
             (true, None) => Flaw::new("this policy blocks everything", "add an `Allow` rule").at(1),
             _ => return Vec::new(),
         };
-        vec![flaw]
+        vec![self.0.included.place(flaw)]
+    }
+
+    /// The included file that holds a rule, if any does, and the rule's line in its own file.
+    pub(crate) fn locate(&self, rule: &Rule) -> (Option<String>, usize) {
+        self.0.included.locate(rule.line)
     }
 
     pub(crate) fn is_none(&self) -> bool {
@@ -302,9 +305,40 @@ impl fmt::Debug for Policy {
     }
 }
 
-fn syntax_error(error: &toml::de::Error, source: &str, lines: &Lines) -> PolicyError {
-    let line = lines.number(error.span().map_or(0, |span| span.start));
-    let text = source.split('\n').nth(line - 1).unwrap_or_default();
+/// Checks the top level of one file.
+fn check_keys(fields: &Fields<'_>) -> Result<(), PolicyError> {
+    // The version comes first: a newer file's unknown keys are not the author's mistake.
+    if let Some(version) = fields
+        .count("version")?
+        .filter(|version| *version != FORMAT_VERSION)
+    {
+        let message = format!(
+            "policy format {version} is not supported; this release reads format {FORMAT_VERSION}"
+        );
+        return Err(fields.fault("version", Flaw::new(message, "upgrade crux-jev")));
+    }
+    fields.allow_only(keys::POLICY)
+}
+
+/// An emptied or half-written file, which has no `default`, must not become "allow everything".
+fn check_has_rules(count: usize, line: usize) -> Result<(), PolicyError> {
+    let fix = "add a `[[rule]]`, or say `default = \"allow\"` or `default = \"block\"`";
+    match count {
+        0 => Err(Flaw::new("the policy has no rules and no `default`", fix).at(line)),
+        _ => Ok(()),
+    }
+}
+
+/// `source` is one file, which starts at `offset`.
+fn syntax_error(
+    error: &toml::de::Error,
+    source: &str,
+    offset: usize,
+    lines: &Lines,
+) -> PolicyError {
+    let line = lines.number(offset + error.span().map_or(0, |span| span.start));
+    let before = line - lines.number(offset);
+    let text = source.split('\n').nth(before).unwrap_or_default();
     // Text pasted from a page or a word processor looks right, so the character has to be named.
     let fix = match text
         .chars()
@@ -325,7 +359,8 @@ fn read_rules(policy: &Fields<'_>, compiler: &mut Compiler) -> Result<Vec<Arc<Ru
         let rule = Rule::read(&fields, rules.len(), compiler)?;
         if let Some(line) = lines.insert(rule.id.clone(), rule.line) {
             let message = format!(
-                "the rule on line {line} already has the id `{}`",
+                "the rule on {} already has the id `{}`",
+                policy.lines.files.name(line),
                 label(&rule.id)
             );
             return Err(fields.fault("id", Flaw::new(message, "give each rule its own id")));

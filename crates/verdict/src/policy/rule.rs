@@ -270,6 +270,7 @@ impl Rule {
 fn check_no_setting(fields: &Fields<'_>) -> Result<(), PolicyError> {
     let settings = [
         "default",
+        "include",
         "keep_inputs",
         "mandate_ttl",
         "max_pending",

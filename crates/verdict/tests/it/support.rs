@@ -65,6 +65,7 @@ pub(crate) fn surroundings() -> Surroundings {
         user_home: Some("/home/dev".into()),
         home: Some("/home/dev/.local/share/crux-jev".into()),
         policy_path: Some("/home/dev/app/ops/guard.toml".into()),
+        included_paths: Vec::new(),
     }
 }
 
