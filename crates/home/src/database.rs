@@ -1,7 +1,7 @@
 //! Which store holds a home's ledger, and the move from its file to PostgreSQL.
 //!
-//! One set of keys must sign one log. So only a new home or a move ever fills an empty database, and
-//! a home uses a database only once its own file is closed.
+//! One set of keys must sign one log. So only a new home, a move or `audit init` fills an empty
+//! database, and a home uses a database only once its own file is closed.
 
 use std::path::Path;
 
@@ -14,6 +14,7 @@ use crate::{Env, Home, OpenHome, text};
 
 const URL: &str = "CRUX_JEV_DATABASE_URL";
 const URL_FILE: &str = "CRUX_JEV_DATABASE_URL_FILE";
+const IF_UNUSED: &str = "if the keys are new from `key generate`, run `crux-jev audit init` once";
 
 /// Whether `env` names a database, even with a malformed URL.
 pub fn is_named(env: &Env) -> bool {
@@ -202,6 +203,9 @@ pub(crate) fn explain(error: ledger::Error, home: &Home, location: &Location) ->
         home.path().display()
     );
     let error = match error {
+        ledger::Error::Missing if location.file().is_some() => Error::from(error).with_fix(format!(
+            "set {URL} if this home uses PostgreSQL; else restore ledger.db from a backup, or move the home aside to start a new log; {IF_UNUSED}"
+        )),
         _ if location.file().is_some() => Error::from(error),
         _ if is_of_other_keys(&error) => {
             let message = "its log is signed with other keys than this home's, which may be from before a rotation";
@@ -210,7 +214,7 @@ pub(crate) fn explain(error: ledger::Error, home: &Home, location: &Location) ->
         }
         ledger::Error::Occupied => Error::invalid(error.code(), error).with_fix(copy_keys),
         ledger::Error::Missing => Error::from(error).with_fix(format!(
-            "these keys have a log already, so check {URL}; to restore it or finish a move, have ledger.db in the home and run `crux-jev audit migrate`"
+            "if these keys have a log, check {URL}; to restore it or finish a move, have ledger.db in the home and run `crux-jev audit migrate`; {IF_UNUSED}"
         )),
         ledger::Error::Unavailable(_) => Error::from(error).with_fix(format!(
             "check that the database is up, and the address, password and sslrootcert in {URL}"

@@ -25,7 +25,7 @@ impl OpenHome {
     /// The home cannot be made, its keys are missing or open to others, or its ledger is unusable.
     pub fn open(home: Home, location: Location) -> Result<Self, Error> {
         if !home.is_set_up() {
-            keys::set_up(&home, &location)?;
+            keys::set_up(&home, Some(&location))?;
         }
         let keychain = Keychain::load(&home)?;
         let ledger = database::open(&home, &location, &keychain)?;

@@ -77,16 +77,9 @@ pub(super) fn key_permissions(env: &Env) -> Check {
     }
 }
 
-#[cfg(unix)]
 fn is_exposed(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
     path.metadata()
-        .is_ok_and(|file| file.permissions().mode() & 0o077 != 0)
-}
-
-#[cfg(not(unix))]
-fn is_exposed(_: &Path) -> bool {
-    false
+        .is_ok_and(|file| home::keys::is_exposed(&file))
 }
 
 /// The check, and whether the policy asks Jev.

@@ -13,6 +13,8 @@ mod gate;
 mod govern;
 mod help;
 mod hook;
+mod include;
+mod keys_ahead;
 mod mcp;
 mod old_ledger;
 mod peers;

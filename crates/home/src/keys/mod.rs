@@ -1,5 +1,6 @@
 //! The home's keys: made on first use, published as a keyring and a JWKS, and rotated.
 
+mod ahead;
 mod public;
 mod rotate;
 mod secrets;
@@ -7,11 +8,12 @@ mod secrets;
 use std::fs;
 use std::time::SystemTime;
 
+pub use ahead::generate;
 use diagnostic::Error;
 use ledger::{Ledger, Location};
 pub use public::PublicKeys;
 use secrets::Secrets;
-pub use secrets::{fill_random, random};
+pub use secrets::{fill_random, is_exposed, random};
 
 use crate::{Home, database, text};
 
@@ -86,11 +88,11 @@ pub(crate) fn missing(home: &Home) -> Error {
     Error::invalid("keys_missing", message).with_fix(RESTORE)
 }
 
-/// Makes the keys and an empty ledger, unless another process gets there first.
+/// Makes the keys, and an empty ledger at any `location`, unless another process gets there first.
 ///
 /// The keys take their final name last. Until then every step can be repeated, so a crash leaves
 /// nothing that the next run cannot finish, and a missing file afterwards is a loss to report.
-pub(crate) fn set_up(home: &Home, location: &Location) -> Result<(), Error> {
+pub(crate) fn set_up(home: &Home, location: Option<&Location>) -> Result<(), Error> {
     home.create()?;
     let _lock = home.lock()?;
     if home.is_set_up() {
@@ -104,8 +106,10 @@ pub(crate) fn set_up(home: &Home, location: &Location) -> Result<(), Error> {
         Secrets::generate()?.write(&draft)?;
     }
     let keychain = Secrets::read(&draft)?.keychain(None)?;
-    Ledger::create(location.clone(), &keychain.ledger)
-        .map_err(|error| database::explain(error, home, location))?;
+    if let Some(location) = location {
+        Ledger::create(location.clone(), &keychain.ledger)
+            .map_err(|error| database::explain(error, home, location))?;
+    }
     keychain.public.write(&home.keyring())?;
     write_jwks(home, &mandate::Jwks::new(keychain.mandate.jwk()))?;
     fs::rename(&draft, home.keys())

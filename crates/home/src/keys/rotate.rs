@@ -72,7 +72,7 @@ impl OpenHome {
 }
 
 impl Keychain {
-    fn describe(&self) -> KeySet {
+    pub(super) fn describe(&self) -> KeySet {
         let key = self.ledger.receipt.public_key();
         KeySet {
             key_id: key.key_id(),

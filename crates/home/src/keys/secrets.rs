@@ -3,6 +3,7 @@
     reason = "indexing a JSON value gives null, never a panic"
 )]
 
+use std::fs::Metadata;
 use std::path::Path;
 
 use diagnostic::Error;
@@ -54,17 +55,13 @@ impl Secrets {
 
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
         let file = text::open(path)?;
-        #[cfg(unix)]
-        if file
-            .metadata()
-            .is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o077 != 0)
-        {
+        if file.metadata().is_ok_and(|file| is_exposed(&file)) {
             return Err(Error::invalid(
                 "keys_exposed",
                 format!("other users can reach {}", path.display()),
             )
             .with_fix(
-                "run `chmod 600` on it, then `crux-jev key rotate` if anyone may have read it",
+                "run `chmod 600` on it or mount it with mode 0440, then `crux-jev key rotate` if anyone may have read it",
             ));
         }
         let damaged = |_| {
@@ -111,6 +108,22 @@ impl Secrets {
             version: [None; 2],
         })
     }
+}
+
+/// Whether a file is too open to hold a secret.
+///
+/// Kubernetes gives a secret to a pod's group, with mode 0440. No usual umask makes that mode, so a
+/// group may read the file only then: 0640 is more likely an accident.
+#[cfg(unix)]
+pub fn is_exposed(file: &Metadata) -> bool {
+    let mode = std::os::unix::fs::MetadataExt::mode(file) & 0o777;
+    mode & 0o077 != 0 && mode != 0o440
+}
+
+/// Whether a file is too open to hold a secret, which only Unix's modes can show.
+#[cfg(not(unix))]
+pub fn is_exposed(_: &Metadata) -> bool {
+    false
 }
 
 /// Bytes from the operating system's generator.

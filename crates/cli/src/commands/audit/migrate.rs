@@ -1,5 +1,6 @@
-//! Moving the ledger to PostgreSQL.
+//! Filling an empty database: with a new log, or with the home's own.
 
+use canon_hash::json;
 use diagnostic::Error;
 use home::Home;
 use home::OpenHome;
@@ -20,4 +21,13 @@ pub(super) fn run(context: &Context) -> Result<(), Error> {
         Home::locate(&context.env)?.ledger().display()
     ));
     context.output.result(&verified, || verify::view(&verified))
+}
+
+pub(super) fn init(context: &Context) -> Result<(), Error> {
+    let opened = OpenHome::start_log(&context.env)?;
+    let ledger = opened.ledger().location().to_string();
+    let key_id = opened.public_key()?.key_id();
+    context
+        .output
+        .fields(&json!({"ok": true, "ledger": ledger, "key_id": key_id}))
 }

@@ -46,6 +46,11 @@ pub(crate) enum Command {
         after_help = "Example:\n  CRUX_JEV_DATABASE_URL_FILE=database-url.txt crux-jev audit migrate"
     )]
     Migrate,
+    /// Start the log of keys from `key generate`; run it once, never on each start
+    #[command(
+        after_help = "Example:\n  CRUX_JEV_DATABASE_URL_FILE=database-url.txt crux-jev audit init"
+    )]
+    Init,
 }
 
 impl Command {
@@ -64,6 +69,7 @@ impl Command {
             Self::Export(args) => args.run(context),
             Self::Backup(args) => args.run(context),
             Self::Migrate => migrate::run(context),
+            Self::Init => migrate::init(context),
         }?;
         Ok(Exit::Success)
     }
@@ -78,6 +84,7 @@ impl Command {
             | Self::WhatIf(_)
             | Self::Erase(_)
             | Self::Compact(_)
+            | Self::Init
             | Self::Backup(_) => Some("ok"),
         }
     }
