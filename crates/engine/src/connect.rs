@@ -11,13 +11,17 @@ use crate::{Engine, LoadedPolicy, LocalGate};
 const TOKEN_VARIABLES: [&str; 2] = ["CRUX_JEV_TOKEN_FILE", "CRUX_JEV_TOKEN"];
 
 /// Variables that hold a secret of ours or lead to one. A governed program does not inherit them.
-pub const SECRET_VARIABLES: [&str; 12] = [
+pub const SECRET_VARIABLES: [&str; 16] = [
     "CRUX_AGENT_TOKEN",
     "CRUX_ENV_FILE",
     "CRUX_JEV_DATABASE_URL",
     "CRUX_JEV_DATABASE_URL_FILE",
     "CRUX_JEV_OIDC_CLIENT_SECRET",
     "CRUX_JEV_OIDC_CLIENT_SECRET_FILE",
+    "CRUX_JEV_NOTIFY_SECRET",
+    "CRUX_JEV_NOTIFY_SECRET_FILE",
+    "CRUX_JEV_NOTIFY_URL",
+    "CRUX_JEV_NOTIFY_URL_FILE",
     "CRUX_JEV_REWRITE_API_KEY",
     "CRUX_JEV_TOKEN",
     "CRUX_JEV_TOKEN_FILE",

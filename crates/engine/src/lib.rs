@@ -32,10 +32,11 @@ mod engine;
 mod govern;
 mod local_gate;
 pub mod mandates;
+pub mod notify;
 pub mod passkeys;
 pub mod tokens;
 
 pub use connect::{GateOptions, SECRET_VARIABLES};
 pub use engine::{Config, Engine};
-pub use govern::{GovernOptions, Group, LoadedPolicy, Rewriter};
+pub use govern::{GovernOptions, Group, LoadedPolicy, PolicySources, Rewriter};
 pub use local_gate::LocalGate;

@@ -14,6 +14,8 @@ pub struct Config {
     pub listen: String,
     /// The policy file, if not `policy.toml` in the engine's home.
     pub policy: Option<PathBuf>,
+    /// Whom to tell of each new approval request.
+    pub notify: Option<engine::notify::Webhook>,
     /// Where browsers reach the dashboard, if not on loopback.
     pub public_url: Option<crate::PublicUrl>,
     /// The provider that operators can sign in through, besides with tokens.
@@ -55,6 +57,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             listen: DEFAULT_ADDRESS.into(),
+            notify: None,
             policy: None,
             public_url: None,
             oidc: None,

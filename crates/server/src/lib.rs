@@ -41,6 +41,7 @@ mod dashboard;
 mod govern;
 mod log;
 mod metrics;
+mod notify;
 mod oidc;
 mod policy;
 mod problem;

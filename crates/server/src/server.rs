@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use diagnostic::Error;
 use engine::Engine;
+use engine::notify::{Notifier, Webhook};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{self, Runtime};
 use tokio::sync::{Semaphore, watch};
@@ -30,6 +31,7 @@ pub struct Server {
     site: Site,
     state: State,
     watcher: Watcher,
+    notify: Option<Webhook>,
     runtime: Runtime,
 }
 
@@ -75,6 +77,7 @@ impl Server {
             site: Site::new(config.public_url, address.port(), provider),
             state: State::new(engine, watcher.current(), config.limits)?,
             watcher,
+            notify: config.notify,
             runtime,
         })
     }
@@ -122,6 +125,11 @@ impl Server {
     pub fn run(self) {
         let state = self.state;
         self.runtime.spawn(self.watcher.watch());
+        if let Some(webhook) = self.notify {
+            let notifier = Notifier::new(webhook, &self.site.party.origin);
+            self.runtime
+                .spawn(crate::notify::run(notifier, state.clone()));
+        }
         self.runtime.block_on(async {
             let mut open = JoinSet::new();
             tokio::select! {

@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// The policy [default: CRUX_JEV_POLICY, else policy.toml in the home]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Post each new approval request here, signed with CRUX_JEV_NOTIFY_SECRET [default: CRUX_JEV_NOTIFY_URL]
+    #[arg(long, value_name = "URL")]
+    notify: Option<String>,
     /// Where browsers reach the dashboard, such as `https://gate.example.com` [default: localhost]
     #[arg(long, value_name = "URL")]
     public_url: Option<server::PublicUrl>,
@@ -40,6 +43,7 @@ impl Args {
         let has_tokens = !engine::tokens::list(&engine)?.is_empty();
         let config = Config {
             listen: self.listen,
+            notify: engine::notify::Webhook::from_env(&context.env, self.notify)?,
             policy: self
                 .policy
                 .map(|path| context.env.expand(&path))

@@ -6,6 +6,7 @@ mod approvers;
 mod database;
 
 mod govern;
+mod notify;
 mod passkeys;
 mod races;
 mod rig;
