@@ -9,7 +9,7 @@ use crate::interop::tools;
 use crate::process::{self, command, root};
 
 /// The manual, and all that it links to.
-const TEXTS: [&str; 8] = [
+const TEXTS: [&str; 9] = [
     "LICENSE",
     "README.md",
     "CHANGELOG.md",
@@ -18,6 +18,7 @@ const TEXTS: [&str; 8] = [
     "examples",
     "fixtures",
     "policies",
+    "verify.html",
 ];
 
 const COMPLETIONS: [(&str, &str); 4] = [

@@ -3,6 +3,7 @@
 //! To add one, write `interop/NAME.rs` with a `run` function and list it in [`STEPS`]. Its scripts
 //! go in `interop/NAME/`. [`tools`] installs things, and [`home`] runs the command line.
 
+mod auditor;
 mod browser;
 mod corecrux;
 mod cose;
@@ -48,6 +49,7 @@ const STEPS: &[Step] = &[
     ("corecrux", corecrux::run),
     ("python", python::run),
     ("browser", browser::run),
+    ("auditor", auditor::run),
     ("postgres", postgres::run),
     ("teams", teams::run),
     ("limits", limits::run),

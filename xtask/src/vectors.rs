@@ -1,4 +1,5 @@
-//! Regenerates the golden vectors with the Python generator, which runs none of our Rust.
+//! Regenerates the golden vectors with the Python generator, which runs none of our Rust, and
+//! `verify.html` from the JavaScript verifier.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -14,7 +15,7 @@ pub(crate) const FOLDER: &str = "fixtures/vectors";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Write nothing, and fail if the vectors would change
+    /// Write nothing, and fail if the vectors or verify.html would change
     #[arg(long)]
     check: bool,
 }
@@ -44,6 +45,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         "{FOLDER} differs from the generator's output in {different:?}; run `cargo xtask vectors`"
     );
     println!("{} files of vectors are up to date", fresh.len());
+    page(options.check)
+}
+
+fn page(check: bool) -> Result<()> {
+    let path = process::root().join("verify.html");
+    let fresh =
+        process::output(process::command("node").arg("fixtures/verifiers/js/page/build.js"))?;
+    if !check {
+        fs::write(&path, &fresh)?;
+    }
+    ensure!(
+        fs::read_to_string(path)? == fresh,
+        "verify.html differs from its sources; run `cargo xtask vectors`"
+    );
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 //! Checking a bundle: a header line with a checkpoint, then a line for each record.
 //!
-//! A complete bundle is hashed into a tree that must be the checkpoint's. A selection carries an
-//! inclusion path with each record.
+//! A bundle of the whole log or of a period is hashed into a tree that must be the checkpoint's. A
+//! later record can have an earlier time, so no range of indexes shows that a period is whole: each
+//! record outside it gives its stamp, which holds its time, and only the hash of its body.
+//! A selection carries an inclusion path with each record.
 
 use std::io::Read;
 
@@ -9,42 +11,109 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use canon_hash::Value;
 use diagnostic::Error;
 use home::text;
+use jiff::Timestamp;
 use rayon::prelude::*;
-use serde::Deserialize;
+use receipt::Sealed;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use tlog::{Checkpoint, Frontier, Hash};
 
 use super::prove::open_earlier;
-use super::{Auditor, Progress, Verified};
+use super::{Auditor, Period, Progress, SELECTION_NOTICE, Verified};
 
-pub(super) const SCHEMA: &str = "cruxjev.bundle.v1";
+const VERSION_1: &str = "cruxjev.bundle.v1";
+/// It adds `notice` and `period`. A bundle of the whole log needs neither, and stays version 1.
+const VERSION_2: &str = "cruxjev.bundle.v2";
+
+/// The owner of a log can sign a checkpoint of any beginning of it.
+const OPEN_PERIOD_NOTICE: &str = "No record is dated after the period, so the log may have gained more records of it since this checkpoint.";
 
 /// Lines are checked this many bytes at a time, on all cores.
 const BATCH_BYTES: usize = 2 << 20;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Header {
-    #[serde(rename = "schema")]
-    _schema: String,
+pub(super) struct Header {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<String>,
+    schema: String,
     complete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    period: Option<Period>,
     records: u64,
     checkpoint: String,
 }
 
+/// A record, or the `body_sha256` and `stamp` of one outside the period.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Line {
     index: u64,
-    record: Value,
+    record: Option<Value>,
     path: Option<Vec<String>>,
+    body_sha256: Option<String>,
+    stamp: Option<String>,
+}
+
+/// A line that holds up by itself.
+struct CheckedLine {
+    index: u64,
+    leaf: Hash,
+    time: Timestamp,
+    has_record: bool,
 }
 
 /// The lines seen so far.
 struct LinesSeen<'a> {
-    complete: bool,
+    is_selection: bool,
     earlier: Option<&'a Checkpoint>,
     tree: Frontier,
     next_index: u64,
+    records: u64,
+    latest: Option<Timestamp>,
+}
+
+impl Header {
+    pub(super) fn new(
+        is_selection: bool,
+        period: Option<Period>,
+        records: u64,
+        checkpoint: String,
+    ) -> Self {
+        let complete = !is_selection && period.is_none();
+        Self {
+            notice: is_selection.then(|| SELECTION_NOTICE.into()),
+            schema: if complete { VERSION_1 } else { VERSION_2 }.into(),
+            complete,
+            period,
+            records,
+            checkpoint,
+        }
+    }
+
+    fn is_selection(&self) -> bool {
+        !self.complete && self.period.is_none()
+    }
+
+    fn is_well_formed(&self) -> bool {
+        match (&*self.schema, self.notice.as_deref(), &self.period) {
+            (VERSION_1, None, None) => true,
+            (VERSION_2, Some(SELECTION_NOTICE), None) => !self.complete,
+            (VERSION_2, None, Some(period)) => !self.complete && period.is_well_formed(),
+            _ => false,
+        }
+    }
+
+    fn notice(&self, latest: Option<Timestamp>) -> Option<&'static str> {
+        let Some(period) = &self.period else {
+            return self.is_selection().then_some(SELECTION_NOTICE);
+        };
+        let ends = period
+            .until
+            .as_ref()
+            .zip(latest.map(home::clock::milliseconds));
+        (ends.is_none_or(|(until, latest)| latest < *until)).then_some(OPEN_PERIOD_NOTICE)
+    }
 }
 
 impl Auditor {
@@ -66,15 +135,23 @@ impl Auditor {
         let header = read_header(&lines.next().transpose()?.unwrap_or_default().1)
             .map_err(|error| error.at(name))?;
         let checkpoint = Checkpoint::verify(&header.checkpoint, &self.keys.logs)?;
+        let is_selection = header.is_selection();
         if let Some(earlier) = &earlier {
-            check_comparable(earlier, &checkpoint, header.complete)?;
+            check_comparable(earlier, &checkpoint, is_selection)?;
         }
+        let promised = if is_selection {
+            header.records
+        } else {
+            checkpoint.size()
+        };
 
-        let mut tally = LinesSeen {
-            complete: header.complete,
+        let mut seen = LinesSeen {
+            is_selection,
             earlier: earlier.as_ref(),
             tree: Frontier::new(),
             next_index: 0,
+            records: 0,
+            latest: None,
         };
         while lines.peek().is_some() {
             let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -82,38 +159,34 @@ impl Auditor {
                 bytes += line.len();
                 batch.push((number, line));
             }
-            let leaves: Vec<_> = batch
+            let checked: Vec<_> = batch
                 .par_iter()
-                .map(|(_, line)| self.check_line(line, &checkpoint, header.complete))
+                .map(|(_, line)| self.check_line(line, &checkpoint, &header))
                 .collect();
-            for ((number, _), leaf) in batch.iter().zip(leaves) {
-                leaf.and_then(|(index, leaf)| tally.add(index, leaf))
+            for ((number, _), line) in batch.iter().zip(checked) {
+                line.and_then(|line| seen.add(&line))
                     .map_err(|error| error.at(format!("{name}, line {number}")))?;
             }
-            progress(tally.tree.size(), header.records);
+            progress(seen.tree.size(), promised);
         }
 
-        let records = tally.tree.size();
-        let promised = if header.complete {
-            checkpoint.size()
-        } else {
-            header.records
-        };
-        if (records, header.records) != (promised, promised) {
-            return Err(Error::unverified(
-                "truncated",
-                format!("{name} has {records} records where {promised} are promised"),
-            ));
+        for (found, promised) in [(seen.tree.size(), promised), (seen.records, header.records)] {
+            if found != promised {
+                let why = format!("{name} has {found} records where {promised} are promised");
+                return Err(Error::unverified("truncated", why));
+            }
         }
-        if header.complete && tally.tree.root() != checkpoint.root() {
+        if !is_selection && seen.tree.root() != checkpoint.root() {
             return Err(Error::unverified(
                 "root_mismatch",
                 ledger::Fault::RootMismatch,
             ));
         }
         Ok(Verified {
-            records,
+            notice: header.notice(seen.latest),
+            records: seen.records,
             complete: header.complete,
+            period: header.period,
             ..Verified::whole(&checkpoint, true, earlier.as_ref())
         })
     }
@@ -122,54 +195,86 @@ impl Auditor {
         &self,
         line: &str,
         checkpoint: &Checkpoint,
-        complete: bool,
-    ) -> Result<(u64, Hash), Error> {
+        header: &Header,
+    ) -> Result<CheckedLine, Error> {
         let line: Line = canon_hash::from_slice(line.as_bytes()).map_err(malformed)?;
-        let leaf = tlog::leaf_hash(&self.verify_record(&line.record)?.0);
-        if line.record.get("seq").and_then(Value::as_u64) != Some(line.index) {
-            return Err(Error::unverified(
-                "record_reordered",
-                "the record was signed for another position",
+        if line.path.is_some() != header.is_selection() {
+            return Err(malformed(
+                "each line of a selection, and no other, has a `path`",
             ));
         }
-        if !complete {
-            let decode = |hash: &String| Hash::try_from(BASE64_STANDARD.decode(hash).ok()?).ok();
-            let path: Option<Vec<Hash>> =
-                line.path.and_then(|path| path.iter().map(decode).collect());
-            let path = path.ok_or_else(|| {
-                malformed("a record in a selection needs a `path` of base64 hashes")
-            })?;
-            tlog::verify_inclusion(
-                &leaf,
-                line.index,
-                checkpoint.size(),
-                &path,
-                &checkpoint.root(),
-            )?;
+        let (entry, sealed) = match (&line.record, line.body_sha256, line.stamp) {
+            (Some(record), None, None) => {
+                let (entry, _) = self.verify_record(record)?;
+                (
+                    entry.to_vec(),
+                    Sealed::from_record(record).map_err(malformed)?,
+                )
+            }
+            (None, Some(body), Some(stamp)) if header.period.is_some() => {
+                let entry = [decode_hash(&body)?, Sha256::digest(&stamp).into()].concat();
+                (
+                    entry,
+                    Sealed {
+                        body: Vec::new(),
+                        stamp,
+                    },
+                )
+            }
+            _ => return Err(malformed("the line holds no record, or more than a record")),
+        };
+        let (index, time) = sealed.position_and_time().map_err(malformed)?;
+        if index != line.index {
+            let why = "the record was signed for another position";
+            return Err(Error::unverified("record_reordered", why));
         }
-        Ok((line.index, leaf))
+        let (leaf, has_record) = (tlog::leaf_hash(&entry), line.record.is_some());
+        if let Some(path) = line.path {
+            let path = path.iter().map(|hash| decode_hash(hash));
+            let path = path.collect::<Result<Vec<_>, _>>()?;
+            tlog::verify_inclusion(&leaf, index, checkpoint.size(), &path, &checkpoint.root())?;
+        }
+        match (header.period.as_ref().map(|it| it.holds(time)), has_record) {
+            (Some(true), false) => Err(Error::unverified(
+                "record_withheld",
+                format!("record {index} is of the period, and was left out"),
+            )),
+            (Some(false), true) => Err(Error::unverified(
+                "record_outside_period",
+                format!("record {index} is not of the period"),
+            )),
+            _ => Ok(CheckedLine {
+                index,
+                leaf,
+                time,
+                has_record,
+            }),
+        }
     }
 }
 
 impl LinesSeen<'_> {
-    fn add(&mut self, index: u64, leaf: Hash) -> Result<(), Error> {
+    fn add(&mut self, line: &CheckedLine) -> Result<(), Error> {
+        let index = line.index;
         if index < self.next_index {
             return Err(Error::unverified(
                 "record_reordered",
                 format!("record {index} is repeated or out of order"),
             ));
         }
-        if self.complete && index > self.next_index {
+        if !self.is_selection && index > self.next_index {
             return Err(Error::unverified(
                 "record_deleted",
                 format!("record {} is missing or out of order", self.next_index),
             ));
         }
         self.next_index = index + 1;
-        self.tree.push(leaf);
+        self.records += u64::from(line.has_record);
+        self.latest = self.latest.max(Some(line.time));
+        self.tree.push(line.leaf);
         match self.earlier {
             Some(earlier)
-                if self.complete
+                if !self.is_selection
                     && earlier.size() == self.tree.size()
                     && earlier.root() != self.tree.root() =>
             {
@@ -180,10 +285,18 @@ impl LinesSeen<'_> {
     }
 }
 
+fn decode_hash(text: &str) -> Result<Hash, Error> {
+    let hash = BASE64_STANDARD.decode(text).ok();
+    hash.and_then(|bytes| bytes.try_into().ok())
+        .ok_or_else(|| malformed("a hash is not 32 bytes in base64"))
+}
+
 fn read_header(line: &str) -> Result<Header, Error> {
     let header = canon_hash::parse_strict(line.as_bytes()).unwrap_or_default();
     match header.get("schema").and_then(Value::as_str) {
-        Some(SCHEMA) => canon_hash::from_value(header).map_err(malformed),
+        Some(VERSION_1 | VERSION_2) => Some(canon_hash::from_value(header).map_err(malformed)?)
+            .filter(Header::is_well_formed)
+            .ok_or_else(|| malformed("the members of its header do not fit together")),
         Some(other) if other.starts_with("cruxjev.bundle.") => Err(Error::invalid(
             "bundle_too_new",
             "the bundle is of a version that this release does not read",
@@ -197,7 +310,7 @@ fn read_header(line: &str) -> Result<Header, Error> {
 fn check_comparable(
     earlier: &Checkpoint,
     checkpoint: &Checkpoint,
-    complete: bool,
+    is_selection: bool,
 ) -> Result<(), Error> {
     let (old, new) = (earlier.size(), checkpoint.size());
     if earlier.origin() != checkpoint.origin() {
@@ -209,12 +322,12 @@ fn check_comparable(
         Err(tlog::Error::Truncated { old, new }.into())
     } else if old == new && earlier.root() != checkpoint.root() {
         Err(tlog::Error::Inconsistent.into())
-    } else if old < new && !complete {
+    } else if old < new && is_selection {
         Err(Error::invalid(
             "needs_complete_bundle",
             "a selection cannot show that the log extends an earlier checkpoint",
         )
-        .with_fix("ask for a bundle exported without filters"))
+        .with_fix("ask for a bundle of the whole log or of a period"))
     } else {
         Ok(())
     }

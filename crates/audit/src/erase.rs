@@ -32,6 +32,8 @@ pub struct Erased {
     pub unerasable: Option<u64>,
     /// The record of the erasure; `None` for a preview.
     pub receipt_id: Option<String>,
+    /// Who that record names; `None` for a preview.
+    pub by: Option<String>,
     /// Whether a long read kept the database's own copies from being overwritten yet.
     pub copies_remain: bool,
 }
@@ -81,6 +83,7 @@ pub fn erase(
     let record = home
         .write(|writer, keychain| record::append(writer, keychain, operator, erasure, home.now()));
     erased.receipt_id = Some(record?);
+    erased.by = Some(home.keychain()?.operator_label(operator));
 
     let steps = selection.steps();
     for (done, step) in (1..).zip(&steps) {
@@ -157,6 +160,7 @@ fn select(
             facts: selection.facts(),
             unerasable,
             receipt_id: None,
+            by: None,
             copies_remain: false,
         };
         Ok((erased, selection, scope))
@@ -171,6 +175,7 @@ fn scope(filter: &Filter) -> Map {
         "session_id": &filter.session_id,
         "tool": &filter.tool,
         "outcome": &filter.outcome,
+        "phase": &filter.phase,
         "behavior_id": &filter.behavior_id,
         "pipeline_id": &filter.pipeline_id,
         "since": filter.since.map(|time| time.to_string()),

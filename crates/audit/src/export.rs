@@ -1,39 +1,22 @@
-//! Writing records out: as a bundle for an auditor, or as a table for a spreadsheet.
+//! Writing records out as a bundle for an auditor, and the paging that every export shares.
 
-use std::io::{self, Write};
+use std::io::Write;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use canon_hash::{Value, json};
 use diagnostic::Error;
 use home::keys::PublicKeys;
 use home::{OpenHome, record};
-use ledger::{Filter, Order, Reader, Record, SignedHead};
-use receipt::Body;
+use ledger::{Fault, Filter, Order, Reader, Record, SignedHead};
+use sha2::{Digest, Sha256};
 use tlog::Frontier;
 
-use super::bundle::SCHEMA;
+use super::bundle::Header;
 use super::prove::encode_path;
-use super::{PAGE, Progress, resolve};
-
-/// A column's heading, and its cell for a record that has one.
-type Column = (&'static str, fn(&Body) -> Option<&str>);
-
-const CSV_COLUMNS: [Column; 13] = [
-    ("receipt_id", |it| Some(&it.receipt_id)),
-    ("kind", |it| Some(it.content.kind().as_str())),
-    ("created_at", |it| Some(&it.created_at)),
-    ("actor_passport", |it| Some(&it.actor_passport)),
-    ("session_id", |it| it.decision()?.session_id.as_deref()),
-    ("behavior_id", |it| Some(&it.decision()?.behavior_id)),
-    ("pipeline_id", |it| Some(&it.decision()?.pipeline_id)),
-    ("tool", |it| it.decision()?.tool.as_deref()),
-    ("outcome", |it| Some(it.decision()?.outcome.as_str())),
-    ("reason", |it| Some(&it.decision()?.reason)),
-    ("policy_hash", |it| Some(&it.decision()?.policy_hash)),
-    ("approval_id", |it| it.content.approval_id()),
-    ("model_version", |it| it.content.model_version()),
-];
+use super::{Extent, PAGE, Period, Progress, resolve};
 
 /// Writes the matching records as a bundle, in JSON Lines, and returns its first line.
+/// [`Extent::of`] says what the bundle will prove.
 ///
 /// # Errors
 /// The ledger cannot be read or was altered, or `out` cannot be written.
@@ -52,73 +35,62 @@ fn write_bundle(
     out: &mut dyn Write,
     progress: Progress<'_>,
 ) -> Result<Value, Error> {
-    let export = Export::begin(home, filter)?;
-    let (head, records) = (&export.head, export.records);
-    let complete = *filter == Filter::default() || records == head.size;
-    let header = json!({"schema": SCHEMA, "complete": complete, "records": records, "checkpoint": &head.note});
+    let mut export = Export::begin(home, filter)?;
+    let (records, size, extent) = (export.records, export.head.size, Extent::of(filter));
+    let period = (extent == Extent::Period).then(|| Period::of(filter));
+    let is_selection = extent == Extent::Selection && records < size;
+    if period.is_some() {
+        export.widen_to_log();
+    }
+    let head = &export.head;
+    let header = Header::new(is_selection, period.clone(), records, head.note.clone());
+    let header = canon_hash::to_value(&header)?;
     writeln!(out, "{header}").map_err(Error::cannot_output)?;
 
-    let mut tree = Frontier::new();
+    let (mut tree, mut written) = (Frontier::new(), 0);
     let line = |reader: &mut Reader<'_>, _: &PublicKeys, record: &Record| {
-        Ok(if complete {
-            tree.push(tlog::leaf_hash(&record.entry()));
-            json!({"index": record.index, "record": record::whole(record)?})
-        } else {
+        let (index, sealed) = (record.index, &record.sealed);
+        if is_selection {
             let path = encode_path(&reader.prove(record, head)?.path);
-            json!({"index": record.index, "record": record::whole(record)?, "path": path})
-        })
+            return Ok(json!({"index": index, "record": record::whole(record)?, "path": path}));
+        }
+        tree.push(tlog::leaf_hash(&record.entry()));
+        let (_, time) =
+            (sealed.position_and_time()).map_err(|_| fault(Fault::Altered { index }))?;
+        if period.as_ref().is_some_and(|period| !period.holds(time)) {
+            let body = BASE64_STANDARD.encode(Sha256::digest(&sealed.body));
+            return Ok(json!({"index": index, "body_sha256": body, "stamp": &sealed.stamp}));
+        }
+        written += 1;
+        Ok(json!({"index": index, "record": record::whole(record)?}))
     };
     export.run(progress, line, |line| {
         writeln!(out, "{line}").map_err(Error::cannot_output)
     })?;
-    if complete && tree.root() != head.root {
-        return Err(ledger::Error::from(ledger::Fault::RootMismatch).into());
+    if !is_selection && tree.root() != head.root {
+        return Err(fault(Fault::RootMismatch));
+    }
+    if !is_selection && written != records {
+        let why = "the ledger's searchable times are not those that its records sign";
+        return Err(Error::unverified("index_edited", why).with_fix("run `crux-jev audit verify`"));
     }
     Ok(header)
 }
 
-/// Writes the matching records as CSV, and returns how many. A table proves nothing by itself.
-///
-/// # Errors
-/// The ledger cannot be read, a record does not verify, or `out` cannot be written.
-pub fn export_csv(
-    home: &OpenHome,
-    filter: &Filter,
-    out: &mut dyn Write,
-    progress: Progress<'_>,
-) -> Result<u64, Error> {
-    let failed = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => Error::cannot_output(error),
-        _ => Error::cannot_output(io::ErrorKind::InvalidData.into()),
-    };
-    // Quoted throughout, so that a spreadsheet set to split at `;` or tabs starts no new cell.
-    let mut table = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::NonNumeric)
-        .from_writer(out);
-    table
-        .write_record(["index"].into_iter().chain(CSV_COLUMNS.map(|it| it.0)))
-        .map_err(failed)?;
-    let export = Export::begin(home, filter)?;
-    let row = |_: &mut Reader<'_>, keys: &PublicKeys, record: &Record| {
-        let body = keys.body(record)?;
-        let cells = CSV_COLUMNS.map(|(_, cell)| inert(cell(&body).unwrap_or_default()));
-        Ok([record.index.to_string()].into_iter().chain(cells))
-    };
-    export.run(progress, row, |row| table.write_record(row).map_err(failed))?;
-    table.flush().map_err(Error::cannot_output)?;
-    Ok(export.records)
+fn fault(fault: Fault) -> Error {
+    ledger::Error::from(fault).into()
 }
 
 /// The records that matched a filter under one checkpoint.
-struct Export<'a> {
+pub(super) struct Export<'a> {
     home: &'a OpenHome,
     filter: Filter,
     head: SignedHead,
-    records: u64,
+    pub(super) records: u64,
 }
 
 impl<'a> Export<'a> {
-    fn begin(home: &'a OpenHome, filter: &Filter) -> Result<Self, Error> {
+    pub(super) fn begin(home: &'a OpenHome, filter: &Filter) -> Result<Self, Error> {
         home.read_public(|reader, _| {
             let (mut filter, head) = (resolve(reader, home, filter)?, reader.checkpoint()?);
             filter.before_index = Some(filter.before_index.unwrap_or(u64::MAX).min(head.size));
@@ -132,9 +104,18 @@ impl<'a> Export<'a> {
         })
     }
 
+    /// Makes it visit every record under its checkpoint.
+    fn widen_to_log(&mut self) {
+        self.records = self.head.size;
+        self.filter = Filter {
+            before_index: Some(self.head.size),
+            ..Filter::default()
+        };
+    }
+
     /// Converts each record and writes it. Records never change, so each page has a snapshot of its
     /// own: one that stayed open behind a stalled `write` would make the write-ahead log grow.
-    fn run<T>(
+    pub(super) fn run<T>(
         &self,
         progress: Progress<'_>,
         mut convert: impl FnMut(&mut Reader<'_>, &PublicKeys, &Record) -> Result<T, Error>,
@@ -157,13 +138,4 @@ impl<'a> Export<'a> {
             progress(done, self.records);
         }
     }
-}
-
-/// Text that a spreadsheet shows and does not run.
-fn inert(text: &str) -> String {
-    let text = diagnostic::printable(text);
-    let is_formula = text
-        .trim_start()
-        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{text}") } else { text }
 }

@@ -17,22 +17,30 @@
 mod bundle;
 mod erase;
 mod export;
+mod extent;
 mod history;
 pub mod input;
 mod offline;
 mod prove;
+mod readable;
 mod replay;
+mod table;
+mod tail;
 mod trail;
 mod what_if;
 
 pub use erase::{Compacted, Erased, Target, compact, erase, preview_erasure};
-pub use export::{export_bundle, export_csv};
+pub use export::export_bundle;
+pub use extent::{Extent, Period, SELECTION_NOTICE};
 pub use ledger::{Filter, Tally};
 pub use offline::Auditor;
 pub use prove::{
     Growth, Verified, backup, checkpoint, prove, prove_cose, prove_growth, verify_log,
 };
+pub use readable::{kept_input, masked, masked_text, summaries};
 pub use replay::{Discrepancy, Reproduction, reproduce};
+pub use table::export_csv;
+pub use tail::Tail;
 pub use trail::{Entry, entries, entry, policy_text, tally};
 pub use what_if::{Change, Comparison, Side, WhatIf, what_if};
 

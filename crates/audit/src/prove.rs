@@ -10,17 +10,23 @@ use serde::Serialize;
 use tlog::{Checkpoint, Hash, Verifier};
 
 use super::trail::kept_policy;
-use super::{Progress, find};
+use super::{Period, Progress, find};
 
 /// What a check of a log or a bundle established.
 #[derive(Debug, Clone, Serialize)]
 pub struct Verified {
+    /// What the check could not show, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<&'static str>,
     /// Always true: a failure is an error.
     pub verified: bool,
     /// How many records were checked.
     pub records: u64,
-    /// Whether they are all that the checkpoint covers, rather than a selection.
+    /// Whether they are all that the checkpoint covers, rather than a period or a selection.
     pub complete: bool,
+    /// The period of which they were shown to be all the records that the checkpoint covers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period: Option<Period>,
     /// Whether each record's own signatures were checked too.
     pub signatures: bool,
     /// Whether the facts were checked too, which needs the ledger and its private keys.
@@ -39,9 +45,11 @@ impl Verified {
     /// The result for a log that was checked from its first record up to `checkpoint`.
     pub fn whole(checkpoint: &Checkpoint, signatures: bool, earlier: Option<&Checkpoint>) -> Self {
         Self {
+            notice: None,
             verified: true,
             records: checkpoint.size(),
             complete: true,
+            period: None,
             signatures,
             facts: false,
             origin: checkpoint.origin().into(),

@@ -187,6 +187,18 @@ impl KeptInput {
 pub(super) struct Policies(HashMap<String, Result<Policy, Obstacle>>);
 
 impl Policies {
+    pub(super) fn get(
+        &mut self,
+        reader: &mut Reader<'_>,
+        hash: &str,
+    ) -> Result<Result<Policy, Obstacle>, Error> {
+        let policy = match self.0.entry(hash.into()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(load(reader, hash)?),
+        };
+        Ok(policy.clone())
+    }
+
     /// Today's verdict under the Decision's own policy. It is `None` if today's evaluator needs an
     /// observation that was not recorded.
     pub(super) fn rejudge(
@@ -198,17 +210,12 @@ impl Policies {
             Ok(given) => given,
             Err(obstacle) => return Ok(Err(obstacle.clone())),
         };
-        let hash = &past.decision.policy_hash;
-        let policy = match self.0.entry(hash.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => unknown.insert(load(reader, hash)?),
-        };
-        Ok(policy.clone().map(
-            |policy| match input.prepare(&policy).conclude(observations) {
+        Ok(self.get(reader, &past.decision.policy_hash)?.map(|policy| {
+            match input.prepare(&policy).conclude(observations) {
                 Step::Decided(verdict) => Some(verdict),
                 Step::Needs(_) => None,
-            },
-        ))
+            }
+        }))
     }
 }
 

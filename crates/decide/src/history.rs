@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use canon_hash::Value;
 use crux_client::NewFact;
 use diagnostic::Error;
+use home::OpenHome;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -31,6 +32,47 @@ pub struct PastDecision {
     pub model_version: Value,
     /// Null if the fact does not read as a decision.
     pub answers: Value,
+}
+
+/// An entity that has been decided about.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Entity {
+    /// Its name, which [`decisions`] takes.
+    pub name: String,
+    /// How many decisions it has.
+    pub decisions: u64,
+    /// When the newest was written.
+    pub last_decided_at: Timestamp,
+}
+
+/// The entities that a ledger has decisions about, the most recently decided first.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn entities(home: &OpenHome) -> Result<Vec<Entity>, Error> {
+    let newest = home.read(|reader, _| Ok(reader.newest_decisions()?))?;
+    let entities = newest.into_iter().filter_map(|(fact, decisions)| {
+        Some(Entity {
+            name: fact.entity.strip_prefix(DECISIONS)?.into(),
+            decisions,
+            last_decided_at: fact.stored_at,
+        })
+    });
+    Ok(entities.collect())
+}
+
+/// [`entities`] of the ledger among `stores`. It makes no home.
+///
+/// # Errors
+/// The store is a Crux daemon, or cannot be read.
+pub fn entities_in(stores: &Stores) -> Result<Vec<Entity>, Error> {
+    if stores.daemon().is_some() {
+        let why = "a Crux daemon is configured, and this command cannot list its entities";
+        return Err(Error::invalid("not_supported", why)
+            .with_fix("name an entity, or pass --ledger to list the ledger's"));
+    }
+    (stores.ledger()?).map_or(Ok(Vec::new()), |ledger| entities(ledger.home))
 }
 
 /// Every version of every decision about `entity`, oldest first.

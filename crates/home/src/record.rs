@@ -4,7 +4,7 @@ use canon_hash::Value;
 use diagnostic::Error;
 use jiff::Timestamp;
 use ledger::{Record, Writer};
-use receipt::{Body, Content, Expected, Receipt, SignedBody};
+use receipt::{Body, Content, Expected, Receipt, SignedBody, TokenChange};
 
 use crate::keys::{Keychain, PublicKeys};
 use crate::{OpenHome, clock};
@@ -58,6 +58,30 @@ pub fn append(
     )?;
     writer.append_signed(&body, None, now)?;
     Ok(body.receipt_id().into())
+}
+
+/// Records that `operator` made or revoked a token. `kind` is [`Content::TokenCreation`] or
+/// [`Content::TokenRevocation`].
+///
+/// # Errors
+/// As [`append`].
+pub fn append_token(
+    writer: &mut Writer<'_>,
+    keychain: &Keychain,
+    operator: &str,
+    kind: fn(TokenChange) -> Content,
+    mut token: TokenChange,
+    now: Timestamp,
+) -> Result<String, Error> {
+    // Spelt as in the records that the token's holder goes on to make.
+    token.name = match &*token.role {
+        "operator" => keychain.operator_label(&token.name),
+        _ => keychain.label(&token.name),
+    };
+    for group in &mut token.groups {
+        *group = keychain.operator_label(group);
+    }
+    append(writer, keychain, operator, kind(token), now)
 }
 
 /// The error for a body that cannot be written as CBOR.

@@ -100,6 +100,14 @@ impl Reader<'_> {
             self.db
                 .all(&sql, &params, |row| Item::read(ItemKind::Request, row))?,
         );
+        if filter.phase.is_some() {
+            let mut in_phase = std::collections::HashSet::new();
+            self.each_match(filter, "seq", |mut row| {
+                in_phase.insert(row.unsigned()?);
+                Ok(())
+            })?;
+            items.retain(|it| it.kind == ItemKind::Attachments && in_phase.contains(&it.owner));
+        }
         Ok(Selection(items))
     }
 

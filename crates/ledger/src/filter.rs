@@ -1,7 +1,9 @@
 use jiff::Timestamp;
 use receipt::Kind;
+use receipt::unverified::Searchable;
 
-use crate::sql::Cell;
+use crate::sql::{Cell, Row};
+use crate::{Error, Reader};
 
 /// Which records a query is about. Every member that is set must match.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,6 +20,8 @@ pub struct Filter {
     pub tool: Option<String>,
     /// A Decision's outcome.
     pub outcome: Option<String>,
+    /// A Decision's phase: `pre` for a call, and `post` for its result.
+    pub phase: Option<String>,
     /// A Decision's behavior id.
     pub behavior_id: Option<String>,
     /// A Decision's pipeline id.
@@ -42,7 +46,14 @@ pub enum Order {
 }
 
 impl Filter {
-    /// A condition on `records`, with its parameters.
+    /// Whether a record that meets [`Self::to_sql`] is in the phase too, which has no column. A body
+    /// that cannot be read is kept, so that the damage is seen.
+    pub(crate) fn has_phase(&self, body: &[u8]) -> bool {
+        self.phase.is_none()
+            || !Searchable::read(body).is_ok_and(|it| it.phase != self.phase.as_deref())
+    }
+
+    /// A condition on `records`, with its parameters. It leaves out `phase`.
     pub(crate) fn to_sql(&self) -> (String, Vec<Cell<'_>>) {
         let tests: [(&str, Cell<'_>); 12] = [
             ("id =", self.receipt_id.as_deref().into()),
@@ -65,5 +76,25 @@ impl Filter {
             sql += &format!(" AND {test} ?{}", params.len());
         }
         (sql, params)
+    }
+}
+
+impl Reader<'_> {
+    /// Visits these columns of each matching record, oldest first.
+    pub(crate) fn each_match(
+        &mut self,
+        filter: &Filter,
+        columns: &str,
+        mut visit: impl FnMut(Row<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (condition, params) = filter.to_sql();
+        let body = filter.phase.as_ref().map_or("", |_| "body,");
+        let sql = format!("SELECT {body} {columns} FROM records WHERE {condition} ORDER BY seq");
+        self.db.each(&sql, &params, &mut |mut row| {
+            if filter.phase.is_none() || filter.has_phase(row.bytes()?) {
+                visit(row)?;
+            }
+            Ok(())
+        })
     }
 }

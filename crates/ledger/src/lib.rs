@@ -37,6 +37,7 @@ mod batch;
 mod chunks;
 mod context;
 mod credentials;
+mod entities;
 mod erasure;
 mod error;
 mod fact_rows;

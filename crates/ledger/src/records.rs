@@ -9,6 +9,8 @@ use crate::{Error, Filter, Order, Reader, SessionKey, Writer};
 
 /// The name of the one chain that all of a ledger's records form.
 const CHAIN: &str = "mediation::crux-jev";
+/// How many records are read at a time in search of those in one phase.
+const PHASE_PAGE: u64 = 512;
 const NOT_A_BODY: Error = Error::Invalid {
     field: "the record",
     problem: "is not a receipt body",
@@ -130,6 +132,27 @@ impl Reader<'_> {
         order: Order,
         limit: u64,
     ) -> Result<Vec<Record>, Error> {
+        if filter.phase.is_none() {
+            return self.page(filter, order, limit);
+        }
+        let (mut found, mut rest) = (Vec::new(), filter.clone());
+        while (found.len() as u64) < limit {
+            let page = self.page(&rest, order, PHASE_PAGE)?;
+            match (page.last(), order) {
+                (None, _) => break,
+                (Some(last), Order::OldestFirst) => rest.from_index = Some(last.index + 1),
+                (Some(last), Order::NewestFirst) => rest.before_index = Some(last.index),
+            }
+            found.extend(
+                page.into_iter()
+                    .filter(|it| filter.has_phase(&it.sealed.body)),
+            );
+        }
+        found.truncate(limit.try_into().unwrap_or(usize::MAX));
+        Ok(found)
+    }
+
+    fn page(&mut self, filter: &Filter, order: Order, limit: u64) -> Result<Vec<Record>, Error> {
         let (condition, mut params) = filter.to_sql();
         params.push(limit.into());
         let direction = if order == Order::NewestFirst {
@@ -155,11 +178,8 @@ impl Reader<'_> {
         filter: &Filter,
         mut visit: impl FnMut(Outline),
     ) -> Result<(), Error> {
-        let (condition, params) = filter.to_sql();
-        let sql = format!(
-            "SELECT at, actor, coalesce(session, ''), tool FROM records WHERE {condition} ORDER BY seq"
-        );
-        self.db.each(&sql, &params, &mut |mut row| {
+        let columns = "at, actor, coalesce(session, ''), tool";
+        self.each_match(filter, columns, |mut row| {
             visit(Outline {
                 at: Timestamp::from_millisecond(row.int()?).map_err(Error::unreadable)?,
                 session: SessionKey {
@@ -177,6 +197,11 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn count(&mut self, filter: &Filter) -> Result<u64, Error> {
+        if filter.phase.is_some() {
+            let mut count = 0;
+            self.outlines(filter, |_| count += 1)?;
+            return Ok(count);
+        }
         let (condition, params) = filter.to_sql();
         self.db.number(
             &format!("SELECT count(*) FROM records WHERE {condition}"),

@@ -41,7 +41,7 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// Which rule decided, and what it found. It never holds matched text.
+/// Which rule decided, and what it found. It never holds text that a detector matched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Details {
@@ -62,9 +62,16 @@ pub struct Details {
     /// What shadow rules would have done.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shadow: Vec<Value>,
+    /// The values that `RecordFields` rules name, by path, with PII and secrets masked.
+    #[serde(default, skip_serializing_if = "is_empty")]
+    pub recorded: Map,
     /// Members that a newer release added.
     #[serde(flatten)]
     pub unknown: Map,
+}
+
+fn is_empty(members: &Map) -> bool {
+    members.is_empty()
 }
 
 /// A request for a human's approval of one exact action.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::require;
 use crate::kind::{CRUX_SCHEMA, OWN_SCHEMA};
-use crate::{Content, Error, GovernDecision, Kind, ModelInvocation, unverified};
+use crate::{Content, Error, GovernDecision, Kind, ModelInvocation, Outcome, unverified};
 
 /// What a record says. It is evidence only if it came from [`Receipt::body`](crate::Receipt::body).
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -42,6 +42,10 @@ impl Body {
                 Kind::ApprovalCancellation => Content::ApprovalCancellation(read(members)?),
                 Kind::KeyRotation => Content::KeyRotation(read(members)?),
                 Kind::Erasure => Content::Erasure(read(members)?),
+                Kind::TokenCreation => Content::TokenCreation(read(members)?),
+                Kind::TokenRevocation => Content::TokenRevocation(read(members)?),
+                Kind::PasskeyEnrollment => Content::PasskeyEnrollment(read(members)?),
+                Kind::PasskeyRemoval => Content::PasskeyRemoval(read(members)?),
             },
             receipt_id: text("receipt_id")?,
             tenant_id: text("tenant_id")?,
@@ -54,6 +58,17 @@ impl Body {
     pub fn decision(&self) -> Option<&GovernDecision> {
         match &self.content {
             Content::GovernDecision(decision) => Some(decision),
+            _ => None,
+        }
+    }
+
+    /// Who approved, if this is a grant or the allow that spent one.
+    pub fn approver(&self) -> Option<&str> {
+        match &self.content {
+            Content::ApprovalGrant(_) => Some(&self.actor_passport),
+            Content::GovernDecision(it) if it.outcome == Outcome::Allow => {
+                it.approval.as_ref()?.decided_by.as_deref()
+            }
             _ => None,
         }
     }

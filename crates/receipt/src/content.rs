@@ -22,6 +22,10 @@ pub enum Content {
     ApprovalCancellation(ApprovalRuling),
     KeyRotation(KeyRotation),
     Erasure(Erasure),
+    TokenCreation(TokenChange),
+    TokenRevocation(TokenChange),
+    PasskeyEnrollment(PasskeyChange),
+    PasskeyRemoval(PasskeyChange),
 }
 
 impl Content {
@@ -35,6 +39,10 @@ impl Content {
             Self::ApprovalCancellation(_) => Kind::ApprovalCancellation,
             Self::KeyRotation(_) => Kind::KeyRotation,
             Self::Erasure(_) => Kind::Erasure,
+            Self::TokenCreation(_) => Kind::TokenCreation,
+            Self::TokenRevocation(_) => Kind::TokenRevocation,
+            Self::PasskeyEnrollment(_) => Kind::PasskeyEnrollment,
+            Self::PasskeyRemoval(_) => Kind::PasskeyRemoval,
         }
     }
 
@@ -111,6 +119,8 @@ pub struct GovernDecision {
     pub opens_until: Option<String>,
     /// The request that it opens, joins, spends or is blocked by.
     pub approval: Option<Approval>,
+    /// The W3C trace context that the action came with.
+    pub traceparent: Option<String>,
 }
 
 impl GovernDecision {
@@ -171,6 +181,39 @@ pub struct Erasure {
     pub facts: Option<u64>,
     /// How they were selected.
     pub scope: Map,
+}
+
+/// A token that was made or revoked. The token's text is never recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TokenChange {
+    /// The token's id.
+    pub token_id: String,
+    /// The agent or operator that it stands for.
+    pub name: String,
+    /// `agent` or `operator`.
+    pub role: String,
+    /// What it may do.
+    pub scopes: Vec<String>,
+    /// The operator's groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    /// When it expires, if it does.
+    pub expires_at: Option<String>,
+}
+
+/// A passkey that was enrolled or removed. It ties the key in a grant's `assertion` to its owner.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PasskeyChange {
+    /// The operator whose passkey it is.
+    pub operator: String,
+    /// Its credential id, in base64url.
+    pub credential_id: String,
+    /// The host name at which it works.
+    pub rp_id: String,
+    /// `ES256`, `EdDSA` or `RS256`.
+    pub algorithm: String,
+    /// A DER `SubjectPublicKeyInfo`, in base64url.
+    pub public_key: String,
 }
 
 /// The fields of Crux's `model_invocation` body. Hashes and times are the signer's claims, as text.

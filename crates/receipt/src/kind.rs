@@ -24,11 +24,19 @@ pub enum Kind {
     KeyRotation,
     /// Stored inputs were destroyed.
     Erasure,
+    /// A token for `serve` was made.
+    TokenCreation,
+    /// A token was revoked.
+    TokenRevocation,
+    /// An operator enrolled a passkey.
+    PasskeyEnrollment,
+    /// A passkey was removed.
+    PasskeyRemoval,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 11] = [
         Self::ModelInvocation,
         Self::GovernDecision,
         Self::ApprovalGrant,
@@ -36,6 +44,10 @@ impl Kind {
         Self::ApprovalCancellation,
         Self::KeyRotation,
         Self::Erasure,
+        Self::TokenCreation,
+        Self::TokenRevocation,
+        Self::PasskeyEnrollment,
+        Self::PasskeyRemoval,
     ];
 
     /// The body's `kind`.
@@ -52,6 +64,10 @@ impl Kind {
             Self::ApprovalCancellation => "body_kind_approval_cancellation",
             Self::KeyRotation => "body_kind_key_rotation",
             Self::Erasure => "body_kind_erasure",
+            Self::TokenCreation => "body_kind_token_creation",
+            Self::TokenRevocation => "body_kind_token_revocation",
+            Self::PasskeyEnrollment => "body_kind_passkey_enrollment",
+            Self::PasskeyRemoval => "body_kind_passkey_removal",
         }
     }
 

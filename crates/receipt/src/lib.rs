@@ -68,6 +68,7 @@ pub use body::Body;
 pub use checks::{Checks, Rejection};
 pub use content::{
     ApprovalRuling, Content, Erasure, GovernDecision, KeyRotation, KeySet, ModelInvocation,
+    PasskeyChange, TokenChange,
 };
 pub use error::Error;
 pub use hashes::{OutputHash, PromptHash, RetrievalSetHash};

@@ -25,6 +25,7 @@ pub struct Searchable<'a> {
     pub behavior_id: Option<&'a str>,
     pub pipeline_id: Option<&'a str>,
     pub session_id: Option<&'a str>,
+    pub phase: Option<&'a str>,
     pub tool: Option<&'a str>,
     pub outcome: Option<Outcome>,
     pub policy_hash: Option<&'a str>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::http::HeaderMap;
 use diagnostic::Error;
 use engine::GovernOptions;
 use engine::tokens::Identity;
@@ -20,6 +21,12 @@ pub(crate) struct Request {
     pub(crate) body: Body<Behavior>,
     pub(crate) handlers: Option<Handlers>,
     pub(crate) idempotency_key: Option<String>,
+    pub(crate) traceparent: Option<String>,
+}
+
+/// A request's `traceparent` header, as it was sent.
+pub(crate) fn traceparent(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get("traceparent")?.to_str().ok()?.into())
 }
 
 impl State {
@@ -35,7 +42,8 @@ impl State {
             if let Some(members) = behavior.as_object_mut() {
                 members.insert("agent_id".into(), request.caller.name.as_str().into());
             }
-            let behavior = Behavior::from_value(behavior)?;
+            let behavior =
+                Behavior::from_value(behavior)?.with_traceparent(request.traceparent.as_deref());
             let permit = policy
                 .may_ask_model(&behavior)
                 .then(|| state.model_permit());

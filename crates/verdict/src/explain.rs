@@ -154,6 +154,9 @@ fn why_quiet(policy: &Policy, rule: &Rule, behavior: &Behavior, granted: bool) -
     let when = rule.condition(behavior.phase());
     match when.map(|when| Scope::new(policy.runtime(), behavior).holds(when, granted)) {
         Some(Ok(false)) => (Part::Skipped, "`when` is false".to_owned()),
+        _ if matches!(rule.effect, crate::policy::Effect::RecordFields(_)) => {
+            (Part::Passed, "it only records".to_owned())
+        }
         _ => (Part::Passed, "nothing to act on".to_owned()),
     }
 }

@@ -61,7 +61,7 @@ pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations
 pub use outcome::DateTime;
 pub use outcome::{Approval, Authority, Details, Outcome, Tier};
 pub use policy::{Policy, PolicyError, PolicyFile};
-pub use scan::{Finding, Findings};
+pub use scan::{Finding, Findings, masked};
 
 pub use verdict::{ApprovalTerms, Verdict};
 

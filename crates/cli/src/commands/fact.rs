@@ -56,6 +56,9 @@ pub(crate) struct Delete {
     entity: String,
     /// Only the fact of this name
     key: Option<String>,
+    /// Who is deleting, for the record [default: your user name]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    by: Option<String>,
     #[command(flatten)]
     store: StoreChoice,
 }
@@ -138,6 +141,7 @@ impl Delete {
         erase(
             context,
             Target::Facts(&self.entity, self.key.as_deref()),
+            self.by,
             false,
         )
     }

@@ -1,5 +1,5 @@
 use canon_hash::json;
-use decide::history::{self, PastDecision};
+use decide::history::{self, Entity, PastDecision};
 use diagnostic::Error;
 
 use super::decide::{StoreChoice, gist};
@@ -11,12 +11,13 @@ use crate::output::{View, plain};
 #[command(
     after_help = "These are unsigned facts; `verify --entity` checks one against its receipt.
 
-Example:
+Examples:
+  crux-jev history
   crux-jev history agent:bot"
 )]
 pub(crate) struct Args {
-    /// The entity that was decided about
-    entity: String,
+    /// The entity that was decided about [default: list the entities]
+    entity: Option<String>,
     #[command(flatten)]
     store: StoreChoice,
 }
@@ -24,8 +25,15 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
         let stores = self.store.find(&context.env)?;
-        let decisions = history::decisions(&stores, &self.entity)?;
-        let result = json!({"entity": self.entity, "store": stores.name(), "decisions": canon_hash::to_value(&decisions)?});
+        let Some(entity) = &self.entity else {
+            let entities = history::entities_in(&stores)?;
+            let result =
+                json!({"store": stores.name(), "entities": canon_hash::to_value(&entities)?});
+            context.output.result(&result, || table(&entities))?;
+            return Ok(Exit::Success);
+        };
+        let decisions = history::decisions(&stores, entity)?;
+        let result = json!({"entity": entity, "store": stores.name(), "decisions": canon_hash::to_value(&decisions)?});
         context
             .output
             .result(&result, || match decisions.as_slice() {
@@ -37,6 +45,17 @@ impl Args {
             })?;
         Ok(Exit::Success)
     }
+}
+
+fn table(entities: &[Entity]) -> View {
+    if entities.is_empty() {
+        return View::default().line("The ledger has no decisions.");
+    }
+    let rows = entities.iter().map(|it| {
+        let last = home::clock::seconds(it.last_decided_at);
+        [it.name.clone(), it.decisions.to_string(), last]
+    });
+    View::default().table(["ENTITY", "DECISIONS", "LAST DECIDED"], rows)
 }
 
 fn decision(view: View, decision: &PastDecision) -> View {

@@ -43,7 +43,7 @@ pub(crate) enum Command {
     /// Write or list the facts that `decide` trusts
     #[command(subcommand, after_help = "Example:\n  crux-jev fact list agent:bot")]
     Fact(fact::Command),
-    /// List what `decide` has recorded about an entity
+    /// List the entities that Jev has decided about, or the decisions about one
     History(history::Args),
     /// Export a signed record
     #[command(
@@ -155,7 +155,7 @@ impl Command {
 
 /// Who is at the terminal, for the record. It is a claim: whoever can open the home can make it.
 fn operator(context: &Context) -> String {
-    ["USER", "USERNAME"]
+    ["SUDO_USER", "USER", "USERNAME", "LOGNAME"]
         .into_iter()
         .find_map(|name| context.env.text(name))
         .unwrap_or_else(|| "operator".into())

@@ -34,7 +34,8 @@ impl Command {
                 context.output.result(&result, || list(&passkeys))
             }
             Self::Reset { operator } => {
-                let removed = engine::passkeys::reset(&opened, &operator)? as u64;
+                let by = super::operator(context);
+                let removed = engine::passkeys::reset(&opened, &operator, &by)? as u64;
                 output::note(
                     "Any token of this operator can now enrol a passkey. Revoke those that may be stolen.",
                 );

@@ -75,6 +75,8 @@ fn a_home_that_lost_its_private_keys_is_audited_and_gets_no_new_ones() {
         &["export"],
         &["export", "--format", "csv"],
     ];
+    // The summaries in a list come from the kept inputs, which need the keys.
+    audit(&["erase", "--agent", "bot"]).exits(0);
     let outputs = || readers.map(|args| audit(args).exits(0).stdout);
     let (before, whole) = (outputs(), audit(&["verify"]).json(0));
     fs::remove_file(sandbox.home().join("keys.json")).unwrap();

@@ -19,6 +19,7 @@ mod mcp;
 mod old_ledger;
 mod peers;
 mod policy;
+mod readable;
 mod sandbox;
 mod serve;
 mod storage;

@@ -16,7 +16,7 @@ pub(super) const OPERATOR: &str = "operator";
 
 /// A home's ledger, written to in one actor's name.
 pub struct LedgerStore<'a> {
-    home: &'a OpenHome,
+    pub(crate) home: &'a OpenHome,
     actor: &'a str,
 }
 

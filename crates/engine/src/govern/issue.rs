@@ -80,6 +80,7 @@ impl Evaluation<'_> {
             opens_fingerprint: opened.map(|request| request.fingerprint.clone()),
             opens_until: opened.map(|request| clock::milliseconds(request.expires_at)),
             approval: approval.clone(),
+            traceparent: self.behavior.traceparent().map(Into::into),
         }));
         let agent = self.labels.agent.clone();
         let body = record::sign(keychain, receipt_id.clone(), agent, content, now)?;

@@ -13,6 +13,7 @@ use home::OpenHome;
 use home::keys::Keychain;
 use jiff::Timestamp;
 use ledger::{Reader, Writer};
+use receipt::{Content, PasskeyChange};
 use serde::{Deserialize, Serialize};
 
 pub use challenge::{Challenge, Purpose};
@@ -189,7 +190,7 @@ pub fn enrol(
             let why = "this passkey is already enrolled";
             return Err(Error::invalid("passkey_exists", why));
         }
-        owner.passkeys.push(Passkey {
+        let passkey = Passkey {
             id: credential.id,
             operator: operator.into(),
             name: name.into(),
@@ -199,7 +200,9 @@ pub fn enrol(
             sign_count: credential.sign_count,
             created_at: owner.now,
             used_at: None,
-        });
+        };
+        owner.record(operator, Content::PasskeyEnrollment, &passkey)?;
+        owner.passkeys.push(passkey);
         Ok(())
     })
 }
@@ -224,19 +227,18 @@ pub fn remove(
             return Err(Error::invalid("last_passkey", "this is your only passkey")
                 .with_fix("add its replacement first"));
         }
-        owner.passkeys.retain(|passkey| passkey.id != id);
-        Ok(())
+        owner.remove(operator, |passkey| passkey.id == id).map(drop)
     })
 }
 
 /// Removes all of an operator's passkeys, and says how many there were. It asks for no proof,
-/// so only the home's owner may reach it.
+/// so only the home's owner, who is recorded as `by`, may reach it.
 ///
 /// # Errors
 /// The operator has none (`no_passkey`), or the ledger cannot be written.
-pub fn reset(home: &OpenHome, operator: &str) -> Result<usize, Error> {
+pub fn reset(home: &OpenHome, operator: &str, by: &str) -> Result<usize, Error> {
     with_passkeys(home, operator, |owner| {
-        match owner.passkeys.drain(..).count() {
+        match owner.remove(by, |_| true)? {
             0 => Err(Error::invalid("no_passkey", "this operator has no passkey")
                 .with_fix("see `crux-jev passkey list`")),
             removed => Ok(removed),
@@ -257,6 +259,7 @@ fn with_passkeys<T>(
             passkeys: load(writer, keychain, operator, now)?,
             handle: handle(keychain, operator),
             writer,
+            keychain,
             now,
         };
         let result = work(&mut owner);
@@ -272,6 +275,7 @@ struct OperatorPasskeys<'a, 'w> {
     passkeys: Vec<Passkey>,
     handle: String,
     writer: &'a mut Writer<'w>,
+    keychain: &'a Keychain,
     now: Timestamp,
 }
 
@@ -307,6 +311,31 @@ impl OperatorPasskeys<'_, '_> {
             return Err(Error::invalid("too_many_passkeys", why).with_fix("remove one"));
         }
         Ok(())
+    }
+
+    /// Removes the passkeys that `chosen` accepts, each with a record, and says how many.
+    fn remove(&mut self, by: &str, chosen: impl Fn(&Passkey) -> bool) -> Result<usize, Error> {
+        let removed: Vec<_> = self.passkeys.extract_if(.., |it| chosen(it)).collect();
+        for passkey in &removed {
+            self.record(by, Content::PasskeyRemoval, passkey)?;
+        }
+        Ok(removed.len())
+    }
+
+    fn record(
+        &mut self,
+        by: &str,
+        kind: fn(PasskeyChange) -> Content,
+        passkey: &Passkey,
+    ) -> Result<(), Error> {
+        let content = kind(PasskeyChange {
+            operator: self.keychain.operator_label(&passkey.operator),
+            credential_id: passkey.id.clone(),
+            rp_id: passkey.rp_id.clone(),
+            algorithm: passkey.algorithm.clone(),
+            public_key: passkey.public_key.clone(),
+        });
+        home::record::append(self.writer, self.keychain, by, content, self.now).map(drop)
     }
 
     fn has(&self, id: &str) -> bool {

@@ -8,6 +8,7 @@ mod database;
 mod govern;
 mod notify;
 mod passkeys;
+mod periods;
 mod races;
 mod rig;
 mod round_trips;

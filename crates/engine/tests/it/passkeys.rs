@@ -269,18 +269,35 @@ fn only_a_passkey_adds_or_removes_one_until_a_reset() {
     assert_eq!(rig.ids(), ids[1..]);
 
     assert_eq!(
-        code(passkeys::reset(&rig.engine, "colleague")),
+        code(passkeys::reset(&rig.engine, "colleague", "owner")),
         Err("no_passkey")
     );
-    assert_eq!(code(passkeys::reset(&rig.engine, OPERATOR)), Ok(1));
+    assert_eq!(code(passkeys::reset(&rig.engine, OPERATOR, "owner")), Ok(1));
     assert_eq!(rig.add(&first, None), Ok(()));
+
+    let entries = audit::entries(&rig.engine, &audit::Filter::default(), 10).unwrap();
+    let records = entries.iter().rev().map(|entry| {
+        ["kind", "actor_passport", "credential_id"]
+            .map(|name| entry.fields.get(name).unwrap().as_str().unwrap())
+    });
+    let (enrolled, removed) = ("passkey_enrollment", "passkey_removal");
+    assert_eq!(
+        records.collect::<Vec<_>>(),
+        [
+            [enrolled, OPERATOR, &ids[0]],
+            [enrolled, OPERATOR, &ids[1]],
+            [removed, OPERATOR, &ids[0]],
+            [removed, "owner", &ids[1]],
+            [enrolled, OPERATOR, &ids[0]],
+        ]
+    );
 }
 
 #[test]
 fn a_removed_passkeys_consent_enrols_nothing() {
     let (rig, first) = enrolled();
     let begun = rig.begin(Some(rig.answer(&first, Purpose::Add))).unwrap();
-    passkeys::reset(&rig.engine, OPERATOR).unwrap();
+    passkeys::reset(&rig.engine, OPERATOR, "owner").unwrap();
     assert_eq!(
         rig.finish(new_key().create(&begun.challenge)),
         Err("passkey_required")

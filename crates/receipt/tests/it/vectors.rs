@@ -117,6 +117,20 @@ fn records_pass() {
     );
 }
 
+/// Each kind's type holds every member, and writes them back as the same bytes.
+#[test]
+fn members_pass() {
+    run(
+        include_str!("../../../../fixtures/vectors/members.v1.json"),
+        |case| {
+            let receipt = verified(case)?;
+            let written = receipt.body().and_then(|body| body.encode()).unwrap();
+            let members = receipt::unverified::decode(&written).unwrap();
+            Ok(json!({"fields_json": canon_hash::to_string(&members).unwrap()}))
+        },
+    );
+}
+
 #[test]
 fn facts_pass() {
     harness::run(FACTS, |case| {

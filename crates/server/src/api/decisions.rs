@@ -10,7 +10,7 @@ use verdict::{Behavior, Decision, Handlers};
 use super::Params;
 use crate::auth::Caller;
 use crate::body::Body;
-use crate::govern::Request;
+use crate::govern::{Request, traceparent};
 use crate::reply::{Json, Reply};
 use crate::state::State;
 
@@ -36,6 +36,7 @@ pub(super) async fn create(
         body,
         handlers: (options.rewrite == Some(false)).then(Handlers::empty),
         idempotency_key: idempotency_key(&headers)?,
+        traceparent: traceparent(&headers),
     };
     state.govern(request, Json::of).await
 }

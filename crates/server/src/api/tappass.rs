@@ -55,6 +55,7 @@ pub(super) struct Revoked {
 pub(super) async fn govern(
     state: State,
     Caller(caller): Caller,
+    headers: axum::http::HeaderMap,
     body: Body<Behavior>,
 ) -> Reply<TapPassDecision> {
     let encode = match is_from_claude_code(body.as_ref()) {
@@ -67,6 +68,7 @@ pub(super) async fn govern(
         // With no handler, a call that would need its payload changed is a recorded block.
         handlers: Some(Handlers::empty()),
         idempotency_key: None,
+        traceparent: govern::traceparent(&headers),
     };
     state.govern(request, encode).await
 }

@@ -17,6 +17,19 @@ fn the_token_names_the_agent_whatever_the_body_claims() {
 }
 
 #[test]
+fn a_traceparent_header_is_kept_unless_it_is_malformed() {
+    let rig = Rig::new();
+    let bot = rig.agent("bot", "");
+    let trace = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+    for (header, kept) in [(trace, Some(trace)), (SSN, None)] {
+        let traced = bot.with_header("traceparent", header);
+        let decision = traced.post("/v1/decisions", call("search")).json(200);
+        let entry = audit::entry(&rig.engine, text(&decision["receipt_id"])).unwrap();
+        assert_eq!(entry.fields.get("traceparent").map(text), kept);
+    }
+}
+
+#[test]
 fn an_allow_carries_the_masked_payload_with_its_numbers_and_order_intact() {
     let rig = Rig::new();
     let args = r#""z":1.0,"id":18446744073709551617,"rate":2e-05,"a":-0.0"#;

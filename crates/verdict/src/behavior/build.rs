@@ -54,7 +54,7 @@ impl Behavior {
             .with("phase", "post".into())
     }
 
-    fn with(&self, member: &str, value: Value) -> Result<Self, BehaviorError> {
+    pub(super) fn with(&self, member: &str, value: Value) -> Result<Self, BehaviorError> {
         let mut members = self.0.envelope.clone();
         members.insert(member.to_owned(), value);
         members.insert("payload".to_owned(), self.payload().clone());

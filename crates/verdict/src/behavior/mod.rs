@@ -3,6 +3,7 @@
 mod build;
 mod error;
 mod shape;
+mod trace_context;
 
 use std::fmt;
 use std::sync::Arc;
@@ -140,6 +141,17 @@ impl Behavior {
             self.0.envelope.clone(),
             Value::Object(payload),
         )
+    }
+
+    /// The same Behavior in the phase before the action, to ask which rules selected it then.
+    pub(crate) fn as_call(&self) -> Self {
+        let Parts {
+            kind,
+            envelope,
+            payload,
+            ..
+        } = &*self.0;
+        Self::assemble(*kind, Phase::Pre, envelope.clone(), payload.clone())
     }
 
     /// The Behavior as JSON that [`Behavior::from_value`] accepts.

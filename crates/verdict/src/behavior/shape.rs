@@ -41,7 +41,7 @@ const fn optional(path: &'static str, form: Form) -> Field {
 
 const TYPE: Field = required("type", Form::Type);
 const PAYLOAD: Field = required("payload", Form::Object);
-const ENVELOPE: [Field; 11] = [
+const ENVELOPE: [Field; 12] = [
     TYPE,
     required("agent_id", Form::Id),
     optional("phase", Form::Phase),
@@ -50,6 +50,7 @@ const ENVELOPE: [Field; 11] = [
     optional("pipeline_id", Form::Id),
     optional("cwd", Form::Path),
     optional("audience", Form::Id),
+    optional("traceparent", Form::Id),
     optional("org_id", Form::Id),
     optional("correlation_id", Form::Id),
     optional("enforcement", Form::Object),

@@ -158,6 +158,7 @@ impl Prepared {
                 result(Outcome::Block, (*reason).into(), hit.evidence.clone())
             }
             (Stance::Objects(reason), _) => objection(reason.clone(), hit.evidence.clone()),
+            (Stance::Records, _) => return None,
             (Stance::Admits, _) => result(Outcome::Allow, own("allowed".into()), Value::Null),
             (Stance::Obliges(obligation), _) => {
                 let skipped = self
@@ -277,6 +278,7 @@ impl Prepared {
             jev: answers.collect(),
             failed_open: self.failed_open.clone(),
             shadow: shadow.collect(),
+            recorded: self.recorded(seen),
             ..Details::default()
         };
         (notes != Details::default()).then(|| Box::new(notes))

@@ -8,7 +8,7 @@ use canon_hash::{Value, json};
 use detect::Kinds;
 use shell_guard::Analysis;
 
-use super::{Hit, Stance, rewrite};
+use super::{Hit, Stance, record, rewrite};
 use crate::condition::{Condition, Scope};
 use crate::guard::{self, NamedArgs};
 use crate::policy::{Effect, Guard, Pattern, Per, Rule, Selection, ToolFilter, sha256};
@@ -187,6 +187,10 @@ impl<'a> Judge<'a> {
                 Obligation::RequiresAuditSigning { rule_id: rule_id() },
                 Value::Null,
             ),
+            Effect::RecordFields(paths) => {
+                let values = record::values(self.policy, behavior, paths)?;
+                Ok(Some((Stance::Records, values)))
+            }
             Effect::RateLimit { per, .. } => Ok(Some((
                 Stance::Counts(self.counter(rule, *per)?),
                 Value::Null,

@@ -4,6 +4,7 @@ mod approval;
 mod conclude;
 mod jev;
 mod judge;
+mod record;
 mod rewrite;
 
 use std::borrow::Cow;
@@ -62,6 +63,8 @@ enum Stance {
     Counts(String),
     ReadsSession,
     AsksJev,
+    /// Its evidence goes into the record.
+    Records,
 }
 
 /// Does the costly part of evaluation: matching, conditions, detectors, guards and obligations.

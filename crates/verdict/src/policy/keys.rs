@@ -134,6 +134,7 @@ pub(super) const REQUIRE_APPROVAL: &[Key] = &[
     APPROVERS,
 ];
 pub(super) const REWRITE_RESPONSE: &[Key] = &[required("criterion", Text, "What the response must satisfy.")];
+pub(super) const RECORD_FIELDS: &[Key] = &[required("fields", Texts, "Paths in the payload, such as args.amount.")];
 pub(super) const RATE_LIMIT: &[Key] = &[
     required("max", Count, "How many calls are allowed."),
     required("window", Duration, "The time in which they are counted."),

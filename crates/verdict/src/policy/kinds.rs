@@ -39,6 +39,7 @@ pub(crate) enum Effect {
     RequireApproval,
     RewriteResponse(String),
     RequireAuditSigning,
+    RecordFields(Vec<String>),
     RateLimit {
         max: u64,
         window: SignedDuration,
@@ -143,7 +144,7 @@ const COMMANDS: &[BehaviorKind] = &[ToolCall, CodeExec];
 const FILES: &[BehaviorKind] = &[ToolCall, CodeExec, CredentialAccess];
 
 #[rustfmt::skip]
-pub(super) static KINDS: [Kind; 18] = [
+pub(super) static KINDS: [Kind; 19] = [
     kind("Block", "access", "Blocks.", &[], |_| Ok(Effect::Block)),
     kind("Allow", "access", "Lifts default = \"block\". It never overrides another rule.",
         &[], |it| Ok(Effect::Allow { covers_results: !it.has("phase") })).both_phases(),
@@ -167,6 +168,8 @@ pub(super) static KINDS: [Kind; 18] = [
         &[keys::REWRITE_RESPONSE], rewrite_response).only(Phases::Post, ANY),
     kind("RequireAuditSigning", "audit", "The Decision carries its inclusion proof.",
         &[], |_| Ok(Effect::RequireAuditSigning)),
+    kind("RecordFields", "audit", "Keeps these values, masked, in the signed record.",
+        &[keys::RECORD_FIELDS], record_fields),
     kind("RateLimit", "rate", "Limits allowed calls within a window.",
         &[keys::RATE_LIMIT], rate_limit),
     kind("BlockAfter", "sequence", "Blocks once the session has used certain tools.",
@@ -291,6 +294,21 @@ fn filter_tools(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
         ));
     }
     Ok(Effect::FilterTools(ToolFilter { allow, deny }))
+}
+
+fn record_fields(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
+    const NAMES: &str = "tool server model target field from to runtime provider scope";
+    let is_on_results = fields.text("phase")?.is_some_and(|phase| phase != "pre");
+    let read = |path: &str| match path.split('.').next() {
+        Some("response") if !is_on_results => Err(Flaw::new(
+            "there is no `response` before the action",
+            "add `phase = \"post\"`",
+        )),
+        _ if NAMES.split(' ').any(|name| name == path) => Ok(path.to_owned()),
+        _ => payload_path(path),
+    };
+    let paths = fields.required("fields", |fields, key| fields.list(key, read))?;
+    Ok(Effect::RecordFields(paths))
 }
 
 fn rewrite_response(fields: &Fields<'_>) -> Result<Effect, PolicyError> {

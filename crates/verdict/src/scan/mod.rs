@@ -2,6 +2,7 @@
 //! that sits inside a string.
 
 mod coverage;
+mod document;
 mod edit;
 mod findings;
 mod label;
@@ -16,6 +17,7 @@ use canon_hash::Value;
 use detect::Kinds;
 
 use coverage::Coverage;
+pub use document::masked;
 use edit::Edit;
 pub use findings::{Finding, Findings};
 use label::Label;

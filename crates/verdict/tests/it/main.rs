@@ -16,6 +16,7 @@ mod masks;
 mod obligations;
 mod observations;
 mod precedence;
+mod recorded;
 mod redaction;
 mod schema;
 mod shipped;

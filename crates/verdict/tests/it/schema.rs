@@ -12,6 +12,7 @@ fn sample(key: &str, form: &Value) -> Value {
         ("kind", _) => form["const"].clone(),
         ("window" | "expires_in", _) => json!("1h"),
         ("except", _) => json!("args.x"),
+        ("fields", _) => json!("args.x"),
         ("question", _) | (_, Some("string")) => json!("x"),
         (_, Some("boolean")) => json!(true),
         _ => json!(1),
@@ -24,7 +25,7 @@ fn each_kind_loads_with_the_schemas_keys_and_needs_exactly_its_required_ones() {
     let kinds = schema["properties"]["rule"]["items"]["oneOf"]
         .as_array()
         .unwrap();
-    assert_eq!(kinds.len(), 18);
+    assert_eq!(kinds.len(), 19);
     for kind in kinds {
         let own = kind["properties"].as_object().unwrap().iter();
         let own = own.filter(|(key, form)| form["$ref"].is_null() || *key == "id");

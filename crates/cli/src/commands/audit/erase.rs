@@ -22,6 +22,9 @@ pub(crate) struct Erase {
     /// Count what would be erased, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Who is erasing, for the record [default: your user name]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    by: Option<String>,
     #[command(flatten)]
     filter: Filter,
 }
@@ -42,13 +45,19 @@ impl Erase {
                 return Err(Error::invalid("erase_what", why).with_fix(fix));
             }
         };
-        erase(context, target, self.dry_run)
+        erase(context, target, self.by, self.dry_run)
     }
 }
 
 /// Erases `target` from the ledger, and prints what was done.
-pub(crate) fn erase(context: &Context, target: Target<'_>, dry_run: bool) -> Result<(), Error> {
-    let (home, operator) = (open(context)?, crate::commands::operator(context));
+pub(crate) fn erase(
+    context: &Context,
+    target: Target<'_>,
+    by: Option<String>,
+    dry_run: bool,
+) -> Result<(), Error> {
+    let home = open(context)?;
+    let operator = by.unwrap_or_else(|| crate::commands::operator(context));
     let erased = with_progress("erasing", |progress| match dry_run {
         true => audit::preview_erasure(&home, target, progress),
         false => audit::erase(&home, target, &operator, progress),

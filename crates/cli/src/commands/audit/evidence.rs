@@ -56,7 +56,7 @@ impl Prove {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  crux-jev audit export > bundle.jsonl\n  crux-jev audit export --format csv --outcome block --output blocks.csv"
+    after_help = "Examples:\n  crux-jev audit export > bundle.jsonl\n  crux-jev audit export --since 2026-11-01 --until 2026-12-01 --output november.jsonl\n  crux-jev audit export --format csv --outcome block --output blocks.csv"
 )]
 pub(crate) struct Export {
     /// A bundle can be verified; a table cannot
@@ -86,6 +86,11 @@ impl Export {
                     .map(|rows| json!({"records": rows})),
             })
         })?;
+        if let Some(notice) = exported.get("notice").and_then(Value::as_str) {
+            output::note(format!(
+                "{notice} With only --since and --until, a bundle proves that it holds every record of that period."
+            ));
+        }
         if self.output.is_some() {
             context.output.fields(&exported)
         } else {
@@ -95,7 +100,12 @@ impl Export {
 }
 
 fn summary(header: &Value) -> Value {
-    json!({"records": &header["records"], "complete": &header["complete"]})
+    let names = ["notice", "records", "complete", "period"].into_iter();
+    Value::Object(
+        names
+            .filter_map(|name| Some((name, header.get(name)?.clone())))
+            .collect(),
+    )
 }
 
 /// Lets `write` fill stdout, or a file that appears only once it is whole.

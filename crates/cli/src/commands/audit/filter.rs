@@ -26,6 +26,9 @@ pub(crate) struct Filter {
     /// A Decision's outcome
     #[arg(long, value_parser = ["allow", "block", "escalate"])]
     outcome: Option<String>,
+    /// A Decision's phase: pre for a call, post for its result
+    #[arg(long, value_parser = ["pre", "post"])]
+    phase: Option<String>,
     /// The kind of record, such as govern_decision or model_invocation
     #[arg(long)]
     kind: Option<Kind>,
@@ -49,6 +52,7 @@ impl From<Filter> for audit::Filter {
             session_id: filter.session,
             tool: filter.tool,
             outcome: filter.outcome,
+            phase: filter.phase,
             behavior_id: filter.behavior,
             pipeline_id: filter.pipeline,
             since: filter.since,

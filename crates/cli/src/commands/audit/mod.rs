@@ -3,6 +3,7 @@ mod evidence;
 mod filter;
 mod migrate;
 mod replay;
+mod tail;
 mod trail;
 mod verify;
 
@@ -20,6 +21,8 @@ pub(crate) enum Command {
     List(trail::List),
     /// Show one record, after checking its signatures and its place in the log
     Show(trail::Show),
+    /// Print records as JSON Lines, oldest first, for a SIEM
+    Tail(tail::Tail),
     /// Print a policy that has been used, by its hash
     Policy(trail::Policy),
     /// Judge past actions again under their own policies; exit 4 if any differs
@@ -57,6 +60,7 @@ impl Command {
     pub(crate) fn run(self, context: &Context) -> Result<Exit, Error> {
         match self {
             Self::List(args) => return args.run(context),
+            Self::Tail(args) => return args.run(context),
             Self::Reproduce(args) => return args.run(context),
             Self::Show(args) => args.run(context),
             Self::Policy(args) => args.run(context),
@@ -77,7 +81,11 @@ impl Command {
     /// See [`super::Command::success_flag`].
     pub(crate) fn success_flag(&self) -> Option<&'static str> {
         match self {
-            Self::Checkpoint | Self::Policy(_) | Self::Prove(_) | Self::Export(_) => None,
+            Self::Checkpoint
+            | Self::Tail(_)
+            | Self::Policy(_)
+            | Self::Prove(_)
+            | Self::Export(_) => None,
             Self::Verify(_) | Self::Show(_) | Self::Migrate => Some("verified"),
             Self::List(_)
             | Self::Reproduce(_)

@@ -32,7 +32,7 @@ impl List {
             stream(&opened, filter, self.limit.unwrap_or(u64::MAX))?
         } else {
             let limit = self.limit.unwrap_or(SCREEN);
-            let entries = audit::entries(&opened, &filter, limit)?;
+            let entries = summarized(&opened, &filter, limit)?;
             context.output.result(&entries, || table(&entries))?;
             if let Some(last) = entries
                 .last()
@@ -53,9 +53,19 @@ impl List {
     }
 }
 
+/// The newest matching entries, each with a `summary`.
+fn summarized(home: &OpenHome, filter: &audit::Filter, limit: u64) -> Result<Vec<Entry>, Error> {
+    let mut entries = audit::entries(home, filter, limit)?;
+    let summaries = audit::summaries(home, &entries)?;
+    for (entry, summary) in entries.iter_mut().zip(summaries).filter(|it| it.0.verified) {
+        entry.fields.insert("summary".into(), summary.into());
+    }
+    Ok(entries)
+}
+
 /// Prints `{"records":[…]}` a page at a time, and says whether all of them verified.
 fn stream(opened: &OpenHome, mut filter: audit::Filter, mut left: u64) -> Result<bool, Error> {
-    let mut page = audit::entries(opened, &filter, left.min(PAGE))?;
+    let mut page = summarized(opened, &filter, left.min(PAGE))?;
     let (mut json, mut separator, mut verified) = (String::from(r#"{"records":["#), "", true);
     while let Some(last) = page.last() {
         filter.before_index = Some(last.index);
@@ -68,7 +78,7 @@ fn stream(opened: &OpenHome, mut filter: audit::Filter, mut left: u64) -> Result
             ]);
         }
         output::write(std::mem::take(&mut json).as_bytes())?;
-        page = audit::entries(opened, &filter, left.min(PAGE))?;
+        page = summarized(opened, &filter, left.min(PAGE))?;
     }
     output::write((json + "]}\n").as_bytes())?;
     Ok(verified)
@@ -80,16 +90,14 @@ fn table(entries: &[Entry]) -> View {
     }
     let rows = entries.iter().map(|entry| {
         let index = entry.index.to_string();
-        let cells: [&str; 7] = match &entry.body {
+        let cells: [&str; 8] = match &entry.body {
             Ok(body) => {
                 let (content, by) = (&body.content, &body.actor_passport);
                 let [what, on, reason] = match body.decision() {
                     Some(it) => [it.outcome.as_str(), it.subject(), &it.reason],
-                    None => {
-                        let on = content.model_version().or(content.approval_id());
-                        [content.kind().as_str(), on.unwrap_or_default(), ""]
-                    }
+                    None => [content.kind().as_str(), "", ""],
                 };
+                let summary = entry.fields.get("summary").and_then(|it| it.as_str());
                 [
                     &index,
                     &body.created_at,
@@ -98,28 +106,45 @@ fn table(entries: &[Entry]) -> View {
                     what,
                     on,
                     reason,
+                    summary.unwrap_or_default(),
                 ]
             }
-            Err(error) => [&index, "", "", "", error, "", ""],
+            Err(error) => [&index, "", "", "", error, "", "", ""],
         };
         cells.map(str::to_owned)
     });
-    View::default().table(["#", "TIME", "RECEIPT", "BY", "WHAT", "ON", "REASON"], rows)
+    View::default().table(
+        [
+            "#", "TIME", "RECEIPT", "BY", "WHAT", "ON", "REASON", "SUMMARY",
+        ],
+        rows,
+    )
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  crux-jev audit show r_…")]
+#[command(after_help = "Example:\n  crux-jev audit show r_… --input")]
 pub(crate) struct Show {
     /// The record's receipt id
     id: String,
+    /// Add the kept input, with PII and secrets masked, after checking it against the record
+    #[arg(long)]
+    input: bool,
 }
 
 impl Show {
     pub(super) fn run(self, context: &Context) -> Result<(), Error> {
-        context.output.fields(&canon_hash::to_value(&audit::entry(
-            &open(context)?,
-            &self.id,
-        )?)?)
+        let home = open(context)?;
+        let mut entry = audit::entry(&home, self.id.trim())?;
+        if self.input {
+            let input = audit::kept_input(&home, &entry)?;
+            if input.is_none() {
+                output::note(
+                    "This record has no input: it was erased or not kept, or this is not a Decision.",
+                );
+            }
+            entry.fields.insert("input".into(), input.into());
+        }
+        context.output.fields(&canon_hash::to_value(&entry)?)
     }
 }
 

@@ -98,27 +98,35 @@ fn read_bytes(input: &Input) -> Result<Vec<u8>, Error> {
 }
 
 pub(super) fn view(verified: &Verified) -> View {
-    let extent = if verified.complete {
-        "the whole log".into()
-    } else {
-        format!("a selection from {}", verified.size)
+    let extent = match &verified.period {
+        _ if verified.complete => "the whole log".into(),
+        Some(period) => format!(
+            "all that are dated from {} until {} among the log's first {}",
+            period.since.as_deref().unwrap_or("the start"),
+            period.until.as_deref().unwrap_or("the end"),
+            verified.size
+        ),
+        None => format!("a selection from {}", verified.size),
     };
-    View::default()
-        .line(format!("VERIFIED: {} records, {extent}", verified.records))
-        .field("log", &verified.origin)
-        .field("root", &verified.root)
-        .field(
-            "signatures",
-            if verified.signatures {
-                "the checkpoint's and each record's"
-            } else {
-                "the checkpoint's"
-            },
-        )
-        .field_if(
-            "extends",
-            verified
-                .extends
-                .map(|size| format!("the earlier checkpoint of {size} records")),
-        )
+    (verified
+        .notice
+        .into_iter()
+        .fold(View::default(), View::line))
+    .line(format!("VERIFIED: {} records, {extent}", verified.records))
+    .field("log", &verified.origin)
+    .field("root", &verified.root)
+    .field(
+        "signatures",
+        if verified.signatures {
+            "the checkpoint's and each record's"
+        } else {
+            "the checkpoint's"
+        },
+    )
+    .field_if(
+        "extends",
+        verified
+            .extends
+            .map(|size| format!("the earlier checkpoint of {size} records")),
+    )
 }
