@@ -6,8 +6,9 @@ use std::cell::RefCell;
 
 use canon_hash::{Value, json};
 use diagnostic::Error;
+use gate::{ToolQuery, VisibleTools};
 use hosts::Approver;
-use hosts::mcp::{Caller, Judge, Session};
+use hosts::mcp::{Caller, Judge, ServerName, Session};
 use verdict::{Behavior, Decision, Handlers, Phase};
 
 /// Notes each call that it allows.
@@ -23,9 +24,12 @@ impl Judge for Starter<'_> {
         Ok(decision)
     }
 
-    fn visible(&self, _: &Caller, tools: &[&str]) -> Result<Vec<String>, Error> {
-        let shown = tools.iter().filter(|tool| **tool != "hidden");
-        Ok(shown.map(|&tool| tool.into()).collect())
+    fn visible(&self, _: &Caller, query: &ToolQuery) -> Result<VisibleTools, Error> {
+        let shown = query.tools.iter().filter(|tool| *tool != "hidden");
+        Ok(VisibleTools {
+            tools: shown.cloned().collect(),
+            changed: Vec::new(),
+        })
     }
 }
 
@@ -34,6 +38,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let caller = Caller {
         agent: "mcp".into(),
         session: "s1".into(),
+        server: ServerName::Derived("server".into()),
         cwd: None,
         approver: Approver::Terminal { home: None },
     };

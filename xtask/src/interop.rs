@@ -25,6 +25,7 @@ mod standalone;
 mod tappass;
 mod teams;
 pub(crate) mod tools;
+mod typesafe;
 mod upkeep;
 mod verifiers;
 
@@ -43,6 +44,7 @@ const STEPS: &[Step] = &[
     ("standalone", standalone::run),
     ("network", network::run),
     ("mcp", mcp::run),
+    ("typesafe", typesafe::run),
     ("hosts", hosts::run),
     ("openapi", openapi::run),
     ("tappass", tappass::run),

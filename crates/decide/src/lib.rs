@@ -36,7 +36,7 @@ pub mod verify;
 pub use caller::{ConfiguredJev, JevCaller, OFFLINE_STUB, OfflineStub};
 pub use decided::{Decided, DecisionNotRecorded, Failure, Report, Summary};
 pub use invocation::{Invocation, decide, record};
-pub use jev_client::{Answers, Question, Reply, Request as JevRequest};
+pub use jev_client::{Answers, Error as JevError, Question, Reply, Request as JevRequest};
 pub use receipt::state::Layout;
 pub use request::Request;
 pub use store::{Fact, LedgerStore, Store, Stores, Unwritten, Written};

@@ -35,6 +35,7 @@ pub mod mandates;
 pub mod notify;
 pub mod passkeys;
 pub mod tokens;
+pub mod tools;
 
 pub use connect::{GateOptions, SECRET_VARIABLES};
 pub use engine::{Config, Engine};

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use diagnostic::Error;
-use gate::{ApprovalRequest, Gate, Rewrite, Ruling};
+use gate::{ApprovalRequest, Gate, Rewrite, Ruling, ToolQuery, VisibleTools};
 use verdict::{Behavior, Decision, Handlers};
 
+use crate::tools::{self, Reporter};
 use crate::{Engine, GovernOptions, LoadedPolicy, approvals};
 
 /// An engine and a policy, as a [`Gate`].
@@ -32,18 +33,8 @@ impl Gate for LocalGate {
         self.engine.govern_with(&self.policy, behavior, options)
     }
 
-    fn visible_tools(
-        &self,
-        agent: &str,
-        session: &str,
-        tools: &[&str],
-    ) -> Result<Vec<String>, Error> {
-        let is_shown = |tool: &&&str| self.policy.shows_tool(agent, Some(session), tool);
-        Ok(tools
-            .iter()
-            .filter(is_shown)
-            .map(|&tool| tool.into())
-            .collect())
+    fn visible_tools(&self, agent: &str, query: &ToolQuery) -> Result<VisibleTools, Error> {
+        tools::visible(&self.engine, &self.policy, agent, Reporter::Agent, query)
     }
 
     fn approvals(&self, only_pending: bool, limit: u64) -> Result<Vec<ApprovalRequest>, Error> {

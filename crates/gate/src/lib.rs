@@ -22,11 +22,13 @@ mod approvals;
 mod explain;
 mod remote;
 mod row;
+mod tools;
 
 pub use approvals::{ApprovalRequest, RequestEvent, RequestState, Ruling};
 use diagnostic::Error;
 pub use remote::RemoteGate;
 pub use row::{ApprovalRow, DeniedAll, RowState};
+pub use tools::{ToolQuery, VisibleTools, check_server_name};
 use verdict::{Behavior, Decision};
 
 /// One source of Decisions. It never falls back to another. Share it between threads.
@@ -37,16 +39,12 @@ pub trait Gate: Send + Sync {
     /// There is no recorded Decision. The action must then not run.
     fn govern(&self, behavior: &Behavior, rewrite: Rewrite) -> Result<Decision, Error>;
 
-    /// Those of `tools` that the agent may see. A server takes the agent from the token.
+    /// The tools that the agent may see, once their new definitions are on record. A server takes
+    /// the agent from the token.
     ///
     /// # Errors
-    /// The server gave no usable answer. No tool may then be shown.
-    fn visible_tools(
-        &self,
-        agent: &str,
-        session: &str,
-        tools: &[&str],
-    ) -> Result<Vec<String>, Error>;
+    /// The ledger or the server gave no usable answer. No tool may then be shown.
+    fn visible_tools(&self, agent: &str, query: &ToolQuery) -> Result<VisibleTools, Error>;
 
     /// Up to `limit` approval requests, newest first. An agent's token shows only its own.
     ///

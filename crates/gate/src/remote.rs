@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use ureq::http::StatusCode;
 use verdict::{Behavior, Decision};
 
-use crate::{ApprovalRequest, ApprovalRow, DeniedAll, Gate, Rewrite, Ruling};
+use crate::{ApprovalRequest, ApprovalRow, DeniedAll, Gate, Rewrite, Ruling, ToolQuery, VisibleTools};
 
 const APPROVALS: &str = "/v1/me/approvals";
 
@@ -102,15 +102,8 @@ impl Gate for RemoteGate {
         self.call(route, Some(behavior.to_value()))
     }
 
-    fn visible_tools(&self, _: &str, session: &str, tools: &[&str]) -> Result<Vec<String>, Error> {
-        #[derive(Deserialize)]
-        struct Visible {
-            tools: Vec<String>,
-        }
-        let request = json!({"tools": tools.to_vec(), "session_id": session});
-        Ok(self
-            .call::<Visible>("/v1/tools/visible", Some(request))?
-            .tools)
+    fn visible_tools(&self, _: &str, query: &ToolQuery) -> Result<VisibleTools, Error> {
+        self.call("/v1/tools/visible", Some(canon_hash::to_value(query)?))
     }
 
     fn approvals(&self, only_pending: bool, limit: u64) -> Result<Vec<ApprovalRequest>, Error> {

@@ -32,6 +32,24 @@ pub(crate) fn result_failure(error: &Error) -> String {
     unjudged(what, error, advice)
 }
 
+/// Why a call that was allowed has no result.
+pub(crate) fn no_result(error: &Error) -> String {
+    if error.code() == "too_large" {
+        return result_failure(error);
+    }
+    let cause = advised(error);
+    printable(&format!(
+        "crux-jev got no result for this call, which may have run. {cause}"
+    ))
+}
+
+/// An error's code, cause and fix, in sentences.
+pub(crate) fn advised(error: &Error) -> String {
+    let fix = (error.fix()).map(|fix| format!(" The user can fix it: {fix}."));
+    let (code, fix) = (error.code(), fix.unwrap_or_default());
+    format!("error[{code}]: {error}.{fix}")
+}
+
 fn unjudged(what: &str, error: &Error, if_too_large: &str) -> String {
     let code = error.code();
     let advice = match (code, error.fix()) {

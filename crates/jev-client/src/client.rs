@@ -104,6 +104,7 @@ impl Client {
                     status,
                     detail: refusal::explain(status, &explanation, &[key, &state]),
                     request_id,
+                    retry_after: refused.retry_after.map(Into::into),
                 });
             };
             self.clock.sleep(wait);

@@ -36,6 +36,8 @@ pub enum Error {
         detail: Option<String>,
         /// The provider's id for the last attempt.
         request_id: Option<String>,
+        /// That attempt's `Retry-After`.
+        retry_after: Option<String>,
     },
     /// A successful reply was not JSON.
     #[error("Jev's reply is not JSON: {0}")]

@@ -56,7 +56,8 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Sets a value, to last until `expires`, and drops those of its kind that expired by `now`.
+    /// Sets a value, to last until `expires`. One that can expire also drops those of its kind that
+    /// expired by `now`, which reads them all.
     ///
     /// # Errors
     /// The store cannot be written.
@@ -71,8 +72,12 @@ impl Writer<'_> {
         check_names(&[kind.into(), id.into()])?;
         let expires = expires.as_millisecond();
         let ciphertext = self.keys.sealing.seal(&place(kind, id, expires), value)?;
-        let sql = "DELETE FROM credentials WHERE kind = ?1 AND (id = ?2 OR expires <= ?3)";
-        self.change(sql, &[kind.into(), id.into(), now.as_millisecond().into()])?;
+        if expires == Timestamp::MAX.as_millisecond() {
+            self.remove_credential(kind, id)?;
+        } else {
+            let sql = "DELETE FROM credentials WHERE kind = ?1 AND (id = ?2 OR expires <= ?3)";
+            self.change(sql, &[kind.into(), id.into(), now.as_millisecond().into()])?;
+        }
         let sql = "INSERT INTO credentials (kind, id, expires, ciphertext) VALUES (?1, ?2, ?3, ?4)";
         self.insert(
             sql,

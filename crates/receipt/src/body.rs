@@ -46,6 +46,7 @@ impl Body {
                 Kind::TokenRevocation => Content::TokenRevocation(read(members)?),
                 Kind::PasskeyEnrollment => Content::PasskeyEnrollment(read(members)?),
                 Kind::PasskeyRemoval => Content::PasskeyRemoval(read(members)?),
+                Kind::ToolDefinition => Content::ToolDefinition(read(members)?),
             },
             receipt_id: text("receipt_id")?,
             tenant_id: text("tenant_id")?,

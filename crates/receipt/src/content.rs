@@ -26,6 +26,7 @@ pub enum Content {
     TokenRevocation(TokenChange),
     PasskeyEnrollment(PasskeyChange),
     PasskeyRemoval(PasskeyChange),
+    ToolDefinition(ToolDefinition),
 }
 
 impl Content {
@@ -43,6 +44,7 @@ impl Content {
             Self::TokenRevocation(_) => Kind::TokenRevocation,
             Self::PasskeyEnrollment(_) => Kind::PasskeyEnrollment,
             Self::PasskeyRemoval(_) => Kind::PasskeyRemoval,
+            Self::ToolDefinition(_) => Kind::ToolDefinition,
         }
     }
 
@@ -147,6 +149,35 @@ pub struct ApprovalRuling {
     pub reason: Option<String>,
     /// On what authority the operator ruled.
     pub authority: Option<Authority>,
+}
+
+/// What an MCP server says of one of its tools.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolDefinition {
+    /// The server: `NAME` if `serve` fronts it, and `AGENT/NAME` if the agent's own gate does.
+    pub server: String,
+    /// The tool's name.
+    pub tool: String,
+    /// Why it is recorded.
+    pub event: DefinitionEvent,
+    /// A keyed hash of the definition, which is the same in each record of it.
+    pub definition_hash: String,
+    /// The definition as JSON text, with personal data and secrets masked, unless it is over 64 KiB.
+    pub definition: Option<String>,
+}
+
+/// What happened to a tool's definition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DefinitionEvent {
+    /// It is the tool's first, and is accepted as it stands.
+    FirstSeen,
+    /// It is not the accepted one.
+    Changed,
+    /// The server went back to the accepted one.
+    Reverted,
+    /// An operator accepted it.
+    Accepted,
 }
 
 /// A change of signing keys.

@@ -32,11 +32,13 @@ pub enum Kind {
     PasskeyEnrollment,
     /// A passkey was removed.
     PasskeyRemoval,
+    /// An MCP tool's definition was seen for the first time, changed or was accepted.
+    ToolDefinition,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::ModelInvocation,
         Self::GovernDecision,
         Self::ApprovalGrant,
@@ -48,6 +50,7 @@ impl Kind {
         Self::TokenRevocation,
         Self::PasskeyEnrollment,
         Self::PasskeyRemoval,
+        Self::ToolDefinition,
     ];
 
     /// The body's `kind`.
@@ -68,6 +71,7 @@ impl Kind {
             Self::TokenRevocation => "body_kind_token_revocation",
             Self::PasskeyEnrollment => "body_kind_passkey_enrollment",
             Self::PasskeyRemoval => "body_kind_passkey_removal",
+            Self::ToolDefinition => "body_kind_tool_definition",
         }
     }
 

@@ -70,6 +70,7 @@ pub use content::{
     ApprovalRuling, Content, Erasure, GovernDecision, KeyRotation, KeySet, ModelInvocation,
     PasskeyChange, TokenChange,
 };
+pub use content::{DefinitionEvent, ToolDefinition};
 pub use error::Error;
 pub use hashes::{OutputHash, PromptHash, RetrievalSetHash};
 pub use key::{PublicKey, SigningKey};

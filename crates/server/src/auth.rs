@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::FromRequestParts;
-use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
 use canon_hash::Digest;
 use diagnostic::Error;
 use engine::tokens::{Identity, Role, Scope};
@@ -68,6 +68,17 @@ impl State {
         self.lookups.lock().await.insert(key, Arc::clone(&shared));
         Ok(Arc::clone(identity))
     }
+}
+
+/// The session that the caller names in `X-Session-Id`, if any.
+pub(crate) fn session_id(headers: &HeaderMap) -> Result<Option<String>, Error> {
+    let Some(id) = headers.get("x-session-id").filter(|id| !id.is_empty()) else {
+        return Ok(None);
+    };
+    let id = id.to_str().ok().filter(|id| id.len() <= 256);
+    let cause = "X-Session-Id must be at most 256 ASCII characters";
+    id.map(|id| Some(id.into()))
+        .ok_or_else(|| Error::invalid("bad_session_id", cause))
 }
 
 impl Caller {

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ pub struct Config {
     pub public_url: Option<crate::PublicUrl>,
     /// The provider that operators can sign in through, besides with tokens.
     pub oidc: Option<crate::Oidc>,
+    /// The MCP servers behind `/mcp/NAME`, by name.
+    pub mcp: BTreeMap<String, crate::McpUpstream>,
     /// What clients may take up.
     pub limits: Limits,
 }
@@ -61,6 +64,7 @@ impl Default for Config {
             policy: None,
             public_url: None,
             oidc: None,
+            mcp: BTreeMap::new(),
             limits: Limits::default(),
         }
     }

@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use axum::http::HeaderMap;
 use diagnostic::Error;
-use engine::GovernOptions;
 use engine::tokens::Identity;
-
+use engine::{GovernOptions, LoadedPolicy};
 use verdict::{Behavior, Decision, Handlers};
 
 use crate::body::Body;
@@ -37,27 +36,37 @@ impl State {
         encode: fn(&Decision) -> Result<Json<T>, Error>,
     ) -> Result<Json<T>, Problem> {
         let (arrived, policy, state) = (Instant::now(), self.policy(), self.clone());
-        let judged = self.run(move |engine| {
+        let judged = self.run(move |_| {
             let mut behavior = request.body.json()?;
             if let Some(members) = behavior.as_object_mut() {
                 members.insert("agent_id".into(), request.caller.name.as_str().into());
             }
             let behavior =
                 Behavior::from_value(behavior)?.with_traceparent(request.traceparent.as_deref());
-            let permit = policy
-                .may_ask_model(&behavior)
-                .then(|| state.model_permit());
-            if let Some(Err(overloaded)) = permit {
-                return Ok(Err(overloaded));
-            }
             let options = GovernOptions {
                 handlers: request.handlers.as_ref(),
                 idempotency_key: request.idempotency_key.as_deref(),
             };
-            let decision = engine.govern_with(&policy, &behavior, options)?;
-            (state.metrics).count_decision(decision.outcome(), arrived.elapsed());
-            encode(&decision).map(Ok)
+            let judged = state.judge(&policy, &behavior, options, arrived)?;
+            Ok(judged.and_then(|decision| Ok(encode(&decision)?)))
         });
         judged.await?
+    }
+
+    /// Judges and records an action on this thread. The inner error is a refusal for lack of room.
+    pub(crate) fn judge(
+        &self,
+        policy: &LoadedPolicy,
+        behavior: &Behavior,
+        options: GovernOptions<'_>,
+        arrived: Instant,
+    ) -> Result<Result<Decision, Problem>, Error> {
+        let permit = policy.may_ask_model(behavior).then(|| self.model_permit());
+        if let Some(Err(overloaded)) = permit {
+            return Ok(Err(overloaded));
+        }
+        let decision = self.engine.govern_with(policy, behavior, options)?;
+        (self.metrics).count_decision(decision.outcome(), arrived.elapsed());
+        Ok(Ok(decision))
     }
 }

@@ -32,7 +32,6 @@
 mod api;
 mod auth;
 mod body;
-#[expect(dead_code, reason = "the gateway's routes come next")]
 mod client;
 mod config;
 mod connection;
@@ -40,6 +39,7 @@ mod crux;
 mod dashboard;
 mod govern;
 mod log;
+mod mcp;
 mod metrics;
 mod notify;
 mod oidc;
@@ -50,13 +50,23 @@ mod reply;
 mod server;
 pub mod sessions;
 mod state;
+mod systemone;
 
 pub use config::{Config, DEFAULT_ADDRESS, DEFAULT_QUOTA_MIB, Limits};
 pub use dashboard::PublicUrl;
 pub use oidc::Oidc;
+pub use mcp::{MCP_VARIABLE_PREFIX, McpUpstream};
 pub use server::{Server, Stopper};
 
 /// Every route.
-fn router(state: &state::State, site: dashboard::Site) -> axum::Router {
-    dashboard::router(state, site).merge(api::router(state))
+fn router(
+    state: &state::State,
+    site: dashboard::Site,
+    mcp: std::collections::BTreeMap<String, McpUpstream>,
+) -> axum::Router {
+    let dashboard_url = site.party.origin.clone();
+    dashboard::router(state, site)
+        .merge(api::router(state))
+        .merge(mcp::router(state, mcp, &dashboard_url))
+        .merge(systemone::router(state, &dashboard_url))
 }

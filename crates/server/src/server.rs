@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use diagnostic::Error;
 use engine::Engine;
 use engine::notify::{Notifier, Webhook};
@@ -14,10 +16,10 @@ use crate::dashboard::Site;
 use crate::oidc::Provider;
 use crate::policy::Watcher;
 use crate::state::State;
-use crate::{Config, connection, log};
+use crate::{Config, McpUpstream, connection, log};
 
 /// Room for the deepest document and the deepest condition.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 /// Connections past the limit are told so, up to this many at once. Later ones wait to be accepted.
 const REFUSALS: usize = 128;
 const BACKLOG: u32 = 1024;
@@ -29,6 +31,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     site: Site,
+    mcp: BTreeMap<String, McpUpstream>,
     state: State,
     watcher: Watcher,
     notify: Option<Webhook>,
@@ -75,6 +78,7 @@ impl Server {
             listener,
             address,
             site: Site::new(config.public_url, address.port(), provider),
+            mcp: config.mcp,
             state: State::new(engine, watcher.current(), config.limits)?,
             watcher,
             notify: config.notify,
@@ -130,10 +134,11 @@ impl Server {
             self.runtime
                 .spawn(crate::notify::run(notifier, state.clone()));
         }
+        let router = crate::router(&state, self.site, self.mcp);
         self.runtime.block_on(async {
             let mut open = JoinSet::new();
             tokio::select! {
-                () = accept(self.listener, &state, self.site, &mut open) => {}
+                () = accept(self.listener, &state, router, &mut open) => {}
                 () = state.stopper.stopped() => {}
             }
             let all_closed = async { while open.join_next().await.is_some() {} };
@@ -161,8 +166,7 @@ async fn listen(address: &str) -> std::io::Result<(TcpListener, SocketAddr)> {
     Ok((socket.listen(BACKLOG)?, bound))
 }
 
-async fn accept(listener: TcpListener, state: &State, site: Site, open: &mut JoinSet<()>) {
-    let router = crate::router(state, site);
+async fn accept(listener: TcpListener, state: &State, router: Router, open: &mut JoinSet<()>) {
     let sockets = Arc::new(Semaphore::new(state.limits.connections + REFUSALS));
     while let Ok(socket) = Arc::clone(&sockets).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {

@@ -76,6 +76,11 @@ impl Response {
         Self::new(status, "text/plain", body.to_string())
     }
 
+    /// A stream of server-sent events, from its whole text.
+    pub fn events(body: impl ToString) -> Self {
+        Self::new(200, "text/event-stream", body.to_string())
+    }
+
     /// What a captive portal or a misrouted proxy sends.
     pub fn html(status: u16) -> Self {
         Self::new(

@@ -22,6 +22,7 @@ mod receipt;
 mod replay;
 mod serve;
 mod token;
+mod tools;
 mod verify;
 
 use clap::Subcommand;
@@ -65,6 +66,9 @@ pub(crate) enum Command {
     Hook(hook::Args),
     /// Guard an MCP server's tools
     Mcp(mcp::Args),
+    /// Review changes to MCP tools' definitions
+    #[command(subcommand, after_help = "Example:\n  crux-jev tools list --changed")]
+    Tools(tools::Command),
     /// Review the actions that wait for a person
     #[command(subcommand, after_help = "Example:\n  crux-jev approvals list")]
     Approvals(approvals::Command),
@@ -118,6 +122,7 @@ impl Command {
             Self::Policy(command) => command.run(context),
             Self::Hook(args) => args.run(context),
             Self::Mcp(args) => args.run(context),
+            Self::Tools(command) => command.run(context),
             Self::Approvals(command) => command.run(context),
             Self::Passkey(command) => command.run(context),
             Self::Audit(command) => command.run(context),

@@ -28,6 +28,9 @@ pub(crate) struct Args {
     /// Where browsers reach the dashboard, such as `https://gate.example.com` [default: localhost]
     #[arg(long, value_name = "URL")]
     public_url: Option<server::PublicUrl>,
+    /// Guard a Streamable HTTP server at /mcp/NAME; its token is in CRUX_JEV_MCP_NAME_TOKEN [repeatable]
+    #[arg(long, value_name = "NAME=URL")]
+    mcp: Vec<String>,
     /// How many MiB each agent may send in five minutes
     #[arg(long, value_name = "MIB", default_value_t = server::DEFAULT_QUOTA_MIB, value_parser = clap::value_parser!(u32).range(1..))]
     quota: u32,
@@ -50,6 +53,7 @@ impl Args {
                 .or_else(|| context.env.path("CRUX_JEV_POLICY")),
             public_url: self.public_url,
             oidc: self.oidc.settings(&context.env)?,
+            mcp: super::mcp::upstreams(&self.mcp, &context.env)?,
             limits: Limits {
                 quota_bytes: u64::from(self.quota) << 20,
                 ..Limits::default()

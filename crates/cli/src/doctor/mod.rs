@@ -42,7 +42,7 @@ pub(crate) fn examine(env: &Env, policy: Option<&Path>) -> Vec<Check> {
 
 /// Listing no tools records nothing.
 fn answers(server: RemoteGate) -> Result<String, Error> {
-    server.visible_tools("doctor", "doctor", &[])?;
+    server.visible_tools("doctor", &gate::ToolQuery::default())?;
     Ok(format!(
         "{} answers, and takes the token",
         server.url().unwrap_or_default()

@@ -18,12 +18,25 @@ pub(super) const OPERATOR: &str = "operator";
 pub struct LedgerStore<'a> {
     pub(crate) home: &'a OpenHome,
     actor: &'a str,
+    /// The session and the receipt id of the Decision that allowed the call.
+    allowed_by: Option<(&'a str, &'a str)>,
 }
 
 impl<'a> LedgerStore<'a> {
     /// The receipts that it writes name `actor` as their `actor_passport`.
     pub fn new(home: &'a OpenHome, actor: &'a str) -> Self {
-        Self { home, actor }
+        Self {
+            home,
+            actor,
+            allowed_by: None,
+        }
+    }
+
+    /// The same, for a call that the Decision with this receipt id allowed. Its receipt says so.
+    #[must_use]
+    pub fn after(self, session_id: &'a str, decision: &'a str) -> Self {
+        let allowed_by = Some((session_id, decision));
+        Self { allowed_by, ..self }
     }
 
     /// Whether the fact of this receipt's decision was erased.
@@ -115,6 +128,8 @@ impl Store for LedgerStore<'_> {
                 retrieval_set_hash: draft.retrieval_set_hash.map(Into::into),
                 output_hash: draft.output_hash.map(Into::into),
                 completed_at: draft.completed_at.map(Into::into),
+                session_id: self.allowed_by.map(|(session, _)| keychain.label(session)),
+                decisions: Vec::from_iter(self.allowed_by.map(|(_, id)| id.into())),
                 ..ModelInvocation::default()
             };
             writer.append(body.encode().map_err(home::record::unencodable)?, None, now)?;

@@ -10,7 +10,7 @@ use verdict::{Behavior, Decision};
 
 use super::message::{self, Fault};
 use super::opaque::Opaque;
-use super::{Caller, Judge, MANDATE_KEY, Session};
+use super::{Judge, MANDATE_KEY, ServerName, Session};
 use crate::refusal;
 
 const TOOL_CALL: &str = "tools/call";
@@ -105,10 +105,13 @@ impl<J: Judge> Session<J> {
         &self,
         method: &str,
         params: &Value,
-        payload: Value,
+        mut payload: Value,
     ) -> Result<(Call, Value), String> {
+        if let ServerName::Given(name) = &self.caller.server {
+            set(&mut payload, "server", name.into());
+        }
         let tool = payload.get("tool").cloned();
-        let decision = self.decide("this call", "pre", None, payload)?;
+        let decision = self.decide("this call", None, payload)?;
         let payload = decision.payload().cloned().unwrap_or_default();
         if payload.get("tool") != tool.as_ref() {
             return Err(refusal::explain(
@@ -143,7 +146,7 @@ impl<J: Judge> Session<J> {
         set(&mut payload, "response", response);
 
         let what = "the result of this call, which did run";
-        let decision = self.decide(what, "post", Some(&call.pipeline_id), payload)?;
+        let decision = self.decide(what, Some(&call.pipeline_id), payload)?;
         let response = decision
             .payload()
             .and_then(|payload| payload.get("response"));
@@ -156,31 +159,15 @@ impl<J: Judge> Session<J> {
             .ok_or_else(|| refusal::explain(what, &decision, &self.caller.approver))
     }
 
-    /// An allow, or the reason to give the model.
+    /// An allow, or the reason to give the model. A result is judged under its call's `pipeline_id`.
     fn decide(
         &self,
         what: &str,
-        phase: &str,
         pipeline_id: Option<&str>,
         payload: Value,
     ) -> Result<Decision, String> {
-        let Caller {
-            agent,
-            session,
-            cwd,
-            approver,
-        } = &self.caller;
-        let behavior = Behavior::from_value(json!({
-            "type": "TOOL_CALL",
-            "phase": phase,
-            "agent_id": agent,
-            "session_id": session,
-            "pipeline_id": pipeline_id,
-            "cwd": cwd,
-            "payload": payload
-        }));
-        let decision = behavior
-            .map_err(Error::from)
+        let decision = self
+            .behavior(pipeline_id, payload)
             .and_then(|behavior| self.judge.judge(&behavior))
             .map_err(|error| match pipeline_id {
                 Some(_) => refusal::result_failure(&error),
@@ -188,8 +175,27 @@ impl<J: Judge> Session<J> {
             })?;
         match decision.payload() {
             Some(_) => Ok(decision),
-            None => Err(refusal::explain(what, &decision, approver)),
+            None => Err(refusal::explain(what, &decision, &self.caller.approver)),
         }
+    }
+
+    fn behavior(&self, pipeline_id: Option<&str>, payload: Value) -> Result<Behavior, Error> {
+        let called =
+            (payload.get("tool").and_then(Value::as_str)).filter(|_| pipeline_id.is_none());
+        let has_changed = called.map(|tool| self.has_changed(tool)).transpose()?;
+        let mut behavior = json!({
+            "type": "TOOL_CALL",
+            "phase": pipeline_id.map_or("pre", |_| "post"),
+            "agent_id": &self.caller.agent,
+            "session_id": &self.caller.session,
+            "pipeline_id": pipeline_id,
+            "cwd": &self.caller.cwd,
+            "payload": payload
+        });
+        if has_changed == Some(true) {
+            set(&mut behavior, "definition_changed", true.into());
+        }
+        Ok(Behavior::from_value(behavior)?)
     }
 }
 

@@ -1,5 +1,7 @@
 //! JSON-RPC, read so strictly that no lenient peer could take a message for another.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use canon_hash::{Map, Value, json};
 use diagnostic::Error;
 
@@ -29,7 +31,8 @@ pub(super) struct Fault {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Id {
     Number(u64),
-    Text(String),
+    /// A hash, so that a long id takes no more room. Ids that collide count as resembling each other.
+    Text(u64),
 }
 
 impl<'a> Message<'a> {
@@ -88,7 +91,7 @@ impl Id {
         match id {
             Value::String(text) => Some(match text.trim().parse::<f64>() {
                 Ok(value) if value.is_finite() => number(value),
-                _ => Self::Text(text.clone()),
+                _ => Self::Text(BuildHasherDefault::<DefaultHasher>::new().hash_one(text)),
             }),
             other => other.as_f64().map(number),
         }

@@ -4,21 +4,24 @@
 //! a [`Judge`].
 
 mod call;
+mod http;
 mod lines;
 mod message;
 mod opaque;
 mod replies;
 mod requests;
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use canon_hash::Value;
 use diagnostic::Error;
-use gate::{Gate, Rewrite};
+use gate::{Gate, Rewrite, ToolQuery, VisibleTools};
 use verdict::{Behavior, Decision};
 
 use self::call::Call;
+pub use self::http::as_line;
 pub use self::lines::lines;
 use self::message::{Fault, Id};
 use crate::Approver;
@@ -33,6 +36,7 @@ pub struct Session<J> {
     judge: J,
     caller: Caller,
     state: Mutex<State>,
+    tasks: Arc<Mutex<Tasks>>,
 }
 
 /// Whom the calls are recorded as coming from.
@@ -42,10 +46,29 @@ pub struct Caller {
     pub agent: String,
     /// The session id.
     pub session: String,
+    /// The server that the calls go to.
+    pub server: ServerName,
     /// The folder that the server's relative paths start from.
     pub cwd: Option<String>,
     /// Where held calls are approved.
     pub approver: Approver,
+}
+
+/// The name under which the definitions of a server's tools are recorded.
+#[derive(Debug, Clone)]
+pub enum ServerName {
+    /// An operator chose it. Each call's payload has it as `server`, for rules and mandates.
+    Given(String),
+    /// It was made from the server's command or URL.
+    Derived(String),
+}
+
+impl ServerName {
+    /// The name.
+    pub fn as_str(&self) -> &str {
+        let (Self::Given(name) | Self::Derived(name)) = self;
+        name
+    }
 }
 
 /// A source of Decisions.
@@ -60,7 +83,7 @@ pub trait Judge {
     ///
     /// # Errors
     /// There is no answer, so no tool is listed.
-    fn visible(&self, caller: &Caller, tools: &[&str]) -> Result<Vec<String>, Error>;
+    fn visible(&self, caller: &Caller, query: &ToolQuery) -> Result<VisibleTools, Error>;
 }
 
 /// What comes of one line. Lines end with their line break.
@@ -72,7 +95,16 @@ pub struct Action {
     pub answer: Option<Vec<u8>>,
     /// What was not passed on, for the log. It holds nothing from the line.
     pub notes: Vec<String>,
+    /// Stands for the requests in a client's line.
+    pub ticket: Ticket,
 }
+
+/// Tells the requests of one line from later ones, which may use the same ids again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Ticket(u64);
+
+/// The latest calls that the server turned into tasks, whose results are fetched later.
+type Tasks = VecDeque<(String, Call)>;
 
 #[derive(Default)]
 struct State {
@@ -81,14 +113,15 @@ struct State {
     /// The ids of cancelled requests that the server may still answer. They cannot be used again
     /// until it does, or the late reply would pass as the new request's.
     cancelled: BTreeSet<Id>,
-    /// The latest calls that the server turned into tasks, whose results are fetched later.
-    tasks: VecDeque<(String, Call)>,
+    /// How many lines the client has sent.
+    lines: u64,
 }
 
 struct Waiting {
     /// The id as the client spelled it.
     id: Value,
     expects: Expects,
+    ticket: Ticket,
 }
 
 enum Expects {
@@ -117,6 +150,7 @@ impl<J: Judge> Session<J> {
             judge,
             caller,
             state: Mutex::default(),
+            tasks: Arc::default(),
         }
     }
 
@@ -133,6 +167,10 @@ impl<J: Judge> Session<J> {
         errors.flat_map(|error| message::line(&error)).collect()
     }
 
+    fn tasks(&self) -> MutexGuard<'_, Tasks> {
+        self.tasks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -143,8 +181,8 @@ impl Judge for Box<dyn Gate> {
         self.govern(behavior, Rewrite::Possible)
     }
 
-    fn visible(&self, caller: &Caller, tools: &[&str]) -> Result<Vec<String>, Error> {
-        self.visible_tools(&caller.agent, &caller.session, tools)
+    fn visible(&self, caller: &Caller, query: &ToolQuery) -> Result<VisibleTools, Error> {
+        self.visible_tools(&caller.agent, query)
     }
 }
 
@@ -178,5 +216,6 @@ fn settle(
         forward: is_untouched.then(original).or_else(|| write(passed)),
         answer: write(answers),
         notes,
+        ticket: Ticket::default(),
     }
 }

@@ -1,12 +1,10 @@
 //! From the server to the client.
 
-use std::collections::HashSet;
-
 use canon_hash::Value;
 
-use super::call::{self, Call};
+use super::call::Call;
 use super::message::{self, Fault, Id, Message};
-use super::{Action, Expects, Fate, Judge, Session, Waiting, settle};
+use super::{Action, Expects, Fate, Judge, Session, settle};
 use crate::refusal;
 use crate::result::{mend_surrogates, outline};
 
@@ -49,7 +47,7 @@ impl<J: Judge> Session<J> {
                 false => Ok(Fate::Kept),
             };
         }
-        let Waiting { id, expects } = self
+        let (id, expects) = self
             .claim(message)
             .ok_or_else(|| Fault::invalid("no request waits for this reply"))?;
         let outcome = match message.get("result") {
@@ -91,19 +89,18 @@ impl<J: Judge> Session<J> {
     }
 
     /// The request that `reply` answers. Each is answered once.
-    fn claim(&self, reply: &Value) -> Option<Waiting> {
+    fn claim(&self, reply: &Value) -> Option<(Value, Expects)> {
         let (key, mut state) = (Id::of(&reply["id"])?, self.state());
         if state.cancelled.remove(&key) {
-            let (id, expects) = (reply["id"].clone(), Expects::Nothing);
-            return Some(Waiting { id, expects });
+            return Some((reply["id"].clone(), Expects::Nothing));
         }
-        state.waiting.remove(&key)
+        state.waiting.remove(&key).map(|it| (it.id, it.expects))
     }
 
     /// An error for the request that an unusable reply seems to answer, which would else wait on.
     fn fail(&self, reply: &Value, fault: &Fault) -> Option<Value> {
         reply.get("result").or(reply.get("error"))?;
-        let Waiting { id, expects } = self.claim(reply)?;
+        let (id, expects) = self.claim(reply)?;
         Some(match expects {
             Expects::Result(call) => {
                 let reason = refusal::result_failure(&fault.error);
@@ -118,38 +115,11 @@ impl<J: Judge> Session<J> {
         let Some(task) = result.get("task").unwrap_or(result)["taskId"].as_str() else {
             return;
         };
-        let tasks = &mut self.state().tasks;
+        let mut tasks = self.tasks();
         tasks.retain(|(known, _)| known != task);
         if tasks.len() == MAX_TASKS {
             tasks.pop_front();
         }
         tasks.push_back((task.into(), call));
     }
-
-    /// The page without its hidden tools. Its cursor stays, even if no tool does.
-    fn filter_tools(&self, page: &Value) -> Result<Value, Fault> {
-        let (Some(members), Some(tools)) = (page.as_object(), page["tools"].as_array()) else {
-            return Err(Fault::internal("the server's reply has no list of tools"));
-        };
-        message::check_names(members, &["tools", "cacheScope"])?;
-        let names: Vec<&str> = tools.iter().filter_map(name).collect();
-        let visible = self.judge.visible(&self.caller, &names);
-        let visible = visible.map_err(|error| Fault::internal(error.at("cannot list tools")))?;
-        let visible: HashSet<&str> = visible.iter().map(String::as_str).collect();
-        let shown = tools
-            .iter()
-            .filter(|tool| name(tool).is_some_and(|name| visible.contains(name)));
-
-        let mut page = page.clone();
-        call::set(&mut page, "tools", Value::Array(shown.cloned().collect()));
-        if members.contains_key("cacheScope") || members.contains_key("resultType") {
-            call::set(&mut page, "cacheScope", "private".into());
-        }
-        Ok(page)
-    }
-}
-
-fn name(tool: &Value) -> Option<&str> {
-    message::check_names(tool.as_object()?, &["name"]).ok()?;
-    tool["name"].as_str()
 }

@@ -4,7 +4,7 @@ use canon_hash::Value;
 
 use super::call::{self, RefusalForm};
 use super::message::{self, Fault, Id, Message};
-use super::{Action, Expects, Fate, Judge, Session, Waiting, settle};
+use super::{Action, Expects, Fate, Judge, Session, State, Ticket, Waiting, settle};
 use crate::result::outline;
 
 const JUDGED_METHODS: [&str; 7] = [
@@ -17,34 +17,46 @@ const JUDGED_METHODS: [&str; 7] = [
     "tasks/update",
 ];
 const MAX_WAITING: usize = 10_000;
+/// None can be forgotten, since its late reply could then pass as that of a new request.
+const MAX_CANCELLED: usize = 100_000;
 
 impl<J: Judge> Session<J> {
     /// Judges a line from the client. Nothing that is unclear or refused is forwarded.
     pub fn client_line(&self, line: &[u8]) -> Action {
+        let ticket = {
+            let mut state = self.state();
+            state.lines += 1;
+            Ticket(state.lines)
+        };
         match message::parse(line) {
             Ok(None) => Action::default(),
-            Ok(Some(document)) => settle(line, document, |message, notes| {
-                self.client_message(message).unwrap_or_else(|fault| {
-                    notes.push(refused(&fault));
-                    Fate::Stopped(Some(fault.reply(self.free_id(message))))
+            Ok(Some(document)) => Action {
+                ticket,
+                ..settle(line, document, |message, notes| {
+                    let fate = self.client_message(message, ticket);
+                    fate.unwrap_or_else(|fault| {
+                        notes.push(refused(&fault));
+                        Fate::Stopped(Some(fault.reply(self.free_id(message))))
+                    })
                 })
-            }),
+            },
             Err(fault) => Action {
                 forward: None,
                 answer: Some(message::line(&fault.reply(self.free_id(&outline(line, 1))))),
                 notes: vec![refused(&fault)],
+                ticket,
             },
         }
     }
 
-    fn client_message(&self, message: &Value) -> Result<Fate, Fault> {
+    fn client_message(&self, message: &Value, ticket: Ticket) -> Result<Fate, Fault> {
         let Message::Request { id, method } = Message::read(message)? else {
             return Ok(Fate::Kept);
         };
         if let Some(method) = message::imitated(method, &JUDGED_METHODS) {
             return Err(Fault::invalid(format!("the method resembles `{method}`")));
         }
-        let key = id.map(|id| self.check_id(id)).transpose()?;
+        id.map(|id| self.state().check_id(id)).transpose()?;
         let params = &message["params"];
         let (expects, fate) = match method {
             "tools/call" | "resources/read" | "prompts/get" => {
@@ -71,27 +83,18 @@ impl<J: Judge> Session<J> {
             }
             _ => (Expects::Other, Fate::Kept),
         };
-        if let Some((key, id)) = key.zip(id.cloned()) {
-            self.state().waiting.insert(key, Waiting { id, expects });
+        if let Some(id) = id.cloned() {
+            // Checked again, since another thread may have taken it while the call was judged.
+            let mut state = self.state();
+            let key = state.check_id(&id)?;
+            let waiting = Waiting {
+                id,
+                expects,
+                ticket,
+            };
+            state.waiting.insert(key, waiting);
         }
         Ok(fate)
-    }
-
-    /// Were two requests to share an id, a tool's result could pass as the other's answer.
-    fn check_id(&self, id: &Value) -> Result<Id, Fault> {
-        let key = Id::of_request(id)
-            .ok_or_else(|| Fault::invalid("an id must be a 64-bit integer or a short string"))?;
-        let state = self.state();
-        if state.waiting.contains_key(&key) || state.cancelled.contains(&key) {
-            return Err(Fault::invalid(
-                "the id is, or resembles, that of an unanswered request",
-            ));
-        }
-        if state.waiting.len() >= MAX_WAITING {
-            let cause = format!("{MAX_WAITING} requests are unanswered");
-            return Err(Fault::internal(cause));
-        }
-        Ok(key)
     }
 
     /// Stops waiting for a request, which a server need not answer once it is cancelled.
@@ -106,7 +109,7 @@ impl<J: Judge> Session<J> {
         if let Some(members) = params.as_object() {
             message::check_names(members, &["taskId"])?;
         }
-        let tasks = &self.state().tasks;
+        let tasks = self.tasks();
         let task = tasks
             .iter()
             .rfind(|(id, _)| params["taskId"] == id.as_str());
@@ -123,6 +126,28 @@ impl<J: Judge> Session<J> {
             true => id.clone(),
             false => Value::Null,
         }
+    }
+}
+
+impl State {
+    /// Were two requests to share an id, a tool's result could pass as the other's answer.
+    fn check_id(&self, id: &Value) -> Result<Id, Fault> {
+        let key = Id::of_request(id)
+            .ok_or_else(|| Fault::invalid("an id must be a 64-bit integer or a short string"))?;
+        if self.waiting.contains_key(&key) || self.cancelled.contains(&key) {
+            return Err(Fault::invalid(
+                "the id is, or resembles, that of an unanswered request",
+            ));
+        }
+        if self.waiting.len() >= MAX_WAITING {
+            let cause = format!("{MAX_WAITING} requests are unanswered");
+            return Err(Fault::internal(cause));
+        }
+        if self.cancelled.len() >= MAX_CANCELLED {
+            let cause = format!("{MAX_CANCELLED} requests were cancelled; start a new session");
+            return Err(Fault::internal(cause));
+        }
+        Ok(key)
     }
 }
 

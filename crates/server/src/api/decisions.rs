@@ -1,9 +1,13 @@
 //! Our own Behavior in, our own Decision out.
 
+use std::time::Instant;
+
 use axum::http::HeaderMap;
 use canon_hash::Map;
 use diagnostic::{Error, ErrorKind};
 use engine::mandates::MandateQuery;
+use engine::tools::{self, Reporter};
+use gate::{ToolQuery, VisibleTools};
 use serde::{Deserialize, Serialize};
 use verdict::{Behavior, Decision, Handlers};
 
@@ -15,7 +19,6 @@ use crate::reply::{Json, Reply};
 use crate::state::State;
 
 const MAX_KEY_BYTES: usize = 256;
-const MAX_TOOLS: usize = 10_000;
 
 #[derive(Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -41,43 +44,26 @@ pub(super) async fn create(
     state.govern(request, Json::of).await
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub(super) struct Tools {
-    /// At most 10,000 names.
-    tools: Vec<String>,
-    session_id: Option<String>,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub(super) struct VisibleTools {
-    tools: Vec<String>,
-}
-
-/// Nothing is recorded, since a call is judged anyway.
+/// No Decision is recorded, since a call is judged anyway.
 pub(super) async fn visible_tools(
     state: State,
     Caller(caller): Caller,
-    body: Body<Tools>,
+    body: Body<ToolQuery>,
 ) -> Reply<VisibleTools> {
-    let policy = state.policy();
-    let filtered = state.run(move |_| {
-        let Tools {
-            mut tools,
-            session_id,
-        } = body.parse()?;
-        if tools.len() > MAX_TOOLS {
-            return Err(Error::invalid(
-                "too_many_tools",
-                "`tools` holds more than 10,000 names",
-            ));
+    let (policy, shared) = (state.policy(), state.clone());
+    let filtered = state.run(move |engine| {
+        let query = body.parse()?;
+        // Each definition may leave a record, which takes about a KiB.
+        let cost = query.definitions.len() << 10;
+        if cost > 0
+            && let Err(refusal) = shared.quota.charge(&caller.name, cost, Instant::now())
+        {
+            return Ok(Err(refusal));
         }
-        tools.retain(|tool| policy.shows_tool(&caller.name, session_id.as_deref(), tool));
-        Json::of(&VisibleTools { tools })
+        let visible = tools::visible(engine, &policy, &caller.name, Reporter::Agent, &query)?;
+        Json::of(&visible).map(Ok)
     });
-    filtered.await
+    filtered.await?
 }
 
 #[derive(Serialize)]

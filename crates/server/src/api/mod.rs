@@ -65,6 +65,7 @@ routes! {
         /// sent.
         post "/v1/decisions" createDecision => decisions::create;
         /// Which of these tools the policy shows the caller.
+        /// A definition that is new or has changed is recorded, for this caller alone.
         post "/v1/tools/visible" visibleTools => decisions::visible_tools;
         /// Check a mandate without spending it.
         post "/v1/tokens/verify" verifyMandate => decisions::check_mandate;

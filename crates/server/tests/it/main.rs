@@ -14,5 +14,6 @@ mod decisions;
 mod limits;
 mod reload;
 mod rig;
+mod systemone;
 mod tappass;
 mod tokens;

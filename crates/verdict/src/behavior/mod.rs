@@ -255,6 +255,11 @@ impl Behavior {
         format!("[{version},{agent},{kind},{phase},{payload},{cwd},{audience},{policy}]").into()
     }
 
+    /// Whether the MCP gate found that the tool's definition is not the accepted one.
+    pub(crate) fn definition_changed(&self) -> bool {
+        (self.0.envelope.get("definition_changed")).is_some_and(|flag| *flag == true)
+    }
+
     fn member(&self, name: &str) -> Option<&str> {
         text(self.0.envelope.get(name))
     }

@@ -21,6 +21,7 @@ enum Form {
     Text,
     Object,
     Array,
+    Flag,
 }
 
 const fn required(path: &'static str, form: Form) -> Field {
@@ -41,7 +42,7 @@ const fn optional(path: &'static str, form: Form) -> Field {
 
 const TYPE: Field = required("type", Form::Type);
 const PAYLOAD: Field = required("payload", Form::Object);
-const ENVELOPE: [Field; 12] = [
+const ENVELOPE: [Field; 13] = [
     TYPE,
     required("agent_id", Form::Id),
     optional("phase", Form::Phase),
@@ -51,6 +52,7 @@ const ENVELOPE: [Field; 12] = [
     optional("cwd", Form::Path),
     optional("audience", Form::Id),
     optional("traceparent", Form::Id),
+    optional("definition_changed", Form::Flag),
     optional("org_id", Form::Id),
     optional("correlation_id", Form::Id),
     optional("enforcement", Form::Object),
@@ -76,6 +78,7 @@ impl schemars::JsonSchema for Behavior {
                 Form::Id | Form::Path | Form::Text => generator.subschema_for::<String>(),
                 Form::Object => generator.subschema_for::<Map>(),
                 Form::Array => generator.subschema_for::<Vec<Value>>(),
+                Form::Flag => generator.subschema_for::<bool>(),
             };
             properties.insert(field.path.into(), schema.into());
         }
@@ -258,6 +261,7 @@ impl Form {
             Self::Text => text.is_some(),
             Self::Object => value.as_object().is_some(),
             Self::Array => value.as_array().is_some(),
+            Self::Flag => value.as_bool().is_some(),
         }
     }
 
@@ -273,6 +277,7 @@ impl Form {
             Self::Text => "a string",
             Self::Object => "an object",
             Self::Array => "an array",
+            Self::Flag => "true or false",
         }
     }
 }

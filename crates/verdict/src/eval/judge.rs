@@ -176,6 +176,13 @@ impl<'a> Judge<'a> {
                 )
             }
             Effect::FilterTools(filter) => self.filter_tools(rule, filter),
+            Effect::PinTools => {
+                let advice = "Its server has changed what it says of this tool. Go on without it, or \
+                              ask an operator to review the change with `crux-jev tools list`.";
+                let evidence = || json!({"advice": advice});
+                let evidence = behavior.definition_changed().then(evidence);
+                objects("tool_definition_changed", evidence)
+            }
             Effect::RewriteResponse(criterion) => obliges(
                 Obligation::RewriteResponse {
                     rule_id: rule_id(),

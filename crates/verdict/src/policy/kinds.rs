@@ -36,6 +36,7 @@ pub(crate) enum Effect {
     },
     RouteToModel(String),
     FilterTools(ToolFilter),
+    PinTools,
     RequireApproval,
     RewriteResponse(String),
     RequireAuditSigning,
@@ -144,7 +145,7 @@ const COMMANDS: &[BehaviorKind] = &[ToolCall, CodeExec];
 const FILES: &[BehaviorKind] = &[ToolCall, CodeExec, CredentialAccess];
 
 #[rustfmt::skip]
-pub(super) static KINDS: [Kind; 19] = [
+pub(super) static KINDS: [Kind; 20] = [
     kind("Block", "access", "Blocks.", &[], |_| Ok(Effect::Block)),
     kind("Allow", "access", "Lifts default = \"block\". It never overrides another rule.",
         &[], |it| Ok(Effect::Allow { covers_results: !it.has("phase") })).both_phases(),
@@ -162,6 +163,8 @@ pub(super) static KINDS: [Kind; 19] = [
         &[keys::ROUTE_TO_MODEL], route_to_model).only(Phases::Pre, &[LlmCall]),
     kind("FilterTools", "access", "Hides tools, and blocks calls of them.",
         &[keys::FILTER_TOOLS], filter_tools).only(Phases::Pre, &[ToolCall, LlmCall]),
+    kind("PinTools", "access", "Hides an MCP tool whose definition has changed, and blocks calls of it.",
+        &[], |_| Ok(Effect::PinTools)).only(Phases::Pre, &[ToolCall]),
     kind("RequireApproval", "approval", "Holds the action for a human.",
         &[keys::REQUIRE_APPROVAL], |_| Ok(Effect::RequireApproval)).only(Phases::Pre, ANY),
     kind("RewriteResponse", "content", "Has a model correct the response. Fails open.",

@@ -244,11 +244,21 @@ impl Policy {
         self.0.cases.iter().map(|case| case.run(self)).collect()
     }
 
-    /// Whether `FilterTools` rules let this agent see this tool. A tool is hidden when such a rule
-    /// cannot be evaluated without arguments, or when its name could not be called.
-    pub fn shows_tool(&self, agent_id: &str, session_id: Option<&str>, tool: &str) -> bool {
-        let call = json!({"type": "TOOL_CALL", "agent_id": agent_id, "session_id": session_id, "payload": {"tool": tool}});
-        let hides = |rule: &Rule| matches!(rule.effect, Effect::FilterTools(_)) && !rule.shadow;
+    /// Whether `FilterTools` and `PinTools` rules let this agent see this tool. A tool is hidden when
+    /// such a rule cannot be evaluated without arguments, or when its name could not be called.
+    pub fn shows_tool(
+        &self,
+        agent_id: &str,
+        session_id: Option<&str>,
+        server: Option<&str>,
+        tool: &str,
+        definition_changed: bool,
+    ) -> bool {
+        let call = json!({"type": "TOOL_CALL", "agent_id": agent_id, "session_id": session_id,
+            "definition_changed": definition_changed, "payload": {"tool": tool, "server": server}});
+        let hides = |rule: &Rule| {
+            matches!(rule.effect, Effect::FilterTools(_) | Effect::PinTools) && !rule.shadow
+        };
         Behavior::from_value(call)
             .is_ok_and(|call| !self.is_none() && !crate::eval::any_hit(self, &call, hides))
     }

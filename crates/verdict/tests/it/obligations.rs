@@ -88,7 +88,8 @@ fn a_hidden_tool_is_neither_shown_nor_callable() {
         "kind = 'FilterTools'; deny = ['*']; mode = 'shadow'",
     ]);
     let shown = |agent| {
-        ["crm_get", "crm_delete", "shell", "a\nb"].map(|tool| policy.shows_tool(agent, None, tool))
+        ["crm_get", "crm_delete", "shell", "a\nb"]
+            .map(|tool| policy.shows_tool(agent, None, None, tool, false))
     };
     assert_eq!(
         (shown("bot"), shown("admin")),

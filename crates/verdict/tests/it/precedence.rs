@@ -65,7 +65,7 @@ fn no_policy_blocks_and_shows_no_tool() {
         gist(&judge(&Policy::none(), &call("t", json!({})))),
         "block no_policy_compiled -"
     );
-    assert!(!Policy::none().shows_tool("bot", None, "t"));
+    assert!(!Policy::none().shows_tool("bot", None, None, "t", false));
 }
 
 #[test]

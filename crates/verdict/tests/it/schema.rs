@@ -25,7 +25,7 @@ fn each_kind_loads_with_the_schemas_keys_and_needs_exactly_its_required_ones() {
     let kinds = schema["properties"]["rule"]["items"]["oneOf"]
         .as_array()
         .unwrap();
-    assert_eq!(kinds.len(), 19);
+    assert_eq!(kinds.len(), 20);
     for kind in kinds {
         let own = kind["properties"].as_object().unwrap().iter();
         let own = own.filter(|(key, form)| form["$ref"].is_null() || *key == "id");

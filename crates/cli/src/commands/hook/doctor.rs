@@ -137,7 +137,7 @@ fn check_gate(
         gate = GateOptions::default().open(&env, |_| {})?;
     }
     // Listing no tools records nothing. Without the token, a refusal shows that a server is there.
-    match gate.visible_tools(host.name, "doctor", &[]) {
+    match gate.visible_tools(host.name, &gate::ToolQuery::default()) {
         Err(error) if !(is_project && error.code() == "server_refused") => Err(error),
         _ => Ok(Vec::new()),
     }

@@ -188,3 +188,20 @@ fn a_late_reply_to_a_cancelled_call_cannot_pass_as_another() {
     );
     rig.passes(request(1, "ping", json!({})));
 }
+
+#[test]
+fn cancelled_ids_are_bounded_and_none_is_forgotten() {
+    let rig = Rig::new();
+    for id in 0..100_000 {
+        let ping = format!(r#"{{"id":{id},"method":"ping"}}"#);
+        assert!(rig.client(ping).forward.is_some());
+        rig.client(cancel(id));
+    }
+    let refused = rig.stops(request("next", "ping", json!({})));
+    assert_eq!(
+        refused["error"]["message"],
+        "crux-jev: 100000 requests were cancelled; start a new session"
+    );
+    assert!(rig.server(result(0, text(SSN)))["result"].is_null());
+    rig.passes(request("next", "ping", json!({})));
+}

@@ -1,7 +1,9 @@
 //! The MCP gate: its judgement of each line, with the test as both client and server, and its process.
 
 mod calls;
+mod definitions;
 mod framing;
+mod http;
 mod process;
 mod resources;
 
@@ -10,7 +12,7 @@ use engine::GateOptions;
 use gate::Gate;
 use home::Env;
 use hosts::Approver;
-use hosts::mcp::{Action, Caller, Session};
+use hosts::mcp::{Action, Caller, ServerName, Session};
 
 use crate::hook::governed;
 use crate::sandbox::Sandbox;
@@ -22,6 +24,7 @@ const POLICY: &str = "rule = [
   {id = 'mask', kind = 'RedactPII', types = ['ssn', 'iban']},
   {id = 'no-cards', kind = 'BlockPII', types = ['card']},
   {id = 'keep-out', kind = 'ProtectPaths', paths = ['.env'], reads = true},
+  {id = 'pins', kind = 'PinTools', tools = ['pinned_*']},
   {id = 'refunds', kind = 'RequireApproval', tools = ['refund']},
 ]";
 
@@ -37,6 +40,7 @@ impl Rig {
         let caller = Caller {
             agent: "bot".into(),
             session: "s1".into(),
+            server: ServerName::Derived("crm".into()),
             cwd: None,
             approver: Approver::Terminal { home: None },
         };
