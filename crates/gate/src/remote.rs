@@ -10,7 +10,9 @@ use serde::de::DeserializeOwned;
 use ureq::http::StatusCode;
 use verdict::{Behavior, Decision};
 
-use crate::{ApprovalRequest, ApprovalRow, DeniedAll, Gate, Rewrite, Ruling, ToolQuery, VisibleTools};
+use crate::{
+    ApprovalRequest, ApprovalRow, DeniedAll, Gate, Rewrite, Ruling, ToolQuery, VisibleTools,
+};
 
 const APPROVALS: &str = "/v1/me/approvals";
 

@@ -54,8 +54,8 @@ mod systemone;
 
 pub use config::{Config, DEFAULT_ADDRESS, DEFAULT_QUOTA_MIB, Limits};
 pub use dashboard::PublicUrl;
-pub use oidc::Oidc;
 pub use mcp::{MCP_VARIABLE_PREFIX, McpUpstream};
+pub use oidc::Oidc;
 pub use server::{Server, Stopper};
 
 /// Every route.

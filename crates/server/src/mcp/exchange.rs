@@ -89,7 +89,8 @@ impl<J: Judge + Send + Sync + 'static> Link<J> {
         exchange.method = message["method"].as_str().unwrap_or_default().into();
         exchange.id = message["id"].clone();
         if exchange.method == "notifications/cancelled" {
-            exchange.cancels = message["params"]["requestId"].clone();
+            let params = &message["params"];
+            exchange.cancels = params["requestId"].clone();
         }
         let mut headers = HeaderMap::new();
         headers.extend(clients.get(VERSION).map(|it| (VERSION, it.clone())));
@@ -128,8 +129,9 @@ impl<J: Judge + Send + Sync + 'static> Link<J> {
         let line = action.forward?;
         if matches!(method, "tools/list" | "initialize") {
             let reply = &canon_hash::parse(&line).unwrap_or_default();
-            self.upstream.mirrors().learn(&reply["result"]);
-            let version = headers::encode(&reply["result"]["protocolVersion"]);
+            let result = &reply["result"];
+            self.upstream.mirrors().learn(result);
+            let version = headers::encode(&result["protocolVersion"]);
             self.agreed().extend(version.map(|it| (VERSION, it)));
         }
         Some(line)
