@@ -24,6 +24,7 @@ mod offline;
 mod prove;
 mod readable;
 mod replay;
+mod search;
 mod table;
 mod tail;
 mod trail;
@@ -32,21 +33,24 @@ mod what_if;
 pub use erase::{Compacted, Erased, Target, compact, erase, preview_erasure};
 pub use export::export_bundle;
 pub use extent::{Extent, Period, SELECTION_NOTICE};
-pub use ledger::{Filter, Tally};
+pub use ledger::{Filter, Order, Overview, Tally};
 pub use offline::Auditor;
 pub use prove::{
     Growth, Verified, backup, checkpoint, prove, prove_cose, prove_growth, verify_log,
 };
 pub use readable::{kept_input, masked, masked_text, summaries};
 pub use replay::{Discrepancy, Reproduction, reproduce};
+pub use search::{Match, search};
 pub use table::export_csv;
 pub use tail::Tail;
-pub use trail::{Entry, entries, entry, policy_text, tally};
+pub use trail::{
+    Entry, approval_entries, entries, entries_in, entry, gaps, overview, policy_text, tally,
+};
 pub use what_if::{Change, Comparison, Side, WhatIf, what_if};
 
 use diagnostic::Error;
 use home::OpenHome;
-use ledger::{Order, Reader, Record};
+use ledger::{Reader, Record};
 
 /// Told how much of a long run is done, and of what total.
 pub type Progress<'a> = &'a dyn Fn(u64, u64);

@@ -1,11 +1,13 @@
 //! Queries. Everything that they show is read from a record whose signatures were just checked.
 
+use std::ops::Range;
+
 use canon_hash::Map;
 use diagnostic::Error;
 use home::OpenHome;
 use home::keys::PublicKeys;
 use jiff::{SignedDuration, Timestamp};
-use ledger::{Filter, Order, Record, Tally};
+use ledger::{Filter, Listed, Order, Overview, Record, Tally};
 use rayon::prelude::*;
 use receipt::{Body, Receipt};
 use serde::Serialize;
@@ -32,12 +34,25 @@ impl Entry {
     fn of(record: &Record, keys: &PublicKeys) -> Self {
         match keys.verify(record) {
             Ok(receipt) => Self::from_receipt(record.index, &receipt),
-            Err(error) => Self {
-                index: record.index,
-                verified: false,
-                fields: Map::from([("error", error.to_string().into())]),
-                body: Err(error.to_string()),
-            },
+            Err(error) => Self::unverified(record.index, error),
+        }
+    }
+
+    /// A row that was found by an edited column must not pass for a match.
+    fn of_row(row: &Listed, keys: &PublicKeys) -> Self {
+        let entry = Self::of(&row.record, keys);
+        match row.check_columns() {
+            Err(fault) if entry.verified => Self::unverified(entry.index, fault),
+            _ => entry,
+        }
+    }
+
+    fn unverified(index: u64, cause: impl ToString) -> Self {
+        Self {
+            index,
+            verified: false,
+            fields: Map::from([("error", cause.to_string().into())]),
+            body: Err(cause.to_string()),
         }
     }
 
@@ -64,14 +79,55 @@ impl Entry {
 /// # Errors
 /// The ledger cannot be read.
 pub fn entries(home: &OpenHome, filter: &Filter, limit: u64) -> Result<Vec<Entry>, Error> {
+    entries_in(home, filter, Order::NewestFirst, limit)
+}
+
+/// [`entries`], from either end of the log.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn entries_in(
+    home: &OpenHome,
+    filter: &Filter,
+    order: Order,
+    limit: u64,
+) -> Result<Vec<Entry>, Error> {
     home.read_public(|reader, keys| {
         let filter = resolve(reader, home, filter)?;
-        let records = reader.records(&filter, Order::NewestFirst, limit)?;
-        Ok(records
-            .par_iter()
-            .map(|record| Entry::of(record, keys))
-            .collect())
+        let rows = reader.listed(&filter, order, limit)?;
+        Ok(rows.par_iter().map(|it| Entry::of_row(it, keys)).collect())
     })
+}
+
+/// The records that opened, ruled on and spent one approval request, oldest first.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn approval_entries(home: &OpenHome, request_id: &str) -> Result<Vec<Entry>, Error> {
+    home.read_public(|reader, keys| {
+        let records = reader.approval_records(request_id)?;
+        Ok(records.iter().map(|it| Entry::of(it, keys)).collect())
+    })
+}
+
+/// How many records match, and when the earliest was recorded.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn overview(home: &OpenHome, filter: &Filter) -> Result<Overview, Error> {
+    home.read_public(|reader, _| {
+        let filter = resolve(reader, home, filter)?;
+        Ok(reader.overview(&filter)?)
+    })
+}
+
+/// The runs of positions whose records were deleted from the ledger, in order.
+///
+/// # Errors
+/// The ledger cannot be read, or its head does not verify.
+pub fn gaps(home: &OpenHome) -> Result<Vec<Range<u64>>, Error> {
+    home.read_public(|reader, _| Ok(reader.gaps()?))
+        .map_err(Error::in_audit)
 }
 
 /// One record, after checking its signatures and its place in the log.
@@ -96,12 +152,20 @@ pub fn entry(home: &OpenHome, receipt_id: &str) -> Result<Entry, Error> {
     entry.map_err(Error::in_audit)
 }
 
-/// The Decisions made since `since`, counted by outcome in spans of `span`.
+/// The matching Decisions made since `start`, counted by outcome in spans of `span`.
 ///
 /// # Errors
 /// The ledger cannot be read.
-pub fn tally(home: &OpenHome, since: Timestamp, span: SignedDuration) -> Result<Vec<Tally>, Error> {
-    home.read_public(|reader, _| Ok(reader.tally(since, span)?))
+pub fn tally(
+    home: &OpenHome,
+    filter: &Filter,
+    start: Timestamp,
+    span: SignedDuration,
+) -> Result<Vec<Tally>, Error> {
+    home.read_public(|reader, _| {
+        let filter = resolve(reader, home, filter)?;
+        Ok(reader.tally(&filter, start, span)?)
+    })
 }
 
 /// The text of a policy that has been used, without its comments and tests.

@@ -21,6 +21,7 @@
 mod caller;
 mod decided;
 mod env_file;
+pub mod explain;
 pub mod failure;
 pub mod history;
 mod invocation;

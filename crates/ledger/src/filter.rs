@@ -45,6 +45,15 @@ pub enum Order {
     NewestFirst,
 }
 
+impl Order {
+    pub(crate) fn to_sql(self) -> &'static str {
+        match self {
+            Self::OldestFirst => "ASC",
+            Self::NewestFirst => "DESC",
+        }
+    }
+}
+
 impl Filter {
     /// Whether a record that meets [`Self::to_sql`] is in the phase too, which has no column. A body
     /// that cannot be read is kept, so that the damage is seen.

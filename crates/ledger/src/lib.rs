@@ -34,6 +34,7 @@
 
 mod audit;
 mod batch;
+mod browse;
 mod chunks;
 mod context;
 mod credentials;
@@ -69,6 +70,7 @@ mod upkeep;
 pub use self::postgres::Server;
 pub use audit::Audit;
 pub use batch::Writer;
+pub use browse::{Listed, Overview, Tally};
 pub use chunks::PackedInput;
 pub use context::{Context, ContextQuery, Freshness, TOKEN_CEILING};
 pub use erasure::Selection;
@@ -81,7 +83,7 @@ pub use ledger::{Ledger, Reader};
 pub use limits::Limit;
 pub use log::SignedHead;
 pub use pool::Location;
-pub use records::{Outline, Record, Tally};
+pub use records::{Outline, Record};
 pub use sealed::Slot;
 pub use search::Needle;
 pub use state::{Lookup, Session, SessionKey, StoredRequest};

@@ -1,11 +1,11 @@
 //! Appending signed records, and the queries over them.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use receipt::{Placement, Sealed, SignedBody};
 
 use crate::index::{self, Index};
 use crate::sql::{Cell, Row, check_names};
-use crate::{Error, Filter, Order, Reader, SessionKey, Writer};
+use crate::{Error, Filter, Listed, Order, Reader, SessionKey, Writer};
 
 /// The name of the one chain that all of a ledger's records form.
 const CHAIN: &str = "mediation::crux-jev";
@@ -34,17 +34,6 @@ pub struct Outline {
     pub session: SessionKey,
     /// Its tool.
     pub tool: Option<String>,
-}
-
-/// How many Decisions of one outcome fell in one span of time.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tally {
-    /// Counts spans from the start of the query.
-    pub span: u64,
-    /// The outcome.
-    pub outcome: String,
-    /// The number of Decisions.
-    pub count: u64,
 }
 
 impl Writer<'_> {
@@ -132,41 +121,53 @@ impl Reader<'_> {
         order: Order,
         limit: u64,
     ) -> Result<Vec<Record>, Error> {
+        let rows = self.rows(filter, order, limit, "")?;
+        Ok(rows.into_iter().map(|row| row.record).collect())
+    }
+
+    /// [`Self::records`], with the columns that `more` names after a comma.
+    pub(crate) fn rows(
+        &mut self,
+        filter: &Filter,
+        order: Order,
+        limit: u64,
+        more: &str,
+    ) -> Result<Vec<Listed>, Error> {
         if filter.phase.is_none() {
-            return self.page(filter, order, limit);
+            return self.page(filter, order, limit, more);
         }
         let (mut found, mut rest) = (Vec::new(), filter.clone());
         while (found.len() as u64) < limit {
-            let page = self.page(&rest, order, PHASE_PAGE)?;
-            match (page.last(), order) {
+            let page = self.page(&rest, order, PHASE_PAGE, more)?;
+            match (page.last().map(|row| &row.record), order) {
                 (None, _) => break,
                 (Some(last), Order::OldestFirst) => rest.from_index = Some(last.index + 1),
                 (Some(last), Order::NewestFirst) => rest.before_index = Some(last.index),
             }
             found.extend(
                 page.into_iter()
-                    .filter(|it| filter.has_phase(&it.sealed.body)),
+                    .filter(|it| filter.has_phase(&it.record.sealed.body)),
             );
         }
         found.truncate(limit.try_into().unwrap_or(usize::MAX));
         Ok(found)
     }
 
-    fn page(&mut self, filter: &Filter, order: Order, limit: u64) -> Result<Vec<Record>, Error> {
+    fn page(
+        &mut self,
+        filter: &Filter,
+        order: Order,
+        limit: u64,
+        more: &str,
+    ) -> Result<Vec<Listed>, Error> {
         let (condition, mut params) = filter.to_sql();
         params.push(limit.into());
-        let direction = if order == Order::NewestFirst {
-            "DESC"
-        } else {
-            "ASC"
-        };
-        self.select(
-            &format!(
-                "{condition} ORDER BY seq {direction} LIMIT ?{}",
-                params.len()
-            ),
-            &params,
-        )
+        let sql = format!(
+            "SELECT seq, stamp, body{more} FROM records WHERE {condition} ORDER BY seq {} LIMIT ?{}",
+            order.to_sql(),
+            params.len()
+        );
+        self.db.all(&sql, &params, Listed::from_row)
     }
 
     /// Visits the outline of each matching record, oldest first. It is far quicker than reading them.
@@ -206,27 +207,6 @@ impl Reader<'_> {
         self.db.number(
             &format!("SELECT count(*) FROM records WHERE {condition}"),
             &params,
-        )
-    }
-
-    /// The Decisions made since `since`, counted by outcome in spans of `span`.
-    ///
-    /// # Errors
-    /// The store cannot be read.
-    pub fn tally(&mut self, since: Timestamp, span: SignedDuration) -> Result<Vec<Tally>, Error> {
-        let sql = "SELECT (at - ?1) / ?2, outcome, count(*) FROM records
-                   WHERE at >= ?1 AND outcome IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2";
-        let span = i64::try_from(span.as_millis()).unwrap_or(i64::MAX).max(1);
-        self.db.all(
-            sql,
-            &[since.as_millisecond().into(), span.into()],
-            |mut row| {
-                Ok(Tally {
-                    span: row.unsigned()?,
-                    outcome: row.text()?.into(),
-                    count: row.unsigned()?,
-                })
-            },
         )
     }
 

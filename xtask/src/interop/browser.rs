@@ -1,18 +1,21 @@
 //! Chromium signs in, enrols passkeys and approves. OpenSSL then checks each grant's assertion, by
-//! the manual's own recipe.
+//! the manual's own recipe. Chromium also follows an incident through the pages of the log, on SQLite
+//! and on PostgreSQL, and leaves pictures of them in `target/interop/screenshots`.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::home::{Home, alter, text_at};
+use super::postgres::Cluster;
 use super::tools;
 use crate::process::{self, command, root};
 
 const FOLDER: &str = "xtask/src/interop/browser";
 
 pub(super) fn run() -> Result<()> {
-    tools::apt(&["chromium", "jq", "openssl"])?;
+    tools::apt(&["chromium", "faketime", "jq", "openssl", "sqlite3"])?;
     let home = Home::fresh()?;
     let folder = tools::node_mirror(&[FOLDER])?.join(FOLDER);
     let chromium = process::output(command("sh").args(["-c", "command -v chromium"]))?;
@@ -28,6 +31,27 @@ pub(super) fn run() -> Result<()> {
     println!(
         "Chromium approved with ES256, EdDSA and RS256 passkeys, and OpenSSL accepts each assertion"
     );
+    pages(&folder, chromium.trim())
+}
+
+fn pages(folder: &Path, chromium: &str) -> Result<()> {
+    let cluster = Cluster::start()?;
+    let databases = [
+        ("SQLite", String::new()),
+        ("PostgreSQL", cluster.create_database("pages")?),
+    ];
+    for (name, url) in databases {
+        let (home, mut check) = (Home::fresh()?, command("node"));
+        home.enter(&mut check)
+            .env("CRUX_JEV_DATABASE_URL", url)
+            .arg(folder.join("pages.mjs"))
+            .arg(home.binary())
+            .arg(chromium)
+            .arg(folder.join("pages.toml"))
+            .arg(tools::cache("screenshots")?.join(name));
+        process::output(&mut check).with_context(|| format!("the pages on {name}"))?;
+        println!("Chromium followed an incident through every page of the log, on {name}");
+    }
     Ok(())
 }
 

@@ -160,7 +160,8 @@ fn counts_come_from_the_records() {
     };
     assert_eq!(tools(""), ["tool0", "tool1", "tool2"]);
     assert_eq!(tools("other"), [""; 0]);
-    let tally = store.read(|reader| reader.tally(at(0), SignedDuration::from_secs(6)));
+    let span = SignedDuration::from_secs(6);
+    let tally = store.read(|reader| reader.tally(&Filter::default(), at(0), span));
     let tally: Vec<_> = tally
         .iter()
         .map(|tally| (tally.span, &*tally.outcome, tally.count))

@@ -1,184 +1,137 @@
-//! The log: Decisions with their filters and chart, and one record of any kind.
+//! The log as a list, with its filters, chart and downloads.
+
+use std::cmp::Reverse;
 
 use askama::Template;
-use audit::{Entry, Filter};
-use axum::extract::{Path, Query, State};
-use canon_hash::Value;
+use audit::{Filter, Order};
+use axum::extract::{Query, State};
 use diagnostic::Error;
 use engine::Engine;
-use jiff::Timestamp;
-use receipt::{Body, GovernDecision, Kind};
-use serde::{Deserialize, Serialize};
+use receipt::Kind;
+use serde::Deserialize;
 
-use super::chart::{Chart, PERIODS};
-use super::markup::{self, Markup};
+use super::chart::Chart;
+use super::filters::{ALL, Filters, PERIODS};
+use super::rows::{self, Gaps, Line};
 use super::session::Operator;
-use super::{Dashboard, Page, render};
+use super::{Dashboard, Page, downloads, markup, render};
 
-const PAGE: usize = 50;
+const PAGE: u64 = 50;
 
-/// The filter form. A blank field matches everything.
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub(super) struct Search {
-    outcome: String,
-    agent: String,
-    tool: String,
-    session: String,
-    since: String,
-    until: String,
-    period: String,
+/// Which page of the list is wanted. Positions keep a page the same while the log grows.
+#[derive(Deserialize)]
+pub(super) struct Cursor {
     before: Option<u64>,
-}
-
-impl Search {
-    fn filter(&self) -> Result<Filter, Error> {
-        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-        let time = |text: &str| {
-            let time = given(text).map(|text| format!("{text}Z").parse::<Timestamp>());
-            time.transpose().map_err(|_| {
-                Error::invalid("invalid_time", "a time in the filter cannot be read")
-                    .with_fix("write it in UTC, like 2026-12-01T09:00")
-            })
-        };
-        Ok(Filter {
-            kind: Some(Kind::GovernDecision),
-            outcome: given(&self.outcome),
-            actor: given(&self.agent),
-            tool: given(&self.tool),
-            session_id: given(&self.session),
-            since: time(&self.since)?,
-            until: time(&self.until)?,
-            before_index: self.before,
-            ..Filter::default()
-        })
-    }
-
-    fn link(&self, period: &str, before: Option<u64>) -> String {
-        let search = Self {
-            period: period.into(),
-            before,
-            ..self.clone()
-        };
-        format!(
-            "/decisions?{}",
-            serde_urlencoded::to_string(search).unwrap_or_default()
-        )
-    }
+    after: Option<u64>,
 }
 
 #[derive(Template)]
 #[template(path = "decisions.html")]
 struct ListPage {
     operator: Operator,
-    search: Search,
-    chart: Chart,
-    periods: Vec<(&'static str, String)>,
-    entries: Vec<Entry>,
-    newest: Option<String>,
+    filters: Filters,
+    filter: Filter,
+    chart: Option<Chart>,
+    gaps: Gaps,
+    lines: Vec<Line>,
+    total: u64,
+    /// How many matches are newer than this page's, and how many are on it.
+    skipped: u64,
+    shown: u64,
+    newer: Option<String>,
     older: Option<String>,
 }
 
 pub(super) async fn list(
     State(Dashboard { state, .. }): State<Dashboard>,
     operator: Operator,
-    Query(search): Query<Search>,
+    Query(filters): Query<Filters>,
+    Query(cursor): Query<Cursor>,
 ) -> Page {
-    let work = move |engine: &Engine| {
-        let mut entries = audit::entries(engine, &search.filter()?, PAGE as u64 + 1)?;
-        let last = entries.get(PAGE - 1).filter(|_| entries.len() > PAGE);
-        let older = last.map(|entry| search.link(&search.period, Some(entry.index)));
-        entries.truncate(PAGE);
-        let periods = PERIODS
-            .iter()
-            .map(|it| (it.name, search.link(it.name, search.before)));
-        render(&ListPage {
-            operator,
-            chart: Chart::read(engine, &search.period)?,
-            periods: periods.collect(),
-            entries,
-            newest: search.before.map(|_| search.link(&search.period, None)),
-            older,
-            search,
-        })
-    };
+    let work = move |engine: &Engine| render(&ListPage::read(engine, operator, filters, &cursor)?);
     state.run_slow(work).await
 }
 
-#[derive(Template)]
-#[template(path = "record.html")]
-struct RecordPage {
-    operator: Operator,
-    index: u64,
-    body: Body,
-    json: String,
-    policy: Option<String>,
-}
-
-impl RecordPage {
-    /// The members that the page spells out, where the record has them.
-    fn facts(&self) -> Vec<(&'static str, Markup)> {
-        let mut facts = vec![("By", Value::from(&self.body.actor_passport))];
-        if let Some(it) = self.body.decision() {
-            facts.extend([
-                ("Session", it.session_id.as_ref().into()),
-                ("Type", it.behavior_type.as_str().into()),
-                ("Phase", it.phase.as_str().into()),
-                ("Reason", it.reason.as_str().into()),
-                ("Evidence", canon_hash::to_value(&it.details).ok().into()),
-                ("Obligations", it.obligations.as_slice().into()),
-                ("Observed", it.observations.clone()),
-                ("Policy", it.policy_hash.as_str().into()),
-            ]);
-        }
-        let ruling = self.body.content.ruling();
-        facts.push(("Passkey assertion", ruling.map(|it| &it.assertion).into()));
-        let shown = |(label, value)| match value {
-            Value::Null => None,
-            Value::String(text) => Some((label, markup::line(&text))),
-            Value::Array(items) if items.is_empty() => None,
-            Value::Object(members) if members.is_empty() => None,
-            _ => Some((label, markup::tree(&value))),
+impl ListPage {
+    fn read(
+        engine: &Engine,
+        operator: Operator,
+        filters: Filters,
+        cursor: &Cursor,
+    ) -> Result<Self, Error> {
+        let (filters, filter) = filters.read(engine)?;
+        let between = |after: Option<u64>, before_index| Filter {
+            from_index: after.map(|index| index.saturating_add(1)),
+            before_index,
+            ..filter.clone()
         };
-        facts.into_iter().filter_map(shown).collect()
+        let order = cursor
+            .after
+            .map_or(Order::NewestFirst, |_| Order::OldestFirst);
+        let wanted = between(cursor.after, cursor.before);
+        let mut lines = rows::lines(engine, audit::entries_in(engine, &wanted, order, PAGE)?)?;
+        let indexes = || lines.iter().map(rows::index);
+        let (oldest, newest, shown) = (indexes().min(), indexes().max(), lines.len() as u64);
+
+        let skipped = match newest.filter(|_| wanted != filter) {
+            Some(_) => audit::overview(engine, &between(newest, None))?.count,
+            None => 0,
+        };
+        let overview = audit::overview(engine, &filter)?;
+        let has_outcomes = matches!(filter.kind, None | Some(Kind::GovernDecision));
+        let chart = (overview.earliest.filter(|_| has_outcomes))
+            .map(|earliest| Chart::read(engine, &filters, &filter, earliest));
+        let link = |name, index: u64| filters.link("/decisions", &[(name, &index.to_string())]);
+        let has_older = skipped + shown < overview.count;
+
+        let gaps = Gaps::read(engine)?;
+        lines.extend(gaps.among(&lines));
+        lines.sort_by_key(|line| Reverse(rows::index(line)));
+        Ok(Self {
+            operator,
+            chart: chart.transpose()?,
+            gaps,
+            lines,
+            total: overview.count,
+            skipped,
+            shown,
+            newer: newest.filter(|_| skipped > 0).map(|it| link("after", it)),
+            older: oldest.filter(|_| has_older).map(|it| link("before", it)),
+            filters,
+            filter,
+        })
     }
 
-    fn request_id(&self) -> Option<&str> {
-        match self.body.decision() {
-            Some(decision) => Some(&decision.approval.as_ref()?.request_id),
-            None => self.body.content.approval_id(),
+    fn noun(&self) -> &'static str {
+        match (self.filter.kind == Some(Kind::GovernDecision), self.total) {
+            (true, 1) => "Decision",
+            (true, _) => "Decisions",
+            (false, 1) => "record",
+            (false, _) => "records",
         }
     }
-}
 
-pub(super) async fn show(
-    State(Dashboard { state, .. }): State<Dashboard>,
-    operator: Operator,
-    Path(id): Path<String>,
-) -> Page {
-    let work = move |engine: &Engine| {
-        let entry = audit::entry(engine, &id)?;
-        let body = entry
-            .body
-            .map_err(|why| Error::unverified("record_unreadable", why))?;
-        let hash = body.decision().map(|decision| &decision.policy_hash);
-        render(&RecordPage {
-            operator,
-            policy: hash
-                .map(|hash| audit::policy_text(engine, hash))
-                .transpose()?,
-            json: canon_hash::to_string_pretty(&entry.fields)?,
-            index: entry.index,
-            body,
-        })
-    };
-    state.run(work).await
-}
+    /// The choices of the `kind` field, besides Decisions.
+    fn kinds() -> Vec<(&'static str, String)> {
+        let others = Kind::ALL
+            .into_iter()
+            .filter(|it| *it != Kind::GovernDecision);
+        let named = others.map(|kind| (kind.as_str(), rows::kind_name(kind)));
+        [(ALL, "All records".into())]
+            .into_iter()
+            .chain(named)
+            .collect()
+    }
 
-fn title(body: &Body) -> &str {
-    (body.decision()).map_or(body.content.kind().as_str(), GovernDecision::subject)
-}
+    fn downloads(&self) -> downloads::Offer {
+        downloads::Offer::of(&self.filters, &self.filter)
+    }
 
-fn recorded_at(body: &Body) -> Markup {
-    body.time().map(markup::time).unwrap_or_default()
+    fn is_sound(&self) -> bool {
+        self.gaps.warning().is_none() && self.lines.iter().all(Result::is_ok)
+    }
+
+    fn first_page(&self) -> String {
+        self.filters.link("/decisions", &[])
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::{Request, State};
-use axum::http::header::{HOST, ORIGIN};
+use axum::http::header::{ACCEPT, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -32,24 +32,58 @@ const HEADERS: [(&str, &str); 7] = [
 pub(super) struct PasskeyOrigin(pub(super) Option<String>);
 
 pub(super) async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let mut response = match admit(&site, request) {
+    finish(match admit(&site, request) {
         Ok(request) => next.run(request).await,
         Err(problem) => problem.into_response(),
-    };
-    if let Some(problem) = response.extensions_mut().remove::<Problem>() {
-        response = (
-            problem.status,
-            render(&ProblemPage { problem })
-                .ok()
-                .unwrap_or(String::new().into()),
-        )
-            .into_response();
+    })
+}
+
+/// Answers for a path that no route has: a page for a browser, and a problem document for others.
+pub(super) async fn not_found(headers: HeaderMap) -> Response {
+    let detail = "there is nothing at this address";
+    let problem = Problem::new(StatusCode::NOT_FOUND, "no_such_path", detail);
+    match header(&headers, ACCEPT.as_str()).is_some_and(|it| it.contains("text/html")) {
+        true => finish(
+            problem
+                .with("fix", "check it for a typing mistake")
+                .into_response(),
+        ),
+        false => (problem.with("fix", "see /openapi.json for the routes")).into_response(),
+    }
+}
+
+/// Turns an error into a page, and adds the headers that protect every reply.
+fn finish(mut response: Response) -> Response {
+    let problem = response.extensions_mut().remove::<Problem>();
+    if let Some(problem) = problem.or_else(|| router_refusal(&response)) {
+        let status = problem.status;
+        let page = render(&ProblemPage { problem }).unwrap_or(String::new().into());
+        response = (status, page).into_response();
     }
     for (name, value) in HEADERS {
         let headers = response.headers_mut();
         headers.insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// The router refuses a wrong method, or an address that it cannot parse, in a parser's words.
+fn router_refusal(response: &Response) -> Option<Problem> {
+    let media_type = header(response.headers(), CONTENT_TYPE.as_str());
+    let is_bare = media_type.is_none_or(|it| it.starts_with("text/plain"));
+    let (code, detail) = match response.status() {
+        status if !(is_bare && status.is_client_error()) => return None,
+        StatusCode::METHOD_NOT_ALLOWED => ("wrong_method", "this address cannot be used this way"),
+        _ => (
+            "malformed_request",
+            "part of this address or form cannot be read",
+        ),
+    };
+    let problem = Problem::new(response.status(), code, detail);
+    Some(problem.with(
+        "fix",
+        "it may have been mistyped or cut short; start again from a link below",
+    ))
 }
 
 fn admit(site: &Site, mut request: Request) -> Result<Request, Problem> {
@@ -93,10 +127,7 @@ impl ProblemPage {
     /// The cause and the fix, as sentences.
     fn explanation(&self) -> String {
         let fix = self.problem.more.get("fix").and_then(|fix| fix.as_str());
-        let sentence = |text: &str| {
-            let (first, rest) = text.split_at_checked(1).unwrap_or(("", text));
-            format!("{}{rest}. ", first.to_uppercase())
-        };
+        let sentence = |text: &str| markup::capitalized(text) + ". ";
         sentence(&self.problem.detail) + &fix.map(sentence).unwrap_or_default()
     }
 }

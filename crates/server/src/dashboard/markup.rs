@@ -46,6 +46,20 @@ pub(super) fn prose(text: impl AsRef<str>) -> Markup {
     })
 }
 
+/// With its first letter in upper case.
+pub(super) fn capitalized(text: &str) -> String {
+    let (first, rest) = text.split_at_checked(1).unwrap_or(("", text));
+    first.to_uppercase() + rest
+}
+
+/// A count with its digits in groups of three.
+pub(super) fn number(count: impl std::borrow::Borrow<u64>) -> String {
+    match *count.borrow() {
+        small @ ..1_000 => small.to_string(),
+        large => format!("{},{:03}", number(large / 1_000), large % 1_000),
+    }
+}
+
 /// JSON as nested lists. Only strings are quoted, so `5566` and `"5566"` look different.
 pub(super) fn tree(value: &Value) -> Markup {
     Markup::default().value(value, 0)

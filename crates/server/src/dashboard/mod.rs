@@ -4,12 +4,22 @@ mod approvals;
 mod chart;
 mod cookie;
 mod decisions;
+mod downloads;
+mod filters;
 mod guard;
+mod jev;
+mod links;
 mod markup;
+mod origins;
+mod paging;
 mod passkeys;
+mod record;
+mod rows;
+mod search;
 mod session;
 mod single_sign_on;
 mod site;
+mod timeline;
 mod what_if;
 
 use std::sync::Arc;
@@ -19,6 +29,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, Redirect};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
+use canon_hash::Value;
 use diagnostic::Error;
 
 pub use site::PublicUrl;
@@ -57,8 +68,15 @@ pub(crate) fn router(state: &State, site: Site) -> Router {
         )
         .route("/approvals/{id}/challenge", post(approvals::challenge))
         .route("/decisions", get(decisions::list))
-        .route("/decisions/{id}", get(decisions::show))
-        .route("/what-if", get(what_if::form).post(what_if::run))
+        .route("/decisions/{id}", get(record::show))
+        .route("/decisions/{id}/proof", get(downloads::proof))
+        .route(downloads::CSV, get(downloads::csv))
+        .route(downloads::BUNDLE, get(downloads::bundle))
+        .route("/sessions", get(timeline::show))
+        .route("/jev", get(jev::list))
+        .route("/search", get(search::find))
+        .route("/what-if/{id}", get(what_if::report))
+        .route("/what-if", get(what_if::form).post(what_if::submit))
         .route(passkeys::PATH, get(passkeys::list).post(passkeys::enrol))
         .route("/passkeys/challenge", post(passkeys::challenge))
         .route("/passkeys/enrolment", post(passkeys::begin_enrolment))
@@ -93,11 +111,18 @@ pub(crate) fn router(state: &State, site: Site) -> Router {
             state: state.clone(),
             site: Arc::clone(&site),
         });
-    body::bounded(pages, state).route_layer(middleware::from_fn_with_state(site, guard::guard))
+    body::bounded(pages, state)
+        .route_layer(middleware::from_fn_with_state(site, guard::guard))
+        .fallback(guard::not_found)
 }
 
 fn asset(kind: &'static str, text: &'static str) -> MethodRouter<Dashboard> {
     get(async move || ([(CONTENT_TYPE, kind)], text))
+}
+
+/// The member that these names lead to, or null.
+fn member<'a, const N: usize>(value: &'a Value, path: [&str; N]) -> &'a Value {
+    path.into_iter().fold(value, |outer, name| &outer[name])
 }
 
 /// Call it on a worker: a page may be large.

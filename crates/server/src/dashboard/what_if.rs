@@ -1,26 +1,48 @@
 //! Recent Decisions under a pasted policy. The work is bounded; the command line has no such limit.
+//!
+//! A pasted policy is kept for a day, encrypted, so that its report has an address. Back, reload
+//! and paging are then plain requests, on any server that shares the ledger.
 
 use askama::Template;
-use audit::{Filter, WhatIf};
-use axum::extract::State;
+use audit::{Comparison, Filter, WhatIf};
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
 use diagnostic::Error;
 use engine::Engine;
-use serde::Deserialize;
+use jiff::SignedDuration;
+use receipt::Kind;
+use serde::{Deserialize, Serialize};
 use verdict::{Policy, PolicyError};
 
+use super::paging::Pager;
+use super::rows::{self, Row};
 use super::session::{Operator, Posted};
-use super::{Dashboard, Page, markup, render};
+use super::{Dashboard, Page, links, markup, render};
+use crate::problem::Problem;
 
 /// How many of the latest records a trial may cover.
 const WINDOWS: [u64; 3] = [200, 1_000, MAX_RECORDS];
 const MAX_RECORDS: u64 = 10_000;
 const MAX_POLICY_BYTES: usize = 256 << 10;
-const LISTED: usize = 200;
+const KEPT_AS: &str = "what-if/1";
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Trial {
     policy: String,
     records: u64,
+    /// The size of the log when it was sent, so that its pages do not shift as the log grows.
+    #[serde(default)]
+    size: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Wanted {
+    page: u64,
 }
 
 #[derive(Template)]
@@ -31,7 +53,126 @@ struct WhatIfPage {
     /// Warnings if there is a report, and otherwise the error.
     flaws: Vec<PolicyError>,
     refusal: Option<&'static str>,
-    report: Option<WhatIf>,
+    report: Option<Report>,
+}
+
+struct Report {
+    totals: WhatIf,
+    /// How many Decisions are older than those that were judged.
+    left_out: u64,
+    /// This page's differences, newest first.
+    differences: Vec<(Comparison, Option<Row>)>,
+    pager: Pager,
+}
+
+/// Holds the pasted policy while its author signs in again.
+#[derive(Template)]
+#[template(path = "what_if_lapsed.html")]
+struct LapsedPage {
+    trial: Trial,
+}
+
+pub(super) async fn form(
+    State(Dashboard { state, .. }): State<Dashboard>,
+    operator: Operator,
+) -> Page {
+    let trial = Trial {
+        policy: state.policy().canonical().into(),
+        records: WINDOWS[1],
+        size: 0,
+    };
+    state
+        .run(|_| render(&WhatIfPage::new(operator, trial)))
+        .await
+}
+
+pub(super) async fn submit(
+    State(dashboard): State<Dashboard>,
+    head: Parts,
+    body: Bytes,
+) -> Result<Response, Problem> {
+    let request = Request::from_parts(head.clone(), body.clone().into());
+    let Posted(operator, trial) = match Posted::<Trial>::from_request(request, &dashboard).await {
+        Ok(posted) => posted,
+        Err(problem) => return give_back(&dashboard, head, &body, problem).await,
+    };
+    let work = move |engine: &Engine| {
+        if trial.policy.len() <= MAX_POLICY_BYTES {
+            return Ok(Redirect::to(&address(&trial.keep(engine)?)).into_response());
+        }
+        let refusal = "This policy is larger than 256 KiB. \
+            Use `crux-jev audit what-if`, which has no such limit.";
+        Ok(render(&WhatIfPage::refusing(operator, trial, refusal))?.into_response())
+    };
+    dashboard.state.run(work).await
+}
+
+/// Shows the policy of a form that was refused because its sign-in is over. Nothing is judged or kept.
+async fn give_back(
+    dashboard: &Dashboard,
+    mut head: Parts,
+    body: &[u8],
+    problem: Problem,
+) -> Result<Response, Problem> {
+    let status = problem.status;
+    let is_lapsed = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+    let trial = serde_urlencoded::from_bytes::<Trial>(body).ok();
+    let trial = trial.filter(|_| is_lapsed).ok_or(problem)?;
+    // From here on the request only reads, so it needs no more than a visit to the form does.
+    head.method = Method::GET;
+    let operator = Operator::from_request_parts(&mut head, dashboard).await;
+    let page = dashboard.state.run(|_| match operator {
+        Ok(operator) => {
+            let refusal = "This policy comes from an earlier sign-in. Press Compare to try it.";
+            render(&WhatIfPage::refusing(operator, trial, refusal))
+        }
+        Err(_) => render(&LapsedPage { trial }),
+    });
+    Ok((status, page.await?).into_response())
+}
+
+pub(super) async fn report(
+    State(Dashboard { state, .. }): State<Dashboard>,
+    operator: Operator,
+    Path(id): Path<String>,
+    Query(wanted): Query<Wanted>,
+) -> Page {
+    let work = move |engine: &Engine| {
+        let mut page = WhatIfPage::new(operator, Trial::find(engine, &id)?);
+        page.judge(engine, &address(&id), wanted.page)?;
+        render(&page)
+    };
+    state.run_slow(work).await
+}
+
+fn address(id: &str) -> String {
+    format!("/what-if/{id}")
+}
+
+impl Trial {
+    /// Keeps it for a day, and gives its id.
+    fn keep(mut self, engine: &Engine) -> Result<String, Error> {
+        self.records = self.records.min(MAX_RECORDS);
+        self.size = engine.read(|reader, _| Ok(reader.checkpoint()?.size))?;
+        let (bytes, now) = (canon_hash::to_vec(&self)?, engine.now());
+        engine.write(|writer, keychain| {
+            let id = format!("{:.24}", keychain.keyed_hash(KEPT_AS, &[&bytes]));
+            let expires = now.checked_add(KEPT_FOR).unwrap_or(now);
+            writer.put_credential(KEPT_AS, &id, &bytes, expires, now)?;
+            Ok(id)
+        })
+    }
+
+    fn find(engine: &Engine, id: &str) -> Result<Self, Error> {
+        let bytes = engine.read(|reader, _| Ok(reader.credential(KEPT_AS, id, engine.now())?))?;
+        Ok(canon_hash::from_slice(&bytes.ok_or_else(|| {
+            Error::not_found(
+                "trial_not_found",
+                "a comparison is kept for one day, and this one is gone",
+            )
+            .with_fix("paste the policy into What-if again")
+        })?)?)
+    }
 }
 
 impl WhatIfPage {
@@ -45,11 +186,14 @@ impl WhatIfPage {
         }
     }
 
-    fn judge(&mut self, engine: &Engine) -> Result<(), Error> {
-        if self.trial.policy.len() > MAX_POLICY_BYTES {
-            self.refusal = Some("This policy is larger than 256 KiB.");
-            return Ok(());
+    fn refusing(operator: Operator, trial: Trial, refusal: &'static str) -> Self {
+        Self {
+            refusal: Some(refusal),
+            ..Self::new(operator, trial)
         }
+    }
+
+    fn judge(&mut self, engine: &Engine, address: &str, page: u64) -> Result<(), Error> {
         let policy = match Policy::parse(&self.trial.policy) {
             Ok(policy) => policy,
             Err(error) => {
@@ -57,20 +201,34 @@ impl WhatIfPage {
                 return Ok(());
             }
         };
-        let newest = audit::entries(engine, &Filter::default(), 1)?.pop();
-        let size = newest.map_or(0, |entry| entry.index + 1);
+        let Trial { size, records, .. } = self.trial;
         if size > MAX_RECORDS && looks_back(&policy) {
             self.refusal = Some(
-                "A RateLimit or BlockAfter rule needs the whole log judged again, and this log has over 10,000 records.",
+                "A rule that depends on earlier calls needs the whole log judged again, and this log has \
+                 over 10,000 records. Use `crux-jev audit what-if`, which has no such limit.",
             );
             return Ok(());
         }
-        let filter = Filter {
-            from_index: Some(size.saturating_sub(self.trial.records.min(MAX_RECORDS))),
-            before_index: Some(size),
+        let start = size.saturating_sub(records);
+        let decisions = |from_index, before| Filter {
+            kind: Some(Kind::GovernDecision),
+            from_index: Some(from_index),
+            before_index: Some(before),
             ..Filter::default()
         };
-        self.report = Some(audit::what_if(engine, &policy, &filter, &|_, _| {})?);
+        let mut totals = audit::what_if(engine, &policy, &decisions(start, size), &|_, _| {})?;
+        let all = std::mem::take(&mut totals.decisions);
+        let pager = Pager::new(address, page, all.len() as u64);
+        let differences = pager.select(all.into_iter().rev()).map(|difference| {
+            let row = rows::find(engine, &difference.receipt_id)?;
+            Ok((difference, row))
+        });
+        self.report = Some(Report {
+            totals,
+            left_out: audit::overview(engine, &decisions(0, start))?.count,
+            differences: differences.collect::<Result<_, Error>>()?,
+            pager,
+        });
         self.flaws = policy.warnings();
         Ok(())
     }
@@ -82,31 +240,6 @@ impl WhatIfPage {
             .filter(|(number, _)| number.abs_diff(flaw.line()) <= 2)
             .collect()
     }
-}
-
-pub(super) async fn form(
-    State(Dashboard { state, .. }): State<Dashboard>,
-    operator: Operator,
-) -> Page {
-    let trial = Trial {
-        policy: state.policy().canonical().into(),
-        records: WINDOWS[1],
-    };
-    state
-        .run(|_| render(&WhatIfPage::new(operator, trial)))
-        .await
-}
-
-pub(super) async fn run(
-    State(Dashboard { state, .. }): State<Dashboard>,
-    Posted(operator, trial): Posted<Trial>,
-) -> Page {
-    let work = move |engine: &Engine| {
-        let mut page = WhatIfPage::new(operator, trial);
-        page.judge(engine)?;
-        render(&page)
-    };
-    state.run_slow(work).await
 }
 
 /// Whether a verdict can depend on earlier ones. Canonical text spells each kind in one way.

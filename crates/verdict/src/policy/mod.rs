@@ -215,6 +215,14 @@ impl Policy {
             .any(|rule| matches!(rule.effect, Effect::AskJev(_)))
     }
 
+    /// What the `AskJev` rule with this id asks, as Jev's API takes it.
+    pub fn question(&self, rule_id: &str) -> Option<&canon_hash::Value> {
+        match &self.rules().iter().find(|rule| rule.id == rule_id)?.effect {
+            Effect::AskJev(ask) => Some(&ask.question),
+            _ => None,
+        }
+    }
+
     /// Whether one agent's calls can change another's verdicts, through a limit that they share.
     pub fn has_shared_limit(&self) -> bool {
         let is_shared =

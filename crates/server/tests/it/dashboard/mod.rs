@@ -1,4 +1,5 @@
 mod approvals;
+mod log;
 mod pages;
 mod passkeys;
 mod sessions;

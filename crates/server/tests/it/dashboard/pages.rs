@@ -50,13 +50,17 @@ fn agent_text_is_text_on_every_page() {
         .insert(hostile.into(), json!([hostile]));
     let decision = site.govern(hostile, &format!("refund{hostile}"), args);
     let request = format!("/approvals/{}", decision.approval().unwrap().request_id);
-    let query = serde_urlencoded::to_string([("agent", hostile), ("period", hostile)]).unwrap();
-    let what_if = |policy| operator.post("/what-if", &[("policy", policy), ("records", "200")]);
+    let query = serde_urlencoded::to_string([("agent", hostile)]).unwrap();
+    let what_if = |policy| super::log::what_if(&operator, policy, "200");
+    let pasted =
+        serde_urlencoded::to_string([("id", hostile), ("q", &format!("{hostile}x"))]).unwrap();
     for reply in [
         operator.get("/approvals"),
         operator.get(&request),
         operator.get(&format!("/decisions?{query}")),
         operator.get(&format!("/decisions/{}", decision.receipt_id())),
+        operator.get(&format!("/sessions?{pasted}")),
+        operator.get(&format!("/search?{pasted}")),
         what_if("default = 'block'"),
         what_if(hostile),
     ] {
@@ -100,69 +104,4 @@ fn an_action_too_large_for_any_page_says_so() {
         .shows("Deny")
         .lacks("Approve once");
     assert!(page.text.len() < 10_000);
-}
-
-#[test]
-fn decisions_are_filtered_paged_and_charted() {
-    let site = Site::start();
-    let operator = site.operator();
-    site.outcome("drop");
-    site.wait(7200);
-    for _ in 0..51 {
-        site.outcome("search");
-    }
-    let rows = |query: &str| {
-        operator
-            .get(&format!("/decisions?{query}"))
-            .between("✓ verified", "<")
-            .len()
-    };
-    assert_eq!(
-        [
-            "outcome=&agent=",
-            "outcome=block",
-            "tool=drop&agent=bot",
-            "session=other",
-            "until=2027-01-15T09:00"
-        ]
-        .map(rows),
-        [50, 1, 1, 0, 1]
-    );
-    let first = operator.get("/decisions?outcome=allow");
-    let older = first.between(r#"rel="next" href="/decisions?"#, "\"")[0].replace("&#38;", "&");
-    assert_eq!(rows(&older), 1);
-
-    first.shows("allow: 51 in all").shows("block: 1 in all");
-    assert_eq!(first.between("<rect x=\"", "\""), ["471", "431"]);
-    operator
-        .get("/decisions?period=1h")
-        .shows("block: 0 in all");
-    assert_eq!(
-        operator.get("/decisions?since=soon").refusal(),
-        (400, "invalid_time")
-    );
-}
-
-#[test]
-fn what_if_counts_changes_and_points_at_a_bad_line() {
-    let site = Site::start();
-    let operator = site.operator();
-    for tool in ["search", "search", "drop"] {
-        site.outcome(tool);
-    }
-    let run = |policy: &str, records| {
-        operator.post("/what-if", &[("policy", policy), ("records", records)])
-    };
-    let totals = |policy, records| {
-        run(policy, records)
-            .between("card\"><strong>", "<")
-            .join(" ")
-    };
-    assert_eq!(totals("default = 'block'", "200"), "2 1 0");
-    assert_eq!(totals("default = 'block'", "2"), "1 1 0");
-    assert_eq!(totals("\u{feff}\r\ndefault = 'allow'\r\n", "200"), "1 2 0");
-    run("[[rule]]\r\nid = 'a'\r\nkind = 'Blok'\r\n", "200")
-        .shows("Line 3:")
-        .shows("aria-current=\"true\">   3  <bdi>kind = &#39;Blok&#39;</bdi>");
-    run(&"#".repeat(300 << 10), "200").shows("larger than 256 KiB");
 }

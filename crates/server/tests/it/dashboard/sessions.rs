@@ -3,11 +3,18 @@ use engine::tokens::{self, Role, Scope};
 
 use super::site::{Browser, Site};
 
-const PAGES: [&str; 6] = [
+const PAGES: [&str; 13] = [
     "/approvals",
     "/approvals/x",
     "/decisions",
     "/decisions/x",
+    "/decisions/x/proof",
+    "/downloads/records.csv",
+    "/downloads/bundle.jsonl",
+    "/sessions",
+    "/jev",
+    "/search",
+    "/what-if/x",
     "/what-if",
     "/passkeys",
 ];
