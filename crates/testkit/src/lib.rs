@@ -22,6 +22,7 @@ pub mod daemon;
 pub mod jev;
 mod link;
 mod message;
+pub mod model;
 mod server;
 
 pub use authenticator::Authenticator;
