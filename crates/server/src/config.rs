@@ -23,6 +23,8 @@ pub struct Config {
     pub oidc: Option<crate::Oidc>,
     /// The MCP servers behind `/mcp/NAME`, by name.
     pub mcp: BTreeMap<String, crate::McpUpstream>,
+    /// Where model calls go.
+    pub gateway: crate::GatewayConfig,
     /// What clients may take up.
     pub limits: Limits,
 }
@@ -65,6 +67,7 @@ impl Default for Config {
             public_url: None,
             oidc: None,
             mcp: BTreeMap::new(),
+            gateway: crate::GatewayConfig::default(),
             limits: Limits::default(),
         }
     }

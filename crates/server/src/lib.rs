@@ -37,6 +37,7 @@ mod config;
 mod connection;
 mod crux;
 mod dashboard;
+mod gateway;
 mod govern;
 mod log;
 mod mcp;
@@ -54,6 +55,7 @@ mod systemone;
 
 pub use config::{Config, DEFAULT_ADDRESS, DEFAULT_QUOTA_MIB, Limits};
 pub use dashboard::PublicUrl;
+pub use gateway::{GatewayConfig, Upstream};
 pub use mcp::{MCP_VARIABLE_PREFIX, McpUpstream};
 pub use oidc::Oidc;
 pub use server::{Server, Stopper};

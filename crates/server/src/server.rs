@@ -13,6 +13,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use crate::dashboard::Site;
+use crate::gateway::Gateway;
 use crate::oidc::Provider;
 use crate::policy::Watcher;
 use crate::state::State;
@@ -33,6 +34,7 @@ pub struct Server {
     site: Site,
     mcp: BTreeMap<String, McpUpstream>,
     state: State,
+    gateway: Arc<Gateway>,
     watcher: Watcher,
     notify: Option<Webhook>,
     runtime: Runtime,
@@ -74,12 +76,15 @@ impl Server {
             Error::invalid("cannot_listen", message)
                 .with_fix("name a free host and port, such as --listen 127.0.0.1:9621")
         })?;
+        let site = Site::new(config.public_url, address.port(), provider);
+        let state = State::new(engine, watcher.current(), config.limits)?;
         Ok(Self {
             listener,
             address,
-            site: Site::new(config.public_url, address.port(), provider),
             mcp: config.mcp,
-            state: State::new(engine, watcher.current(), config.limits)?,
+            gateway: Gateway::new(state.clone(), config.gateway, &site.party.origin)?,
+            site,
+            state,
             watcher,
             notify: config.notify,
             runtime,
@@ -134,14 +139,17 @@ impl Server {
             self.runtime
                 .spawn(crate::notify::run(notifier, state.clone()));
         }
-        let router = crate::router(&state, self.site, self.mcp);
+        let router = crate::router(&state, self.site, self.mcp).merge(self.gateway.router());
         self.runtime.block_on(async {
             let mut open = JoinSet::new();
             tokio::select! {
                 () = accept(self.listener, &state, router, &mut open) => {}
                 () = state.stopper.stopped() => {}
             }
-            let all_closed = async { while open.join_next().await.is_some() {} };
+            let all_closed = async {
+                while open.join_next().await.is_some() {}
+                self.gateway.drained().await;
+            };
             if tokio::time::timeout(state.limits.drain, all_closed)
                 .await
                 .is_err()

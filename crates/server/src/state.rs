@@ -82,6 +82,24 @@ impl State {
     ) -> Result<T, Problem> {
         let worker = Arc::clone(&self.workers).try_acquire_owned();
         let worker = worker.map_err(|_| Problem::overloaded("requests"))?;
+        self.run_as(worker, work).await
+    }
+
+    /// [`State::run`] for work that must not be refused, and so waits for a worker.
+    pub(crate) async fn run_in_turn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let worker = Arc::clone(&self.workers).acquire_owned().await;
+        self.run_as(worker.map_err(|_| Problem::internal())?, work)
+            .await
+    }
+
+    async fn run_as<T: Send + 'static>(
+        &self,
+        worker: OwnedSemaphorePermit,
+        work: impl FnOnce(&Engine) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Problem> {
         let state = self.clone();
         let done = tokio::task::spawn_blocking(move || {
             let _held = worker;

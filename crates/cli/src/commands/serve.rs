@@ -1,8 +1,9 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use diagnostic::Error;
 use engine::Engine;
-use server::{Config, Limits, Server};
+use server::{Config, GatewayConfig, Limits, Server, Upstream};
 
 use crate::exit::Exit;
 use crate::{Context, output};
@@ -31,6 +32,16 @@ pub(crate) struct Args {
     /// Guard a Streamable HTTP server at /mcp/NAME; its token is in CRUX_JEV_MCP_NAME_TOKEN [repeatable]
     #[arg(long, value_name = "NAME=URL")]
     mcp: Vec<String>,
+    /// Forward model calls to this provider, as in `openai=https://api.openai.com/v1` or
+    /// `anthropic=https://api.anthropic.com`; its key is in OPENAI_API_KEY or ANTHROPIC_API_KEY
+    #[arg(long, value_name = "API[:MODELS]=URL[,key=VARIABLE]")]
+    upstream: Vec<String>,
+    /// How many seconds a provider may send nothing
+    #[arg(long, value_name = "SECONDS", default_value_t = GatewayConfig::default().silence.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
+    upstream_timeout: u64,
+    /// How many seconds a model's reply waits for a tool call to be approved
+    #[arg(long, value_name = "SECONDS", default_value_t = GatewayConfig::default().approval_wait.as_secs(), value_parser = clap::value_parser!(u64).range(..=3600))]
+    approval_wait: u64,
     /// How many MiB each agent may send in five minutes
     #[arg(long, value_name = "MIB", default_value_t = server::DEFAULT_QUOTA_MIB, value_parser = clap::value_parser!(u32).range(1..))]
     quota: u32,
@@ -54,6 +65,14 @@ impl Args {
             public_url: self.public_url,
             oidc: self.oidc.settings(&context.env)?,
             mcp: super::mcp::upstreams(&self.mcp, &context.env)?,
+            gateway: GatewayConfig {
+                upstreams: (self.upstream.iter())
+                    .map(|setting| Upstream::parse(setting, &context.env))
+                    .collect::<Result<_, _>>()?,
+                silence: Duration::from_secs(self.upstream_timeout),
+                approval_wait: Duration::from_secs(self.approval_wait),
+                ..GatewayConfig::default()
+            },
             limits: Limits {
                 quota_bytes: u64::from(self.quota) << 20,
                 ..Limits::default()

@@ -11,6 +11,7 @@ mod crux;
 mod dashboard;
 mod decide;
 mod decisions;
+mod gateway;
 mod limits;
 mod reload;
 mod rig;

@@ -79,6 +79,18 @@ impl Rig {
         limits: Limits,
         change: impl FnOnce(Engine) -> Engine,
     ) -> Self {
+        let config = Config {
+            limits,
+            ..Config::default()
+        };
+        Self::configured(policy, config, change)
+    }
+
+    pub(crate) fn configured(
+        policy: Option<&str>,
+        config: Config,
+        change: impl FnOnce(Engine) -> Engine,
+    ) -> Self {
         let home = tempfile::tempdir().unwrap();
         let env = Env::default().with("CRUX_JEV_HOME", home.path());
         let engine = Engine::from_env(&env).unwrap();
@@ -87,8 +99,7 @@ impl Rig {
         }
         let config = Config {
             listen: "127.0.0.1:0".into(),
-            limits,
-            ..Config::default()
+            ..config
         };
         let server = Server::bind(change(Engine::from_env(&env).unwrap()), config).unwrap();
         Self {

@@ -35,6 +35,10 @@ impl Condition {
         self.reads.contains(Variable::Subject)
     }
 
+    pub(crate) fn reads_payload(&self) -> bool {
+        self.reads.contains(Variable::Payload)
+    }
+
     pub(crate) fn reads_response(&self) -> bool {
         self.reads.contains(Variable::Response)
     }

@@ -13,6 +13,7 @@ mod lines;
 mod pattern;
 mod rule;
 pub(crate) mod schema;
+mod streaming;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -229,6 +229,15 @@ impl Rule {
         }
     }
 
+    /// Whether it could select a request to some model.
+    pub(super) fn may_select_request(&self) -> bool {
+        let admits = |kinds: &[BehaviorKind]| kinds.contains(&BehaviorKind::LlmCall);
+        self.phases != Phases::Post
+            && self.tools.is_none()
+            && admits(self.kind.behaviors)
+            && self.behaviors.as_deref().is_none_or(admits)
+    }
+
     /// The condition that applies in this phase.
     pub(crate) fn condition(&self, phase: Phase) -> Option<&Condition> {
         let skipped = phase == Phase::Post
