@@ -8,6 +8,7 @@ mod browser;
 mod corecrux;
 mod cose;
 mod docs;
+mod gateway;
 mod go;
 mod home;
 mod hosts;
@@ -46,6 +47,7 @@ const STEPS: &[Step] = &[
     ("mcp", mcp::run),
     ("typesafe", typesafe::run),
     ("hosts", hosts::run),
+    ("gateway", gateway::run),
     ("openapi", openapi::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),
@@ -56,15 +58,16 @@ const STEPS: &[Step] = &[
     ("teams", teams::run),
     ("limits", limits::run),
     ("upkeep", upkeep::run),
+    ("gateway-speed", gateway::speed::run),
     ("install", install::run),
 ];
 
 /// These need an optimised build, and two have time limits that a busy machine would miss.
-const ONLY_BY_NAME: [&str; 3] = ["limits", "upkeep", "install"];
+const ONLY_BY_NAME: [&str; 4] = ["limits", "upkeep", "gateway-speed", "install"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The steps to run [default: all but limits, upkeep and install]
+    /// The steps to run [default: all but limits, upkeep, gateway-speed and install]
     #[arg(value_name = "STEP", value_parser = PossibleValuesParser::new(STEPS.iter().map(|(name, _)| *name)))]
     steps: Vec<String>,
 }

@@ -3,6 +3,8 @@
 //! Each talks to a scripted model in a network namespace, with a scratch home and a dummy key.
 
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -17,7 +19,8 @@ const PACKAGES: [(&str, &str); 3] = [
     ("@google/gemini-cli", "0.72.0"),
 ];
 
-pub(super) fn run() -> Result<()> {
+/// Installs the hosts, and gives the `node_modules` that holds them.
+pub(super) fn install() -> Result<PathBuf> {
     tools::apt(&["iproute2", "tmux"])?;
     let manual = fs::read_to_string(root().join("docs/hooks.md"))?;
     for (package, version) in PACKAGES {
@@ -30,19 +33,35 @@ pub(super) fn run() -> Result<()> {
         canon_hash::json!({"dependencies": canon_hash::Value::Object(pins.into_iter().collect())});
     fs::write(packages.join("package.json"), manifest.to_string())?;
     tools::npm_install(&packages)?;
+    Ok(packages.join("node_modules"))
+}
 
+/// Runs a script of `hosts/` with no network, so that all that it starts ends with it.
+pub(super) fn in_namespace(script: &str) -> Result<Command> {
+    let mut python = command("unshare");
+    python
+        .args(["--net", "--pid", "--fork", "--kill-child", "--mount-proc"])
+        .args((!tools::is_root()?).then_some("--map-root-user"))
+        .args([
+            "python3",
+            "-B",
+            &format!("xtask/src/interop/hosts/{script}"),
+        ]);
+    Ok(python)
+}
+
+pub(super) fn run() -> Result<()> {
+    let packages = install()?;
     // They run side by side, since each spends half a minute waiting for a hook that hangs.
     let home = Home::fresh()?;
-    let is_root = tools::is_root()?;
     let checks = HOSTS.map(|host| {
-        command("unshare")
-            .args(["--net", "--pid", "--fork", "--kill-child", "--mount-proc"])
-            .args((!is_root).then_some("--map-root-user"))
-            .args(["python3", "-B", "xtask/src/interop/hosts/check.py", host])
+        let mut check = in_namespace("check.py")?;
+        check
+            .arg(host)
             .arg(home.binary())
-            .arg(packages.join("node_modules"))
-            .arg(home.path(host))
-            .spawn()
+            .arg(&packages)
+            .arg(home.path(host));
+        anyhow::Ok(check.spawn()?)
     });
     let mut failed = Vec::new();
     for (host, check) in HOSTS.into_iter().zip(checks) {

@@ -48,6 +48,11 @@ impl Served {
         self.url.trim_start_matches("http://")
     }
 
+    /// The server's process id.
+    pub(super) fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// With SIGKILL.
     pub(super) fn kill(&mut self) {
         self.process.kill().ok();

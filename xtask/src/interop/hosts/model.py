@@ -16,7 +16,7 @@ SIGNATURE = base64.b64encode(b"mock-signature").decode()
 
 @dataclass
 class Call:
-    """A tool call. Codex's freeform tools take text for arguments."""
+    """A tool call. Codex's freeform tools take text for arguments. With no tool, that text ends the model's turn."""
 
     tool: str
     args: Json | str
@@ -29,6 +29,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.heard: Queue[str] = Queue()
+        self.requests: list[Json] = []
         self.calls: Queue[Call] = Queue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -55,6 +56,8 @@ def anthropic(model: Model, body: Json) -> Json | list[Json]:
         call = model.turn(body["messages"], lambda item: item["role"] == "assistant")
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": call.tool, "input": {}}
         delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(call.args)}, "tool_use"
+        if not call.tool:
+            block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": str(call.args)}, "end_turn"
     return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},
@@ -67,7 +70,9 @@ def anthropic(model: Model, body: Json) -> Json | list[Json]:
 
 def responses(model: Model, body: Json) -> list[Json]:
     call = model.turn(body["input"], lambda item: item.get("type") == "custom_tool_call")
-    item = {"type": "custom_tool_call", "call_id": uuid.uuid4().hex, "name": call.tool, "input": call.args}
+    item: Json = {"type": "custom_tool_call", "call_id": uuid.uuid4().hex, "name": call.tool, "input": call.args}
+    if not call.tool:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": call.args}]}
     response = {"id": uuid.uuid4().hex, "usage": {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}}
     return [
         {"type": "response.created", "response": response},
@@ -95,6 +100,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body, path = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.path.split("?")[0]
+        self.server.requests.append(body)
         if path.endswith("/messages"):
             self.send(anthropic(self.server, body))
         elif path.endswith("/responses"):
