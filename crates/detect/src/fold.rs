@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::masks;
 use crate::text::{Text, is_digit};
 
 /// Stands for an escaped line break. It parts words, but unlike a real one it does not end a
@@ -77,8 +78,13 @@ fn edits(original: &str) -> impl Iterator<Item = Edit> {
     let (mut from, mut removed) = (0, 0);
     std::iter::from_fn(move || {
         loop {
-            let at = Text(original).next(from, may_start_disguise)?;
-            let (length, reading) = read(&original[at..]);
+            let next = Text(original).next(from, may_start_disguise)?;
+            // Without its tag, a placeholder is a plain mask, which the detectors know.
+            let tag = masks::tag_before(original.as_bytes(), next).filter(|tag| *tag >= from);
+            let (at, (length, reading)) = match tag {
+                Some(tag) => (tag, (next - tag, Reading::Nothing)),
+                None => (next, read(&original[next..])),
+            };
             from = at + length;
             let plain = match reading {
                 Reading::Same => continue,
@@ -102,6 +108,7 @@ fn edits(original: &str) -> impl Iterator<Item = Edit> {
 fn may_start_disguise(byte: u8) -> bool {
     (byte == b'\\')
         | (byte == b'%')
+        | (byte == b'>')
         | (byte == 0x1b)
         | (byte == 0xc2)
         | (byte == 0xcd)

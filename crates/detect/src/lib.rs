@@ -25,6 +25,7 @@ mod fold;
 mod ip;
 mod kind;
 mod layout;
+mod masks;
 mod number;
 mod person;
 mod scan;
@@ -37,6 +38,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use kind::{Error, Kind, Kinds};
+pub use masks::{Mask, masks};
 pub use span::{Span, mask};
 pub use stream::StreamRedactor;
 
