@@ -3,19 +3,25 @@
 //! An action that was not judged again may or may not have been allowed. So each question has
 //! two answers, one for either case, and a verdict is certain only if both lead to it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use ledger::{Limit, Outline, SessionKey};
+use verdict::{Amount, Notebook, Origin, OriginQuery, Outcome, Prepared, Verdict};
 
 use super::replay::Past;
 
 #[derive(Default)]
 pub(super) struct History {
     uses: HashMap<String, Times>,
+    /// For each budget, the time of each amount and the running total, oldest first.
+    totals: HashMap<String, Vec<(Timestamp, Amount)>>,
     /// Actions that may have counted towards any limit.
     possible_uses: Times,
     sessions: HashMap<SessionKey, Tools>,
+    notebooks: HashMap<SessionKey, Notebook>,
+    /// The sessions in which an action may have vouched for anything.
+    unknown_sessions: HashSet<SessionKey>,
 }
 
 /// Whether to count the fewest or the most actions that could have been allowed.
@@ -36,8 +42,26 @@ struct Tools {
 struct Times(Vec<Timestamp>);
 
 impl History {
-    pub(super) fn allowed(&mut self, past: &Past, counters: &[String]) {
-        for counter in counters {
+    pub(super) fn add(&mut self, past: &Past, prepared: &Prepared, verdict: &Verdict) {
+        for (counter, amount) in verdict.amounts() {
+            let totals = self.totals.entry(counter.clone()).or_default();
+            // A clock that steps back frees nothing.
+            let (latest, total) = totals
+                .last()
+                .copied()
+                .unwrap_or((past.decided_at, Amount::ZERO));
+            totals.push((latest.max(past.decided_at), total.plus(*amount)));
+        }
+        if verdict.outcome() != Outcome::Allow {
+            return;
+        }
+        if let Some(note) = prepared.note() {
+            self.notebooks
+                .entry(session(past))
+                .or_default()
+                .keep(past.receipt_id.clone(), note);
+        }
+        for counter in verdict.counters() {
             self.uses
                 .entry(counter.clone())
                 .or_default()
@@ -49,6 +73,7 @@ impl History {
 
     pub(super) fn possibly_allowed(&mut self, action: Outline) {
         self.possible_uses.add(action.at);
+        self.unknown_sessions.insert(action.session.clone());
         let tools = self.sessions.entry(action.session).or_default();
         tools.possible.extend(action.tool);
     }
@@ -57,6 +82,43 @@ impl History {
         let possible = (bound == Bound::Most).then_some(&self.possible_uses);
         let lists = self.uses.get(&limit.counter).into_iter().chain(possible);
         lists.map(|times| times.covered(limit, now)).sum()
+    }
+
+    pub(super) fn spent(
+        &self,
+        counter: &str,
+        window: SignedDuration,
+        now: Timestamp,
+        bound: Bound,
+    ) -> Amount {
+        let limit = Limit {
+            counter: counter.into(),
+            max: 0,
+            window,
+        };
+        if bound == Bound::Most && self.possible_uses.covered(&limit, now) > 0 {
+            return Amount::LARGEST;
+        }
+        let totals = self.totals.get(counter).map_or(&[][..], Vec::as_slice);
+        let expired = totals.partition_point(|&(used, _)| used <= now && !limit.covers(used, now));
+        let total = |count: usize| Some(totals.get(count.checked_sub(1)?)?.1);
+        total(totals.len())
+            .unwrap_or_default()
+            .minus(total(expired).unwrap_or_default())
+    }
+
+    pub(super) fn origins(&self, past: &Past, query: &OriginQuery, bound: Bound) -> Vec<Origin> {
+        let notes = self
+            .notebooks
+            .get(&session(past))
+            .map(|it| it.find(&query.keys()));
+        let mut origins = query.answer(&notes.unwrap_or_default());
+        if bound == Bound::Most && self.unknown_sessions.contains(&session(past)) {
+            for origin in &mut origins {
+                origin.vouched_by.get_or_insert_default();
+            }
+        }
+        origins
     }
 
     pub(super) fn session_tools(&self, past: &Past, bound: Bound) -> Vec<String> {

@@ -4,10 +4,11 @@
 //! commitment is their SHA-256. Erasing them destroys the salt, so no guess can be tested afterwards.
 
 use diagnostic::Error;
-use home::keys;
+use home::keys::{self, Keychain};
+use ledger::SessionName;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use verdict::{Behavior, Policy, Prepared, Surroundings, Trace};
+use verdict::{Behavior, Handlers, Policy, Prepared, Surroundings, Trace};
 
 const VERSION: u64 = 1;
 
@@ -20,6 +21,8 @@ pub(crate) struct KeptInput {
     pub(crate) behavior: Behavior,
     pub(crate) surroundings: Surroundings,
     pub(crate) trace: Trace,
+    /// What makes the placeholders of its session, if it has one.
+    secret: Option<[u8; 32]>,
 }
 
 /// An input, ready to be kept.
@@ -68,8 +71,12 @@ pub fn commit(
 
 /// A kept input's Behavior, and what `policy` makes of it. `None` if this release cannot read the
 /// bytes, or the policy needs a handler's result that they lack.
-pub fn prepare_again(bytes: &[u8], policy: &Policy) -> Option<(Behavior, Prepared)> {
-    let input = KeptInput::parse(bytes)?;
+pub fn prepare_again(
+    bytes: &[u8],
+    policy: &Policy,
+    keychain: &Keychain,
+) -> Option<(Behavior, Prepared)> {
+    let input = KeptInput::parse(bytes)?.with_keys(keychain);
     let prepared = input.prepare(policy);
     (prepared.unobserved().is_empty()).then_some((input.behavior, prepared))
 }
@@ -83,9 +90,24 @@ impl KeptInput {
             .filter(|header| header.v == VERSION)?;
         Some(Self {
             surroundings: header.surroundings,
+            secret: None,
             behavior: Behavior::parse_kept(lines.next()?).ok()?,
             trace: canon_hash::from_slice(lines.next()?).ok()?,
         })
+    }
+
+    /// The same, able to make its session's placeholders again.
+    pub(crate) fn with_keys(self, keychain: &Keychain) -> Self {
+        let (key, agent) = (&keychain.ledger.sealing, self.behavior.agent_id());
+        let secret =
+            (self.behavior.session_id()).map(|id| SessionName::new(key, agent, id).secret(key));
+        Self { secret, ..self }
+    }
+
+    /// No handler is called: one that is not built in gives the result that it gave before.
+    pub(crate) fn prepare(&self, policy: &Policy) -> Prepared {
+        let handlers = Handlers::replaying(&self.trace).with_secret(self.secret);
+        verdict::prepare(policy, &self.behavior, &self.surroundings, &handlers)
     }
 }
 

@@ -88,7 +88,7 @@ fn read_input(
     }
     let policy = policies.get(reader, &decision.policy_hash)?;
     let shown = match (KeptInput::parse(&bytes), policy) {
-        (Some(input), Ok(policy)) => policy.masked(&input.behavior),
+        (Some(input), Ok(policy)) => policy.masked(&input.behavior, &input.trace),
         (None, _) => Err("this release cannot read the input"),
         (_, Err(_)) => Err("this release cannot read the policy, which says what to mask"),
     };

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use ledger::{Filter, Reader, Record, Slot};
 use receipt::{Content, GovernDecision, Kind};
 use serde::Serialize;
-use verdict::{EVALUATOR_VERSION, Handlers, Observations, Policy, Prepared, Step, Verdict};
+use verdict::{EVALUATOR_VERSION, Observations, Policy, Step, Verdict};
 
 use super::trail::kept_policy;
 use super::{Progress, resolve, walk};
@@ -147,6 +147,7 @@ impl Past {
                 return Err(unreadable("input"));
             }
             Some(input) => KeptInput::parse(&input)
+                .map(|input| input.with_keys(keychain))
                 .zip(canon_hash::from_value(decision.observations.clone()).ok())
                 .ok_or_else(|| Obstacle::Unsupported("the input or its observations".into())),
         };
@@ -167,18 +168,6 @@ impl Past {
             "details": canon_hash::to_value(&self.decision.details)?,
             "obligations": &self.decision.obligations,
         }))
-    }
-}
-
-impl KeptInput {
-    /// No handler is called: one that is not built in gives the result that it gave before.
-    pub(super) fn prepare(&self, policy: &Policy) -> Prepared {
-        verdict::prepare(
-            policy,
-            &self.behavior,
-            &self.surroundings,
-            &Handlers::replaying(&self.trace),
-        )
     }
 }
 

@@ -85,7 +85,7 @@ pub enum Change {
 
 /// Judges the matching Decisions under `policy`. It writes nothing and calls no model.
 ///
-/// Rate limits and session rules see the calls that `policy` itself would have allowed.
+/// Rate limits, budgets and session rules see the calls that `policy` itself would have allowed.
 ///
 /// # Errors
 /// The ledger cannot be read, or a record, input or policy was altered.
@@ -198,12 +198,8 @@ impl<'a> Trial<'a> {
             let is_reported = reported.is_none_or(|it| it.binary_search(&record.index).is_ok());
             let verdict = self.judge(&past, is_reported);
             self.agents.insert(past.agent_id.clone());
-            match &verdict {
-                Ok(verdict) if verdict.outcome() == Outcome::Allow => {
-                    self.history.allowed(&past, verdict.counters())
-                }
-                Ok(_) => {}
-                Err(_) => self.history.possibly_allowed(outline(&past)),
+            if verdict.is_err() {
+                self.history.possibly_allowed(outline(&past));
             }
             judged.push(record.index);
             if is_reported {
@@ -239,6 +235,7 @@ impl<'a> Trial<'a> {
                 "whether earlier, indeterminate actions would have been allowed".into(),
             ));
         }
+        self.history.add(past, &prepared, &verdict);
         Ok(verdict)
     }
 
@@ -282,6 +279,14 @@ impl<'a> Trial<'a> {
                         };
                         let count = self.history.uses(&limit, past.decided_at, bound);
                         seen.counts.insert(limit.counter, count);
+                    }
+                    Need::Sum { counter, window } => {
+                        let spent = self.history.spent(&counter, window, past.decided_at, bound);
+                        seen.sums.insert(counter, spent);
+                    }
+                    Need::Origins(query) => {
+                        let origins = self.history.origins(past, &query, bound);
+                        seen.origins.insert(query.rule_id, origins);
                     }
                     Need::SessionTools => {
                         seen.session_tools = Some(self.history.session_tools(past, bound))

@@ -24,6 +24,10 @@ impl ApprovalRequest {
             format!("because the session has already used {}", quoted(tool))
         } else if let Some(probability) = evidence["probability"].as_f64() {
             format!("because Jev flagged it, with a probability of {probability:.2}")
+        } else if items("origins").next().is_some() {
+            "because a value has no trusted origin".into()
+        } else if let Some(max) = evidence["max"].as_str() {
+            format!("because it would pass the budget of {max}")
         } else if let Some(max) = evidence.get("max") {
             format!("because it would pass the limit of {max}")
         } else if let Some(condition) = evidence.get("when") {
@@ -46,7 +50,10 @@ impl ApprovalRequest {
                 why.trim_end_matches('.')
             )
         });
-        [first].into_iter().chain(dangers).collect()
+        let origins = self.details.unvouched.iter().cloned();
+        let origins = origins.filter_map(|it| canon_hash::from_value::<verdict::Origin>(it).ok());
+        let origins = origins.map(|origin| format!("{origin}."));
+        [first].into_iter().chain(dangers).chain(origins).collect()
     }
 
     /// What the masks in the action mean for whatever receives it, if there are any.

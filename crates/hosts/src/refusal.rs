@@ -131,7 +131,7 @@ fn advice(decision: &Decision) -> Option<String> {
         return Some(dangers.join(" "));
     }
     if decision.outcome() != Outcome::Block {
-        return None;
+        return evidence["advice"].as_str().map(Into::into);
     }
     let paths = listed(items("paths").map(|path| quoted(&path["pattern"])));
     let commands = listed(items("commands").map(quoted));
@@ -149,6 +149,9 @@ fn advice(decision: &Decision) -> Option<String> {
     } else if !evidence["error"].is_null() {
         let error = sentence(&evidence["error"]);
         format!("The rule could not be evaluated: {error}. Try a simpler form, or tell the user.")
+    } else if let Some(left) = evidence["left"].as_str() {
+        let (max, seconds) = (text(&evidence["max"]), &evidence["window_seconds"]);
+        format!("The budget is {max} in {seconds} s, of which {left} is left. Tell the user.")
     } else if let Some(seconds) = evidence["window_seconds"].as_u64() {
         format!(
             "The limit is {} in {seconds} s. Try later.",

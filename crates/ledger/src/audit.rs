@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use receipt::{Expected, Keyring};
 use tlog::Frontier;
 
+use crate::budgets::{Spending, Totals};
 use crate::head::Head;
 use crate::index::{self, Columns, Index};
 use crate::sql::Row;
@@ -32,8 +33,8 @@ pub struct Audit<'a> {
 #[derive(Default)]
 struct Page {
     rows: Vec<Read>,
-    /// Their rows of `uses`, unless reading stopped short.
-    counts: Option<Vec<Count>>,
+    /// Their rows of `uses` and of `spending`, unless reading stopped short.
+    counts: Option<(Vec<Count>, Vec<Spending>)>,
 }
 
 struct Read {
@@ -72,6 +73,9 @@ impl Reader<'_> {
         } else {
             self.db.check_indexes(Some(self.uses_table()))?;
             self.db.check_indexes(Some("facts"))?;
+            if self.format != schema::FIRST {
+                self.db.check_indexes(Some("spending"))?;
+            }
         }
         self.checkpoint()
     }
@@ -133,7 +137,7 @@ impl Reader<'_> {
         let counts = self.db.all(&sql, &range, |mut row| {
             Ok((row.unsigned()?, row.text()?.to_owned(), row.int()?))
         })?;
-        page.counts = Some(counts);
+        page.counts = Some((counts, self.spending(start, end)?));
         Ok(())
     }
 
@@ -170,6 +174,9 @@ impl Reader<'_> {
                 return Err(fault.into());
             }
         }
+        if !self.spending(size, u64::MAX)?.is_empty() {
+            return Err(Fault::CountsAltered { index: size }.into());
+        }
         Ok(())
     }
 }
@@ -184,13 +191,8 @@ impl Read {
         })
     }
 
-    /// Adds the row to the tree, and what it counts towards to `counts`.
-    fn check(
-        &self,
-        tree: &mut Frontier,
-        policies: &BTreeSet<String>,
-        counts: &mut Vec<Count>,
-    ) -> Result<(), Fault> {
+    /// Adds the row to the tree, and returns what was signed.
+    fn check(&self, tree: &mut Frontier, policies: &BTreeSet<String>) -> Result<Index<'_>, Fault> {
         let Record { index, ref sealed } = self.record;
         let signed = Index::of(sealed).ok_or(Fault::Altered { index })?;
         if signed.position != index {
@@ -213,13 +215,7 @@ impl Read {
         if signed.policy.is_some_and(|hash| !policies.contains(hash)) {
             return Err(Fault::PolicyDeleted { index });
         }
-        counts.extend(
-            signed
-                .counters
-                .into_iter()
-                .map(|counter| (index, counter.to_owned(), signed.at)),
-        );
-        Ok(())
+        Ok(signed)
     }
 
     fn check_signatures(&self, keyring: &Keyring) -> Result<(), Fault> {
@@ -245,12 +241,16 @@ fn check_pages(
     keyring: Option<&Keyring>,
 ) -> Result<Frontier, Fault> {
     let mut tree = Frontier::new();
+    let mut totals = Totals::default();
     for page in pages {
-        let mut counts = Vec::new();
-        let hashed = page
-            .rows
-            .iter()
-            .try_for_each(|read| read.check(&mut tree, policies, &mut counts));
+        let (mut counts, mut spending) = (Vec::new(), Vec::new());
+        let hashed = page.rows.iter().try_for_each(|read| {
+            let signed = read.check(&mut tree, policies)?;
+            let count = |counter: &&str| (signed.position, (*counter).to_owned(), signed.at);
+            counts.extend(signed.counters.iter().map(count));
+            spending.extend(totals.rows(&signed));
+            Ok(())
+        });
         let signed = keyring.map_or(Ok(()), |keyring| check_signatures(&page.rows, keyring));
         if let Some(first) = [hashed, signed]
             .into_iter()
@@ -259,14 +259,19 @@ fn check_pages(
         {
             return Err(first);
         }
-        if let Some(stored) = page.counts {
-            check_counts(stored, &counts)?;
+        if let Some((stored_counts, stored_spending)) = page.counts {
+            check_rows(stored_counts, &counts, |row| row.0)?;
+            check_rows(stored_spending, &spending, |row| row.0)?;
         }
     }
     Ok(tree)
 }
 
-fn check_counts(mut stored: Vec<Count>, signed: &[Count]) -> Result<(), Fault> {
+fn check_rows<T: Ord>(
+    mut stored: Vec<T>,
+    signed: &[T],
+    position: fn(&T) -> u64,
+) -> Result<(), Fault> {
     stored.sort();
     let same = stored
         .iter()
@@ -274,7 +279,9 @@ fn check_counts(mut stored: Vec<Count>, signed: &[Count]) -> Result<(), Fault> {
         .take_while(|(stored, signed)| stored == signed)
         .count();
     match stored.get(same).into_iter().chain(signed.get(same)).min() {
-        Some(&(index, ..)) => Err(Fault::CountsAltered { index }),
+        Some(row) => Err(Fault::CountsAltered {
+            index: position(row),
+        }),
         None => Ok(()),
     }
 }

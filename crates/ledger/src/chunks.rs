@@ -133,10 +133,7 @@ impl Writer<'_> {
         input: &PackedInput,
         expires: Option<Timestamp>,
     ) -> Result<(), Error> {
-        if let Some(due) = expires {
-            let sql = "INSERT INTO expiries (due, owner) VALUES (?1, ?2)";
-            self.insert(sql, &[due.as_millisecond().into(), index.into()])?;
-        }
+        self.expire(index, expires)?;
         if !input.is_packed {
             return self.attach(index, Slot::Input, &input.own);
         }

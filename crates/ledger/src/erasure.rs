@@ -21,7 +21,7 @@ const EXPIRY_CHECK_MILLISECONDS: u64 = 1000;
 /// How many records' attachments a search lists at a time.
 const PAGE: u64 = 4096;
 
-const ATTACHMENT: &str = "slot IN ('input', 'action', 'reply')";
+const ATTACHMENT: &str = "slot IN ('input', 'action', 'reply', 'note')";
 
 /// Inputs and facts that were chosen to be erased.
 #[derive(Debug, Clone, Default)]
@@ -139,7 +139,7 @@ impl Reader<'_> {
         for start in (0..size).step_by(PAGE as usize) {
             let range = [start.into(), (start + PAGE).into()];
             for item in self.attachment_items("owner >= ?1 AND owner < ?2", &range)? {
-                for slot in [Slot::Input, Slot::Action, Slot::Reply] {
+                for slot in [Slot::Input, Slot::Action, Slot::Reply, Slot::Note] {
                     if self
                         .attachment(item.owner, slot)?
                         .is_some_and(|it| needle.is_in(&it))
@@ -237,11 +237,20 @@ impl Writer<'_> {
                 let sql = format!("DELETE FROM sealed WHERE {ATTACHMENT} AND owner = ?1");
                 self.change(&sql, &[item.owner.into()])?;
                 self.release_chunks(item.owner)?;
+                self.release_note(item.owner)?;
             } else {
                 self.erase_fact(item.owner)?;
             }
         }
         Ok(())
+    }
+
+    /// Has the attachments of the record at `index` erased at `due`, if that is given.
+    pub(crate) fn expire(&mut self, index: u64, due: Option<Timestamp>) -> Result<(), Error> {
+        let sql = "INSERT INTO expiries (due, owner) VALUES (?1, ?2)";
+        due.map_or(Ok(()), |due| {
+            self.insert(sql, &[due.as_millisecond().into(), index.into()])
+        })
     }
 
     /// [`Self::erase_expired`], once in a commit, unless this process looked a moment ago. Call it

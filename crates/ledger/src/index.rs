@@ -1,8 +1,10 @@
 //! The searchable columns of a record. They are derived from its signed bytes and from nothing
 //! else, both when it is written and when it is audited.
 
+use std::collections::BTreeMap;
+
 use receipt::unverified::Searchable;
-use receipt::{Outcome, Sealed};
+use receipt::{Amount, Outcome, Sealed};
 
 use crate::Error;
 use crate::sql::{Cell, check_names};
@@ -19,6 +21,8 @@ pub(crate) struct Index<'a> {
     pub(crate) at: i64,
     /// The rate limits that it counts towards.
     pub(crate) counters: Vec<&'a str>,
+    /// What it adds to each budget.
+    pub(crate) amounts: BTreeMap<&'a str, Amount>,
     /// The hash of a Decision's policy.
     pub(crate) policy: Option<&'a str>,
 }
@@ -52,6 +56,7 @@ impl<'a> Index<'a> {
             position,
             at,
             counters: body.counters,
+            amounts: body.amounts,
             policy: body.policy_hash,
         })
     }

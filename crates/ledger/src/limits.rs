@@ -35,15 +35,16 @@ impl Limit {
     }
 
     fn covers_millisecond(&self, used: i64, now: Timestamp) -> bool {
-        let [after, until] = self.bounds(now);
+        let [after, until] = bounds(self.window, now);
         after < used && used <= until
     }
+}
 
-    fn bounds(&self, now: Timestamp) -> [i64; 2] {
-        let after = now.checked_sub(self.window).unwrap_or(Timestamp::MIN);
-        let until = now.checked_add(self.window.max(CLOCK_TOLERANCE));
-        [after, until.unwrap_or(Timestamp::MAX)].map(Timestamp::as_millisecond)
-    }
+/// The times, in milliseconds, after which and until which a use counts.
+pub(crate) fn bounds(window: SignedDuration, now: Timestamp) -> [i64; 2] {
+    let after = now.checked_sub(window).unwrap_or(Timestamp::MIN);
+    let until = now.checked_add(window.max(CLOCK_TOLERANCE));
+    [after, until.unwrap_or(Timestamp::MAX)].map(Timestamp::as_millisecond)
 }
 
 /// What one commit needs to know of a counter.
@@ -66,7 +67,7 @@ impl Counter {
                ORDER BY at, ordinal LIMIT 1) AS earliest
               LIMIT 1) AS ends
             LEFT JOIN uses ON counter = ?1 AND ordinal > latest - ?4 AND ordinal <= latest - ?4 + ?5";
-        let [after, until] = limit.bounds(now);
+        let [after, until] = bounds(limit.window, now);
         let params = vec![
             limit.counter.as_str().into(),
             after.into(),

@@ -15,6 +15,8 @@ pub enum Slot {
     Action,
     /// The reply that an idempotency key gets again.
     Reply,
+    /// What the record's session remembers of it.
+    Note,
 }
 
 /// The slot of a stored Jev request. Its owner is a fact, not a record.
@@ -22,6 +24,8 @@ pub(crate) const REQUEST_SLOT: &str = "request";
 
 pub(crate) const INSERT_SEALED: &str =
     "INSERT INTO sealed (slot, owner, ciphertext) VALUES (?1, ?2, ?3)";
+
+const SELECT_SEALED: &str = "SELECT ciphertext FROM sealed WHERE slot = ?1 AND owner = ?2";
 
 /// What a row's ciphertext is bound to, so that it opens in no other row.
 pub(crate) fn place(slot: &str, owner: u64) -> String {
@@ -34,6 +38,7 @@ impl Slot {
             Self::Input => "input",
             Self::Action => "action",
             Self::Reply => "reply",
+            Self::Note => "note",
         }
     }
 }
@@ -47,12 +52,23 @@ impl Reader<'_> {
         self.unseal(slot.name(), index)
     }
 
+    /// Says that these attachments are next, so that a server can send them in one round trip.
+    pub(crate) fn read_attachments_ahead(
+        &mut self,
+        indexes: impl Iterator<Item = u64>,
+        slot: Slot,
+    ) -> Result<(), Error> {
+        let query = |index: u64| (SELECT_SEALED, vec![slot.name().into(), index.into()]);
+        self.db.read_ahead(&Vec::from_iter(indexes.map(query)))
+    }
+
     pub(crate) fn unseal(&mut self, slot: &str, owner: u64) -> Result<Option<Vec<u8>>, Error> {
         let key = self.keys.sealing()?;
-        let sql = "SELECT ciphertext FROM sealed WHERE slot = ?1 AND owner = ?2";
-        let read = self.db.one(sql, &[slot.into(), owner.into()], |mut row| {
-            Ok(row.bytes()?.to_vec())
-        })?;
+        let read = self
+            .db
+            .one(SELECT_SEALED, &[slot.into(), owner.into()], |mut row| {
+                Ok(row.bytes()?.to_vec())
+            })?;
         let plain = read.map(|ciphertext| match ciphertext.split_first() {
             Some((&PACKED, packed)) if slot == Slot::Input.name() => self.unpack(owner, packed),
             _ => Ok(key

@@ -1,4 +1,4 @@
-//! What a commit knows of the log before it: rate limits, sessions and approval requests.
+//! What a commit knows of the log before it: rate limits, budgets, sessions and approval requests.
 //!
 //! Each writer says beforehand what it will look up. The commit reads all of that at once, and
 //! keeps it current as its members append. So a database server is asked once for each commit,
@@ -8,16 +8,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::budgets::Balance;
 use crate::index::Index;
 use crate::limits::Counter;
+use crate::notes::Load;
 use crate::sql::{Cell, Connection, Query, Row};
-use crate::{Error, Limit, Record, Writer};
+use crate::{Budget, Error, Limit, Record, SessionName, Writer};
 
 /// Something that a write will ask its [`Writer`]. See [`Ledger::write_with`](crate::Ledger::write_with).
 #[derive(Debug, Clone, PartialEq)]
 pub enum Lookup {
     /// [`Writer::uses`], at about this time.
     Uses(Limit, Timestamp),
+    /// [`Writer::spent`], at about this time.
+    Spent(Budget, Timestamp),
+    /// [`Writer::keep_note`], for this session.
+    Notes(SessionName),
     /// [`Writer::session`].
     Session(SessionKey),
     /// [`Writer::newest_request`], for this fingerprint.
@@ -64,6 +70,8 @@ pub struct StoredRequest {
 #[derive(Default)]
 pub(crate) struct State {
     counters: BTreeMap<String, Counter>,
+    pub(crate) balances: BTreeMap<String, Balance>,
+    pub(crate) loads: BTreeMap<SessionName, Load>,
     sessions: BTreeMap<SessionKey, Session>,
     requests: BTreeMap<String, Option<StoredRequest>>,
     pub(crate) open_requests: BTreeMap<String, u64>,
@@ -94,6 +102,8 @@ impl Lookup {
     pub(crate) fn query(&self) -> Query<'_> {
         let (sql, params): (_, &[&String]) = match self {
             Self::Uses(limit, now) => return Counter::query(limit, *now),
+            Self::Spent(budget, now) => return Balance::query(budget, *now),
+            Self::Notes(session) => return session.load_query(),
             Self::Session(key) => (SESSION_TOOLS, &[&key.actor, &key.id]),
             Self::Request(fingerprint) => (NEWEST_REQUEST, &[fingerprint]),
             Self::OpenRequests(actor, now) => {
@@ -114,6 +124,7 @@ impl Lookup {
         match (self, other) {
             (Self::Uses(ours, _), Self::Uses(theirs, _)) => ours.counter == theirs.counter,
             (Self::OpenRequests(ours, _), Self::OpenRequests(theirs, _)) => ours == theirs,
+            (Self::Spent(ours, _), Self::Spent(theirs, _)) => ours.counter == theirs.counter,
             _ => self == other,
         }
     }
@@ -125,6 +136,10 @@ impl State {
             Lookup::Uses(limit, _) => {
                 (self.counters.get(&limit.counter)).is_some_and(|it| it.answers(limit))
             }
+            Lookup::Spent(budget, _) => {
+                (self.balances.get(&budget.counter)).is_some_and(|it| it.window == budget.window)
+            }
+            Lookup::Notes(session) => self.loads.contains_key(session),
             Lookup::Session(key) => self.sessions.contains_key(key),
             Lookup::Request(fingerprint) => self.requests.contains_key(fingerprint),
             Lookup::OpenRequests(actor, _) => self.open_requests.contains_key(actor),
@@ -143,6 +158,17 @@ impl State {
             Lookup::Uses(limit, now) => {
                 self.counters
                     .insert(limit.counter.clone(), Counter::read(db, limit, *now)?);
+            }
+            Lookup::Spent(budget, now) => {
+                self.balances
+                    .insert(budget.counter.clone(), Balance::read(db, budget, *now)?);
+            }
+            Lookup::Notes(session) => {
+                let load = db.one(sql, &params, |mut row| {
+                    let (base, total) = (row.unsigned()?, row.unsigned()?);
+                    Ok(Load { base, total })
+                })?;
+                self.loads.insert(*session, load.ok_or(Error::Undone)?);
             }
             Lookup::Session(key) => {
                 let tools = db.all(sql, &params, |mut row| Ok(row.text()?.to_owned()))?;
@@ -276,7 +302,7 @@ impl Writer<'_> {
         self.insert(sql, &[hash.into(), source.into()])
     }
 
-    /// Brings the state and the table of uses up to date with a record that was just appended.
+    /// Brings the state, the uses and the budgets up to date with a record that was just appended.
     pub(crate) fn track(&mut self, record: &Index<'_>) -> Result<(), Error> {
         self.state.apply(record);
         for &counter in &record.counters {
@@ -307,6 +333,6 @@ impl Writer<'_> {
             ];
             self.insert(sql, &row)?;
         }
-        Ok(())
+        self.track_amounts(record)
     }
 }

@@ -4,12 +4,16 @@
 //! live here so that the evaluator needs no keys and a verifier needs no evaluator. Both crates
 //! export them, so there is no need to depend on this one.
 
+mod amount;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use canon_hash::{Map, Value};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+pub use amount::Amount;
 
 /// Whether the action may run, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -53,6 +57,9 @@ pub struct Details {
     pub category: Option<String>,
     /// What the rule found. Its members depend on the rule's kind.
     pub evidence: Value,
+    /// The values that needed an origin and had none, whichever rule decided.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unvouched: Vec<Value>,
     /// Jev's answers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub jev: Vec<Value>,

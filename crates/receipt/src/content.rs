@@ -3,6 +3,8 @@
 //! To add an optional member, add an `Option` field. `None` is left out of the body, and a reader
 //! ignores members that it does not know.
 
+use std::collections::BTreeMap;
+
 use canon_hash::{Map, Value};
 use outcome::{Approval, Authority, Details, Outcome};
 use serde::{Deserialize, Serialize};
@@ -109,6 +111,9 @@ pub struct GovernDecision {
     /// The rate limits that this allow counts towards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub counters: Vec<String>,
+    /// What it adds to each budget, by the budget's counter.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub amounts: BTreeMap<String, crate::Amount>,
     /// The id of the mandate that was issued.
     pub mandate_id: Option<String>,
     /// A keyed hash that identifies a retry.

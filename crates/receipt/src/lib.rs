@@ -76,7 +76,7 @@ pub use hashes::{OutputHash, PromptHash, RetrievalSetHash};
 pub use key::{PublicKey, SigningKey};
 pub use keyring::Keyring;
 pub use kind::Kind;
-pub use outcome::{Approval, Authority, Details, Outcome, Tier};
+pub use outcome::{Amount, Approval, Authority, Details, Outcome, Tier};
 pub use record::body_hash;
 pub use sealed::{Placement, Sealed, SignedBody, log_entry};
 pub use verified::{Expected, Receipt};

@@ -1,5 +1,7 @@
 //! Reads and writes bodies without checking any signature. Nothing here is evidence.
 
+use std::collections::BTreeMap;
+
 use canon_hash::Map;
 use jiff::Timestamp;
 use minicbor::Decoder;
@@ -31,6 +33,8 @@ pub struct Searchable<'a> {
     pub policy_hash: Option<&'a str>,
     #[serde(default)]
     pub counters: Vec<&'a str>,
+    #[serde(default, borrow)]
+    pub amounts: BTreeMap<&'a str, crate::Amount>,
     pub idempotency_key: Option<&'a str>,
     pub approval_id: Option<&'a str>,
     pub opens_fingerprint: Option<&'a str>,

@@ -6,10 +6,11 @@ use canon_hash::{Value, json};
 use serde::Serialize;
 
 use crate::behavior::Sorted;
-use crate::policy::keys::{APPROVALS, CASE, OUTCOMES};
+use crate::dry_run::DryRun;
+use crate::policy::keys::{APPROVALS, CASE, OUTCOMES, STEP};
 use crate::policy::{Fields, Flaw, Rule};
 use crate::text::label;
-use crate::{Assumptions, Behavior, Handlers, Outcome, Policy, PolicyError, Surroundings, prepare};
+use crate::{Assumptions, Behavior, Outcome, Policy, PolicyError, Surroundings};
 
 /// What came of one `[[test]]` case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -42,11 +43,21 @@ impl Case {
         if let Some(rule) = rule.filter(|rule| ids().all(|id| id != *rule)) {
             return Err(fields.fault("rule", Flaw::unknown("rule", rule, ids())));
         }
+        let agent_id = fields.name("agent_id")?.unwrap_or("test-agent");
+        let no_word = |_: &str| {
+            Err(Flaw::new(
+                "`before` must list tables",
+                "write before = [{ prompt = \"…\" }]",
+            ))
+        };
+        let earlier =
+            fields.words_or_tables("before", no_word, |step| read_step(step, agent_id))?;
         Ok(Self {
             name: fields.required("name", Fields::name)?.to_owned(),
             line: fields.line(),
-            behavior: read_behavior(fields)?,
+            behavior: read_behavior(fields, agent_id)?,
             assumptions: Assumptions {
+                earlier: earlier.concat(),
                 count: fields.count("count")?.unwrap_or(0),
                 session_tools: fields
                     .list("session_tools", |tool| Ok(tool.to_owned()))?
@@ -69,12 +80,8 @@ impl Case {
             policy_path: Some("/home/dev/policy.toml".to_owned()),
             included_paths: Vec::new(),
         };
-        let (verdict, _) = self.assumptions.conclude(&prepare(
-            policy,
-            &self.behavior,
-            &surroundings,
-            &Handlers::builtin(),
-        ));
+        let mut run = DryRun::new(policy, &surroundings, &self.assumptions);
+        let (_, verdict, _) = run.judge(&self.behavior);
         let decider = verdict
             .rule_id()
             .map_or("the default".to_owned(), |id| format!("rule `{id}`"));
@@ -84,29 +91,28 @@ impl Case {
             verdict.reason()
         );
         let payload = Sorted(verdict.payload().unwrap_or(&Value::Null)).to_string();
-        let failure = if verdict.outcome() != self.outcome {
-            Some(format!("expected {}, {got}", self.outcome))
-        } else if let Some(reason) = self
-            .reason
-            .as_deref()
-            .filter(|reason| *reason != verdict.reason())
-        {
-            Some(format!("expected the reason {reason}, {got}"))
-        } else if let Some(rule) = self
-            .rule
-            .as_deref()
-            .filter(|rule| Some(*rule) != verdict.rule_id())
-        {
-            Some(format!("expected rule `{rule}` to decide, {got}"))
-        } else if self
-            .payload
-            .as_ref()
-            .is_some_and(|expected| Sorted(expected).to_string() != payload)
-        {
-            Some(format!("expected another payload, got {}", label(&payload)))
-        } else {
-            None
-        };
+        let failure =
+            if verdict.outcome() != self.outcome {
+                Some(format!("expected {}, {got}", self.outcome))
+            } else if let Some(reason) = self
+                .reason
+                .as_deref()
+                .filter(|reason| *reason != verdict.reason())
+            {
+                Some(format!("expected the reason {reason}, {got}"))
+            } else if let Some(rule) = self
+                .rule
+                .as_deref()
+                .filter(|rule| Some(*rule) != verdict.rule_id())
+            {
+                Some(format!("expected rule `{rule}` to decide, {got}"))
+            } else if self.payload.as_ref().is_some_and(|expected| {
+                Sorted(&run.with_placeholders(expected)).to_string() != payload
+            }) {
+                Some(format!("expected another payload, got {}", label(&payload)))
+            } else {
+                None
+            };
         CaseResult {
             name: self.name.clone(),
             line: self.line,
@@ -115,22 +121,36 @@ impl Case {
     }
 }
 
-/// A whole `behavior`, or the shorthand for a tool call; either with defaults for who and where.
-fn read_behavior(fields: &Fields<'_>) -> Result<Behavior, PolicyError> {
+/// A step with a `response` is a call and then its result.
+fn read_step(step: &Fields<'_>, agent_id: &str) -> Result<Vec<Behavior>, PolicyError> {
+    step.allow_only(STEP)?;
+    let behavior = read_behavior(step, agent_id)?;
+    let mut call = behavior.to_value();
+    call.as_object_mut().and_then(|call| call.remove("phase"));
+    (call.get_mut("payload").and_then(Value::as_object_mut)).and_then(|it| it.remove("response"));
+    let call = Behavior::from_value(call)
+        .ok()
+        .filter(|_| step.has("response"));
+    Ok(call.into_iter().chain([behavior]).collect())
+}
+
+/// A whole `behavior`, or the shorthand for a prompt or a call; each with defaults for who and where.
+fn read_behavior(fields: &Fields<'_>, agent_id: &str) -> Result<Behavior, PolicyError> {
     let has = |key| fields.has(key);
     let is_shorthand = ["tool", "args", "command", "response"].into_iter().any(has);
-    if is_shorthand == has("behavior") || (has("command") && has("args")) {
+    let forms = [is_shorthand, has("behavior"), has("prompt")];
+    if forms.into_iter().filter(|form| *form).count() != 1 || (has("command") && has("args")) {
         let flaw = Flaw::new(
             "a test needs exactly one action",
-            "give `tool` and `args`, or `command`, or a whole `behavior`",
+            "give `tool` and `args`, or `command`, or `prompt`, or a whole `behavior`",
         );
         return Err(fields.fault("behavior", flaw));
     }
-    let mut behavior = match fields.json("behavior")? {
-        Some(behavior) => behavior,
-        None => read_tool_call(fields)?,
+    let mut behavior = match (fields.json("behavior")?, fields.text("prompt")?) {
+        (Some(behavior), _) => behavior,
+        (_, Some(prompt)) => json!({"type": "PROMPT_SUBMIT", "payload": {"prompt": prompt}}),
+        _ => read_tool_call(fields)?,
     };
-    let agent_id = fields.name("agent_id")?.unwrap_or("test-agent");
     for (name, value) in [
         ("agent_id", agent_id),
         ("session_id", "test-session"),

@@ -4,24 +4,9 @@ use canon_hash::Value;
 use serde::Serialize;
 
 use crate::condition::Scope;
+use crate::dry_run::DryRun;
 use crate::policy::{Rule, Selection};
-use crate::{
-    ApprovalState, Behavior, Handlers, JevAnswer, Need, Observations, Outcome, Policy, Prepared,
-    Step, Surroundings, Verdict, prepare,
-};
-
-/// What a dry run takes the world to be. The default is a fresh session in which Jev says no.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Assumptions {
-    /// How many calls each rate limit has already counted.
-    pub count: u64,
-    /// The tools that the session has used.
-    pub session_tools: Vec<String>,
-    /// The state of this action's approval.
-    pub approval: ApprovalState,
-    /// Jev's probability of "yes" to every question.
-    pub jev: f64,
-}
+use crate::{ApprovalState, Assumptions, Behavior, Origin, Outcome, Policy, Surroundings, Verdict};
 
 /// A verdict and how it came about.
 #[derive(Clone, Debug)]
@@ -32,6 +17,8 @@ pub struct Explanation {
     pub rules: Vec<RulePart>,
     /// The assumptions that were used, in words.
     pub assumed: Vec<String>,
+    /// Where each value that needs an origin came from. A record's id is `step-N` here.
+    pub origins: Vec<Origin>,
 }
 
 /// One rule's part in a verdict.
@@ -81,8 +68,8 @@ pub fn explain(
     surroundings: &Surroundings,
     assumptions: &Assumptions,
 ) -> Explanation {
-    let prepared = prepare(policy, behavior, surroundings, &Handlers::builtin());
-    let (verdict, seen) = assumptions.conclude(&prepared);
+    let mut run = DryRun::new(policy, surroundings, assumptions);
+    let (prepared, verdict, seen) = run.judge(behavior);
     let describe = |rule: &Rule| {
         let hits = prepared
             .live(&seen)
@@ -130,6 +117,7 @@ pub fn explain(
     Explanation {
         rules,
         assumed: assumptions.used(&seen),
+        origins: seen.origins.into_values().flatten().collect(),
         verdict,
     }
 }
@@ -158,67 +146,5 @@ fn why_quiet(policy: &Policy, rule: &Rule, behavior: &Behavior, granted: bool) -
             (Part::Passed, "it only records".to_owned())
         }
         _ => (Part::Passed, "nothing to act on".to_owned()),
-    }
-}
-
-impl Assumptions {
-    pub(crate) fn conclude(&self, prepared: &Prepared) -> (Verdict, Observations) {
-        let mut seen = Observations::default();
-        loop {
-            match prepared.conclude(&seen) {
-                Step::Decided(verdict) => return (verdict, seen),
-                Step::Needs(needs) => needs
-                    .into_iter()
-                    .for_each(|need| self.supply(need, &mut seen)),
-            }
-        }
-    }
-
-    fn supply(&self, need: Need, seen: &mut Observations) {
-        match need {
-            Need::Count { counter, .. } => _ = seen.counts.insert(counter, self.count),
-            Need::SessionTools => seen.session_tools = Some(self.session_tools.clone()),
-            Need::Approval => seen.approval = Some(self.approval),
-            Need::Jev(question) => {
-                _ = seen.jev.insert(
-                    question.key,
-                    JevAnswer {
-                        probability: Some(self.jev),
-                        receipt_id: None,
-                    },
-                )
-            }
-        }
-    }
-
-    fn used(&self, seen: &Observations) -> Vec<String> {
-        let tools = if self.session_tools.is_empty() {
-            "no tool".to_owned()
-        } else {
-            self.session_tools.join(", ")
-        };
-        let approval = match self.approval {
-            ApprovalState::None => "no approval has been given",
-            ApprovalState::Pending => "an approval is pending",
-            ApprovalState::Granted => "the approval is granted",
-            ApprovalState::Denied => "the approval is denied",
-            ApprovalState::Capped => "the agent has too many requests open",
-        };
-        let assumptions = [
-            (
-                !seen.counts.is_empty(),
-                format!("each rate limit has counted {} calls", self.count),
-            ),
-            (
-                seen.session_tools.is_some(),
-                format!("the session has used {tools}"),
-            ),
-            (seen.approval.is_some(), approval.to_owned()),
-            (!seen.jev.is_empty(), format!("Jev answers {}", self.jev)),
-        ];
-        assumptions
-            .into_iter()
-            .filter_map(|(used, words)| used.then_some(words))
-            .collect()
     }
 }

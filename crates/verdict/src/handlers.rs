@@ -8,7 +8,7 @@ use std::sync::Arc;
 use canon_hash::{Value, json};
 use serde::{Deserialize, Serialize};
 
-use crate::{Behavior, Obligation, ObligationType};
+use crate::{Behavior, Obligation, ObligationType, Placeholders};
 
 /// Applies one type of obligation.
 pub trait Handler: Send + Sync {
@@ -46,6 +46,7 @@ impl HandlerError {
 pub struct Handlers {
     slots: [Slot; 7],
     recorded: Arc<[Call]>,
+    pub(crate) placeholders: Placeholders,
 }
 
 #[derive(Clone)]
@@ -100,7 +101,33 @@ impl Handlers {
         Self {
             slots,
             recorded: trace.calls.as_slice().into(),
+            placeholders: Placeholders {
+                secret: None,
+                values: trace.placeholders.clone(),
+            },
         }
+    }
+
+    /// The same, for a Behavior whose session has these placeholders.
+    #[must_use]
+    pub fn with_placeholders(self, placeholders: Placeholders) -> Self {
+        Self {
+            placeholders,
+            ..self
+        }
+    }
+
+    /// The same, making placeholders with the `secret` that [`Placeholders::recall`] was given. A
+    /// replay needs this, since no trace holds the secret.
+    #[must_use]
+    pub fn with_secret(mut self, secret: Option<[u8; 32]>) -> Self {
+        self.placeholders.secret = secret;
+        self
+    }
+
+    /// Whether obligations of this type can be applied at all.
+    pub(crate) fn can_apply(&self, kind: ObligationType) -> bool {
+        !matches!(self.slots.get(kind as usize), None | Some(Slot::Missing))
     }
 
     /// Sets the handler of one type.
@@ -219,6 +246,9 @@ pub struct Trace {
     handlers: BTreeMap<ObligationType, Source>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     calls: Vec<Call>,
+    /// The values that the session gave for placeholders.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    placeholders: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -255,7 +285,7 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn trace(&self) -> Trace {
+    pub(crate) fn trace(&self, placeholders: &Placeholders) -> Trace {
         let sources = ObligationType::ALL.into_iter().zip(self.sources);
         let handlers = sources
             .filter(|(kind, source)| *source != Source::usual(*kind))
@@ -263,6 +293,7 @@ impl Journal {
         Trace {
             handlers,
             calls: self.calls.clone(),
+            placeholders: placeholders.values.clone(),
         }
     }
 }

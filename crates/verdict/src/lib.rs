@@ -24,7 +24,7 @@
 //! ```
 //!
 //! [`prepare`] does the costly work once. [`Prepared::conclude`] is cheap: it decides, or names the
-//! [`Observations`] (counts, approval state, Jev's answers) that the caller must gather first.
+//! [`Observations`] (counts, origins, approval state, Jev's answers) that the caller must gather first.
 //!
 //! # What a verdict proves
 //!
@@ -36,6 +36,7 @@ mod behavior;
 mod cases;
 mod condition;
 mod decision;
+mod dry_run;
 mod eval;
 mod explain;
 mod guard;
@@ -44,6 +45,7 @@ mod obligation;
 mod observations;
 mod policy;
 mod scan;
+mod session;
 pub mod templates;
 mod text;
 mod verdict;
@@ -51,17 +53,19 @@ mod verdict;
 pub use behavior::{Behavior, BehaviorError, BehaviorKind, Phase};
 pub use cases::CaseResult;
 pub use decision::{Decision, Issued};
+pub use dry_run::Assumptions;
 pub use eval::{Prepared, prepare};
-pub use explain::{Assumptions, Explanation, Part, RulePart, explain};
+pub use explain::{Explanation, Part, RulePart, explain};
 pub use guard::Surroundings;
 pub use handlers::{Handler, HandlerError, Handlers, Trace};
 pub use obligation::{Obligation, ObligationType};
 pub use observations::{ApprovalState, JevAnswer, JevQuestion, Need, Observations, Step};
 #[cfg(feature = "schema")]
 pub use outcome::DateTime;
-pub use outcome::{Approval, Authority, Details, Outcome, Tier};
+pub use outcome::{Amount, Approval, Authority, Details, Outcome, Tier};
 pub use policy::{Policy, PolicyError, PolicyFile};
 pub use scan::{Finding, Findings, masked};
+pub use session::{KeptNote, Note, Notebook, Origin, OriginQuery, Placeholders};
 
 pub use verdict::{ApprovalTerms, Verdict};
 

@@ -19,6 +19,9 @@ pub enum Obligation {
         /// Paths in the payload to leave alone, such as `args.to`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         except: Vec<String>,
+        /// The arguments in which placeholders became their values again, such as `$.args.to`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        restored: Vec<String>,
         /// Where they were. The list is capped; the redaction must not be.
         #[serde(flatten)]
         found: Findings,

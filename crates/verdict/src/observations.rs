@@ -6,7 +6,7 @@ use canon_hash::Value;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::Verdict;
+use crate::{Amount, Origin, OriginQuery, Verdict};
 
 /// The facts that a verdict rests on, besides its policy and Behavior. They hold no input, so they
 /// can go into a signed record.
@@ -16,6 +16,12 @@ pub struct Observations {
     /// Allowed calls within the window, by counter.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub counts: BTreeMap<String, u64>,
+    /// What allowed calls have added up to within the window, by a budget's counter.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sums: BTreeMap<String, Amount>,
+    /// Where each value that needs an origin came from, by the id of the rule that asks.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub origins: BTreeMap<String, Vec<Origin>>,
     /// The tools that this agent has been allowed to call in this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_tools: Option<Vec<String>>,
@@ -74,6 +80,15 @@ pub enum Need {
         /// Counting can stop here.
         limit: u64,
     },
+    /// An entry of [`Observations::sums`].
+    Sum {
+        /// An opaque digest of the rule's id and scope.
+        counter: String,
+        /// How far back to add up.
+        window: SignedDuration,
+    },
+    /// An entry of [`Observations::origins`].
+    Origins(OriginQuery),
     /// [`Observations::session_tools`].
     SessionTools,
     /// [`Observations::approval`].

@@ -11,7 +11,8 @@ use serde::Serialize;
 use crate::policy::Rule;
 use crate::text::label;
 use crate::{
-    Behavior, BehaviorKind, Details, Obligation, ObligationType, Outcome, Phase, Policy, Tier,
+    Amount, Behavior, BehaviorKind, Details, Obligation, ObligationType, Outcome, Phase, Policy,
+    Tier,
 };
 
 /// The conclusion on one Behavior. Only evaluation makes one, and an allow exists only once its
@@ -28,6 +29,7 @@ pub struct Verdict {
     pub(crate) details: OnceLock<Box<Details>>,
     pub(crate) obligations: Vec<Obligation>,
     pub(crate) counters: Vec<String>,
+    pub(crate) amounts: BTreeMap<String, Amount>,
     pub(crate) approval: Option<Box<ApprovalTerms>>,
     /// The Behavior after rewriting.
     pub(crate) behavior: Behavior,
@@ -113,6 +115,12 @@ impl Verdict {
     /// The rate counters that this allow adds one to.
     pub fn counters(&self) -> &[String] {
         &self.counters
+    }
+
+    /// What this verdict adds to each budget, by counter. A result adds its amount even if it is
+    /// blocked, since that was spent.
+    pub fn amounts(&self) -> &BTreeMap<String, Amount> {
+        &self.amounts
     }
 
     /// On escalate, the approval to ask for. On allow, the approval whose grant must now be spent.

@@ -17,8 +17,24 @@ use crate::process::{self, command};
 
 pub(super) fn run() -> Result<()> {
     let cluster = Cluster::start()?;
-    run_tests(&cluster, "ledger", "--lib --test it -- --include-ignored")?;
-    run_tests(&cluster, "engine", "--test it -- --ignored round_trips")?;
+    run_tests(
+        &cluster,
+        "ledger",
+        "ledger",
+        "--lib --test it -- --include-ignored",
+    )?;
+    run_tests(
+        &cluster,
+        "engine",
+        "trips",
+        "--test it -- --ignored round_trips",
+    )?;
+    run_tests(
+        &cluster,
+        "engine",
+        "sessions",
+        "--test it -- --ignored sessions",
+    )?;
     moving::first_use(&cluster).context("first use")?;
     moving::run(&cluster).context("the move")?;
     fleet::run(&cluster).context("the fleet")?;
@@ -27,10 +43,10 @@ pub(super) fn run() -> Result<()> {
 }
 
 /// Runs tests of one crate against an empty database.
-fn run_tests(cluster: &Cluster, name: &str, which: &str) -> Result<()> {
-    cluster.create_database(name)?;
+fn run_tests(cluster: &Cluster, name: &str, database: &str, which: &str) -> Result<()> {
+    cluster.create_database(database)?;
     let test = format!("test --quiet --package cruxjev-{name} --features postgres {which}");
-    let url = cluster.url("127.0.0.1", name);
+    let url = cluster.url("127.0.0.1", database);
     tools::run(
         command(env!("CARGO"))
             .args(test.split(' '))

@@ -51,6 +51,8 @@ enum Template {
     Starter,
     /// Blocks dangerous commands, and changes to the guard itself
     CodingAgent,
+    /// Hides addresses from the model, mails only known ones, keeps a budget for refunds
+    SupportAgent,
 }
 
 #[derive(clap::Args)]
@@ -70,7 +72,10 @@ pub(crate) struct Explain {
     /// The policy [default: CRUX_JEV_POLICY, else policy.toml in the home]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Assume that each rate limit has counted this many calls
+    /// An earlier Behavior of the session, as JSON; may be repeated, oldest first
+    #[arg(long, value_name = "FILE")]
+    before: Vec<PathBuf>,
+    /// Assume that each rate limit has counted this many calls, or this total
     #[arg(long, value_name = "N", default_value_t = 0)]
     count: u64,
     /// Assume that the session has used this tool; may be repeated
@@ -102,6 +107,7 @@ impl Init {
         let template = match self.template {
             Template::Starter => templates::STARTER,
             Template::CodingAgent => templates::CODING_AGENT,
+            Template::SupportAgent => templates::SUPPORT_AGENT,
         };
         let named = self.policy.map(|path| context.env.expand(&path));
         let path = match named.or_else(|| context.env.path("CRUX_JEV_POLICY")) {
@@ -205,15 +211,24 @@ fn test(context: &Context, policy: &LoadedPolicy) -> Result<Exit, Error> {
 impl Explain {
     fn run(self, context: &Context) -> Result<(), Error> {
         let policy = load(context, self.policy.as_deref())?;
-        let input = Input::new(self.file);
-        let behavior = Behavior::parse(input.read()?.as_bytes())
-            .map_err(|error| Error::from(error).at(input.name()))?;
+        let read = |file| {
+            let input = Input::new(file);
+            Behavior::parse(input.read()?.as_bytes())
+                .map_err(|error| Error::from(error).at(input.name()))
+        };
+        let behavior = read(self.file)?;
         let approval = if self.approved {
             ApprovalState::Granted
         } else {
             ApprovalState::None
         };
         let assumptions = Assumptions {
+            earlier: self
+                .before
+                .into_iter()
+                .map(Some)
+                .map(read)
+                .collect::<Result<_, _>>()?,
             count: self.count,
             session_tools: self.after,
             approval,
@@ -229,6 +244,7 @@ impl Explain {
             "payload": explanation.verdict.payload(),
             "policy_hash": policy.hash(),
             "rules": canon_hash::to_value(&explanation.rules)?,
+            "origins": canon_hash::to_value(&explanation.origins)?,
             "assumed": explanation.assumed.clone(),
         });
         let result = merge(explanation.verdict.summary(), more);
@@ -266,6 +282,10 @@ fn view(explanation: &Explanation, result: &Value) -> View {
         .table(["LINE", "RULE", "KIND", "PART", "SAYS", "WHY"], rows)
         .line("")
         .members(&json!({"evidence": evidence, "payload": verdict.payload()}));
+    let origins = explanation.origins.iter();
+    let view = origins.fold(view, |view, origin| {
+        view.field("origin", origin.to_string())
+    });
     explanation
         .assumed
         .iter()

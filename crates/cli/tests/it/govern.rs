@@ -284,3 +284,15 @@ fn verifying_a_file_of_another_kind_names_the_command_for_it() {
         }
     }
 }
+
+#[test]
+fn sixteen_processes_never_pass_one_budget() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["policy", "init", "support-agent"]).exits(0);
+    let refund = r#"{"type": "TOOL_CALL", "agent_id": "bot", "payload": {"tool": "refund", "args": {"amount": 95.25}}}"#;
+    let codes = [race(&sandbox, refund, 16), race(&sandbox, refund, 16)].concat();
+    // Twenty make 1,905, and the next would make 2,000.25.
+    assert_eq!(codes.iter().filter(|code| **code == 0).count(), 20);
+    assert_eq!(codes.iter().filter(|code| **code == 5).count(), 12);
+    sandbox.run(&["audit", "verify"]).exits(0);
+}

@@ -105,7 +105,8 @@ impl Reading<'_, '_> {
         }
         let kept = self.reader.attachment(request.index, Slot::Input)?;
         let input = held.input.or(kept.as_deref());
-        let again = input.and_then(|input| audit::input::prepare_again(input, &policy));
+        let again =
+            input.and_then(|input| audit::input::prepare_again(input, &policy, self.keychain));
         Ok(again.is_some_and(|(behavior, prepared)| {
             fingerprint(self.keychain, &policy, &behavior, Some(&prepared))
                 != request.approval.fingerprint

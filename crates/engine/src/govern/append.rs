@@ -3,7 +3,7 @@
 use diagnostic::Error;
 use ledger::{Slot, Writer};
 use receipt::SignedBody;
-use verdict::Decision;
+use verdict::{Decision, Outcome};
 
 use super::Evaluation;
 
@@ -31,6 +31,9 @@ impl Evaluation<'_> {
         if let Some(input) = &self.packed {
             let expires = policy.input_ttl().and_then(|ttl| now.checked_add(ttl).ok());
             writer.keep_input(record.index, input, expires)?;
+        }
+        if decision.outcome() == Outcome::Allow {
+            self.remember(writer, record.index, now)?;
         }
         if let Some(action) = &signed.action {
             writer.attach(record.index, Slot::Action, action)?;

@@ -74,6 +74,7 @@ impl Evaluation<'_> {
             input_commitment: self.input.commitment.clone(),
             observations: canon_hash::to_value(&observations)?,
             counters: verdict.counters().into(),
+            amounts: verdict.amounts().clone(),
             mandate_id,
             idempotency_key: self.idempotency.as_ref().map(|it| it.key.clone()),
             approval_id: changed.map(|request| request.request_id.clone()),

@@ -6,18 +6,17 @@ mod ask_jev;
 mod group;
 mod idempotency;
 mod issue;
+mod memory;
 mod observe;
 mod policy_file;
 mod policy_sources;
 mod rewrite;
 
-use std::collections::BTreeMap;
-
 use audit::input;
 use diagnostic::Error;
 use home::keys::Keychain;
-use ledger::PackedInput;
-use verdict::{Behavior, Decision, Handlers, JevAnswer, JevQuestion, Prepared};
+use ledger::{NewNote, PackedInput};
+use verdict::{Behavior, Decision, Handlers, JevQuestion, Observations, Prepared};
 
 pub use self::group::Group;
 use self::idempotency::Idempotency;
@@ -48,7 +47,9 @@ struct Evaluation<'a> {
     packed: Option<PackedInput>,
     idempotency: Option<Idempotency>,
     labels: Labels,
-    answers: BTreeMap<String, JevAnswer>,
+    /// What is learnt without the lock: origins, and Jev's answers.
+    seen: Observations,
+    note: Option<NewNote>,
 }
 
 /// The Behavior's ids, as the log holds them.
@@ -107,8 +108,9 @@ impl Engine {
     ) -> Result<Evaluation<'a>, Error> {
         let surroundings =
             policy.surroundings_in(Some(self.home()), self.config.user_home.as_deref());
-        let handlers = options.handlers.unwrap_or(&self.handlers);
-        let prepared = verdict::prepare(policy, behavior, &surroundings, handlers);
+        let handlers = options.handlers.unwrap_or(&self.handlers).clone();
+        let handlers = handlers.with_placeholders(self.placeholders(policy, behavior, keychain)?);
+        let prepared = verdict::prepare(policy, behavior, &surroundings, &handlers);
         let input = input::commit(behavior, surroundings, &prepared.trace())?;
         let pack = || PackedInput::new(&keychain.ledger.sealing, behavior.agent_id(), &input.bytes);
         Ok(Evaluation {
@@ -116,6 +118,8 @@ impl Engine {
             policy,
             behavior: behavior.clone(),
             packed: policy.keep_inputs().then(pack).transpose()?,
+            seen: self.origins(&prepared, behavior, keychain)?,
+            note: memory::note(&prepared, behavior, keychain)?,
             input,
             prepared,
             idempotency,
@@ -124,7 +128,6 @@ impl Engine {
                 session: behavior.session_id().map(|id| keychain.label(id)),
                 tool: behavior.tool().map(|tool| keychain.label(tool)),
             },
-            answers: BTreeMap::new(),
         })
     }
 
@@ -172,7 +175,7 @@ impl Engine {
                 Turn::MustAsk(question) => {
                     let (key, answer) =
                         (question.key.clone(), self.ask_jev(*question, &evaluation));
-                    evaluation.answers.insert(key, answer);
+                    evaluation.seen.jev.insert(key, answer);
                 }
             }
         }

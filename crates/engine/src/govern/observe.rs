@@ -3,7 +3,7 @@
 use diagnostic::Error;
 use home::keys::Keychain;
 use jiff::Timestamp;
-use ledger::{Limit, Lookup, SessionKey, Writer};
+use ledger::{Budget, Limit, Lookup, NewNote, SessionKey, Writer};
 use verdict::{JevQuestion, Need, Observations, Step, Verdict};
 
 use super::Evaluation;
@@ -25,7 +25,7 @@ pub(super) enum Conclusion {
 impl Evaluation<'_> {
     /// The verdict, if it needs nothing from the ledger.
     pub(super) fn conclude_alone(&self) -> Option<Judgment> {
-        let observations = Observations::default();
+        let observations = self.seen.clone();
         match self.prepared.conclude(&observations) {
             Step::Decided(verdict) => Some(Judgment {
                 verdict,
@@ -42,7 +42,12 @@ impl Evaluation<'_> {
         let mut lookups = vec![Lookup::Policy(self.policy.hash().into())];
         lookups
             .extend((self.idempotency.as_ref()).map(|it| Lookup::IdempotencyKey(it.key.clone())));
-        if let Step::Needs(needs) = self.prepared.conclude(&Observations::default()) {
+        lookups.extend(self.note.as_ref().map(NewNote::lookup));
+        lookups.extend(self.prepared.budgets().map(|(counter, window)| {
+            let counter = counter.to_owned();
+            Lookup::Spent(Budget { counter, window }, now())
+        }));
+        if let Step::Needs(needs) = self.prepared.conclude(&self.seen) {
             if needs.contains(&Need::Approval) {
                 lookups.extend(self.approval_lookups(keychain, now()));
             }
@@ -60,7 +65,7 @@ impl Evaluation<'_> {
                     now(),
                 )),
                 Need::SessionTools => Some(Lookup::Session(self.session())),
-                Need::Approval | Need::Jev(_) => None,
+                Need::Sum { .. } | Need::Origins(_) | Need::Approval | Need::Jev(_) => None,
             }));
         }
         lookups
@@ -73,7 +78,7 @@ impl Evaluation<'_> {
         }
     }
 
-    /// Counts and approvals are read under the lock that the record is written under, so no two
+    /// Counts, sums and approvals are read under the lock that the record is written under, so no two
     /// callers can both take the last use or the one grant.
     pub(super) fn conclude(
         &self,
@@ -81,10 +86,7 @@ impl Evaluation<'_> {
         keychain: &Keychain,
         now: Timestamp,
     ) -> Result<Conclusion, Error> {
-        let mut observations = Observations {
-            jev: self.answers.clone(),
-            ..Observations::default()
-        };
+        let mut observations = self.seen.clone();
         let mut approval = None;
         loop {
             let needs = match self.prepared.conclude(&observations) {
@@ -114,6 +116,15 @@ impl Evaluation<'_> {
                         };
                         let count = writer.uses(&limit, now)?;
                         observations.counts.insert(limit.counter, count);
+                    }
+                    Need::Sum { counter, window } => {
+                        let budget = Budget { counter, window };
+                        let spent = writer.spent(&budget, now)?;
+                        observations.sums.insert(budget.counter, spent);
+                    }
+                    Need::Origins(query) => {
+                        // They were read beforehand. An empty answer blocks.
+                        observations.origins.insert(query.rule_id, Vec::new());
                     }
                     Need::SessionTools => {
                         let tools = &writer.session(&self.session())?.tools;

@@ -1,5 +1,9 @@
 //! The engine through its public API.
-#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "a test fails by panicking"
+)]
 
 mod approvals;
 mod approvers;
@@ -12,5 +16,6 @@ mod periods;
 mod races;
 mod rig;
 mod round_trips;
+mod sessions;
 mod void;
 mod what_if;

@@ -15,3 +15,33 @@ CREATE INDEX uses_window ON uses (counter, at, ordinal);
 
 -- One agent's approval requests.
 CREATE INDEX records_requests ON records (actor, expires) WHERE expires IS NOT NULL;
+
+-- What each action added to a budget. `total` is the counter's running total, that action included.
+CREATE TABLE spending (
+  seq BIGINT NOT NULL,
+  counter TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  amount TEXT NOT NULL,
+  total TEXT NOT NULL,
+  PRIMARY KEY (seq, counter)
+) /* WITHOUT ROWID */;
+CREATE INDEX spending_order ON spending (counter, seq);
+CREATE INDEX spending_window ON spending (counter, at, seq);
+
+-- The records that left their session a note, which is itself in `sealed`. `session` is a keyed
+-- hash, and `total` is the running total of the session's weights.
+CREATE TABLE notes (
+  owner BIGINT PRIMARY KEY,
+  session BLOB NOT NULL,
+  weight BIGINT NOT NULL,
+  total BIGINT NOT NULL
+);
+CREATE INDEX notes_session ON notes (session, owner);
+
+-- What each note is found by. `name` is a keyed hash of the session and a value.
+CREATE TABLE note_keys (
+  owner BIGINT NOT NULL,
+  name BIGINT NOT NULL,
+  PRIMARY KEY (owner, name)
+) /* WITHOUT ROWID */;
+CREATE INDEX note_keys_name ON note_keys (name, owner);

@@ -6,6 +6,7 @@ mod database;
 mod erasure;
 mod facts;
 mod records;
+mod sessions;
 mod sharing;
 mod state;
 mod store;

@@ -57,12 +57,6 @@ pub(super) struct Checked {
 
 /// Regular expressions are numbered from `first_regex`.
 pub(super) fn check(expression: &mut IdedExpr, first_regex: usize) -> Result<Checked, Flaw> {
-    if !may_be_boolean(expression) {
-        return Err(Flaw::new(
-            "`when` can never be true or false",
-            "compare it with something, as in `args.amount > 500`",
-        ));
-    }
     let mut checked = Checked {
         first_regex,
         ..Checked::default()
@@ -215,7 +209,7 @@ impl Checked {
     }
 }
 
-fn may_be_boolean(node: &IdedExpr) -> bool {
+pub(super) fn may_be_boolean(node: &IdedExpr) -> bool {
     use operators::{ADD, DIVIDE, MODULO, MULTIPLY, NEGATE, SUBSTRACT};
     match &node.expr {
         Expr::List(_) | Expr::Map(_) => false,

@@ -18,7 +18,7 @@ pub(crate) use scope::Scope;
 use crate::policy::Flaw;
 use variable::{Variable, Variables};
 
-/// A compiled `when`.
+/// A compiled `when` or `sum`.
 #[derive(Debug)]
 pub(crate) struct Condition {
     source: String,
@@ -41,6 +41,10 @@ impl Condition {
 
     pub(crate) fn reads_response(&self) -> bool {
         self.reads.contains(Variable::Response)
+    }
+
+    pub(crate) fn reads_usage(&self) -> bool {
+        self.reads.contains(Variable::Usage)
     }
 }
 
@@ -70,7 +74,47 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     pub(crate) fn compile(&mut self, source: &str) -> Result<Condition, Flaw> {
-        let mut expression = parse::parse(source)?;
+        let expression = parse::parse(source)?;
+        if !check::may_be_boolean(&expression) {
+            return Err(Flaw::new(
+                "`when` can never be true or false",
+                "compare it with something, as in `args.amount > 500`",
+            ));
+        }
+        self.checked(
+            source,
+            expression,
+            |runtime, constant| match scope::constant(runtime, constant) {
+                Ok(true) => Ok(()),
+                _ => Err(Flaw::never_fires(
+                    "`when` reads no variable and is not true",
+                    "compare a variable, as in `args.amount > 500`",
+                )),
+            },
+        )
+    }
+
+    pub(crate) fn compile_sum(&mut self, source: &str) -> Result<Condition, Flaw> {
+        let flaw = |why| Flaw::new(why, "name an amount, as in sum = \"args.amount\"");
+        let parsed = parse::parse(source).map_err(Flaw::about_sum)?;
+        let sum = self.checked(source, parsed, |runtime, constant| {
+            scope::constant_amount(runtime, constant)
+                .map(drop)
+                .map_err(flaw)
+        });
+        match sum.map_err(Flaw::about_sum)? {
+            sum if sum.reads_subject() => Err(flaw("an amount cannot depend on `subject`")),
+            sum => Ok(sum),
+        }
+    }
+
+    /// An expression that reads no variable is given to `check_constant`.
+    fn checked(
+        &mut self,
+        source: &str,
+        mut expression: IdedExpr,
+        check_constant: impl FnOnce(&Runtime, &IdedExpr) -> Result<(), Flaw>,
+    ) -> Result<Condition, Flaw> {
         let checked = check::check(&mut expression, self.matchers.len())?;
         let mut own = Runtime::default();
         for (number, pattern) in (self.matchers.len()..).zip(&checked.patterns) {
@@ -78,11 +122,8 @@ impl Compiler {
             self.budget.charge(&sized)?;
             own.matchers.push((number, sized.regex));
         }
-        if checked.reads.is_empty() && scope::constant(&own, &expression) != Ok(true) {
-            return Err(Flaw::never_fires(
-                "`when` reads no variable and is not true",
-                "compare a variable, as in `args.amount > 500`",
-            ));
+        if checked.reads.is_empty() {
+            check_constant(&own, &expression)?;
         }
         self.matchers.append(&mut own.matchers);
         Ok(Condition {

@@ -5,7 +5,7 @@ use cel::{Context, ExecutionError, IdedExpr};
 use super::functions::with_work_limit;
 use super::variable::{VARIABLES, Variable, Variables};
 use super::{Condition, Runtime};
-use crate::Behavior;
+use crate::{Amount, Behavior};
 
 type Holds = Result<bool, &'static str>;
 
@@ -29,6 +29,19 @@ impl<'a> Scope<'a> {
 
     /// Whether the condition holds, or why that cannot be told.
     pub(crate) fn holds(&mut self, condition: &Condition, granted: bool) -> Holds {
+        evaluate(self.bind(condition, granted)?, &condition.expression)
+    }
+
+    /// The value of a `sum`, or why it cannot be counted.
+    pub(crate) fn amount(&mut self, sum: &Condition) -> Result<Amount, &'static str> {
+        amount(self.bind(sum, false)?, &sum.expression)
+    }
+
+    fn bind(
+        &mut self,
+        condition: &Condition,
+        granted: bool,
+    ) -> Result<&Context<'a, 'a>, &'static str> {
         let context = match &mut self.context {
             Some(context) => context,
             none => none.insert(Context::with_env(self.runtime.env()?)),
@@ -41,13 +54,30 @@ impl<'a> Scope<'a> {
                     .add_variable_as_val(variable.binding(), variable.read(self.behavior, granted));
             }
         }
-        evaluate(context, &condition.expression)
+        Ok(context)
     }
 }
 
 /// The value of a condition that reads no variable.
 pub(super) fn constant(runtime: &Runtime, expression: &IdedExpr) -> Holds {
     evaluate(&Context::with_env(runtime.env()?), expression)
+}
+
+pub(super) fn constant_amount(runtime: &Runtime, sum: &IdedExpr) -> Result<Amount, &'static str> {
+    amount(&Context::with_env(runtime.env()?), sum)
+}
+
+/// A float counts as its shortest decimal form, which is the number as JSON spelt it.
+fn amount(context: &Context<'_, '_>, sum: &IdedExpr) -> Result<Amount, &'static str> {
+    let digits = match with_work_limit(|| context.resolve(sum)) {
+        Some(Ok(cel::Value::Int(number))) => number.to_string(),
+        Some(Ok(cel::Value::UInt(number))) => number.to_string(),
+        // Adding zero turns -0.0 into 0.0.
+        Some(Ok(cel::Value::Float(number))) => (number + 0.0).to_string(),
+        _ => return Err("the amount is missing, or is not a number"),
+    };
+    let amount = Some(digits.parse()?).filter(|amount| *amount <= Amount::LARGEST);
+    amount.ok_or("the amount is too large")
 }
 
 /// CEL's own errors quote values and keys, so only their kind is passed on.

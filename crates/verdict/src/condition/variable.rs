@@ -23,12 +23,13 @@ pub(super) enum Variable {
     Model,
     Prompt,
     Response,
+    Usage,
     Truncated,
     Positional,
     Subject,
 }
 
-pub(super) const VARIABLES: [(&str, Variable); 14] = [
+pub(super) const VARIABLES: [(&str, Variable); 15] = [
     ("type", Variable::Type),
     ("phase", Variable::Phase),
     ("agent_id", Variable::AgentId),
@@ -40,6 +41,7 @@ pub(super) const VARIABLES: [(&str, Variable); 14] = [
     ("model", Variable::Model),
     ("prompt", Variable::Prompt),
     ("response", Variable::Response),
+    ("usage", Variable::Usage),
     ("truncated", Variable::Truncated),
     ("positional", Variable::Positional),
     ("subject", Variable::Subject),
@@ -66,6 +68,7 @@ impl Variable {
             Self::Model => text(behavior.model()),
             Self::Prompt => member("prompt"),
             Self::Response => member("response"),
+            Self::Usage => member("usage"),
             Self::Truncated => flag(behavior.has_truncated_args()),
             Self::Positional => flag(behavior.has_positional_args()),
             Self::Subject => flag(granted),

@@ -2,7 +2,7 @@
 
 use canon_hash::json;
 
-use super::conclude::RuleResult;
+use super::conclude::{KNOWN_ORIGIN, RuleResult};
 use super::{Hit, Prepared};
 use crate::policy::{Effect, Rule, sha256};
 use crate::{Approval, ApprovalState, ApprovalTerms, Observations, Outcome};
@@ -35,9 +35,13 @@ impl Prepared {
             .filter(|rule| matches!(rule.effect, Effect::RequireApproval));
         let first = deciding.or(explicit.clone().chain(&rules).next().copied())?;
         // A rule that could have objected and did not has no say in who approves.
+        let objects = |hit| {
+            self.result(hit, seen)
+                .is_some_and(|it| it.reason != KNOWN_ORIGIN)
+        };
         let approvers = self
             .asking()
-            .filter(|hit| !hit.rule.asking.approvers.is_empty() && self.result(hit, seen).is_some())
+            .filter(|hit| !hit.rule.asking.approvers.is_empty() && objects(hit))
             .map(|hit| (hit.rule.id.clone(), hit.rule.asking.approvers.clone()));
         Some(Box::new(ApprovalTerms {
             tier: rules.iter().map(|rule| rule.tier).max().unwrap_or_default(),

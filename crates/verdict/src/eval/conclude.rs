@@ -1,19 +1,25 @@
 //! From hits and observations to a verdict.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use canon_hash::{Value, json};
 use detect::Kinds;
+use jiff::SignedDuration;
 
 use super::jev::{answer_evidence, probability};
 use super::judge::EVAL_FAILED;
 use super::{Hit, Prepared, Stance};
 use crate::policy::{Effect, Pattern, Rule};
 use crate::text::label;
+use crate::verdict::to_json;
 use crate::{
-    ApprovalState, Details, Need, Obligation, ObligationType, Observations, Outcome, Step, Verdict,
+    Amount, ApprovalState, Details, Need, Obligation, ObligationType, Observations, Origin,
+    OriginQuery, Outcome, Step, Verdict,
 };
+
+pub(super) const KNOWN_ORIGIN: &str = "known_origin";
 
 /// What one rule, or the policy's default, says.
 pub(crate) struct RuleResult {
@@ -61,6 +67,23 @@ impl Prepared {
                         window,
                         limit: max,
                     })
+                }
+                (Stance::Spends(counter, _), Effect::Budget(budget))
+                    if !seen.sums.contains_key(counter) =>
+                {
+                    Some(Need::Sum {
+                        counter: counter.clone(),
+                        window: budget.window,
+                    })
+                }
+                (Stance::Traces(claims), Effect::RequireOrigin(rule))
+                    if !seen.origins.contains_key(&hit.rule.id) =>
+                {
+                    Some(Need::Origins(OriginQuery {
+                        rule_id: hit.rule.id.clone(),
+                        rule: Arc::clone(rule),
+                        claims: claims.clone(),
+                    }))
                 }
                 (Stance::ReadsSession, _) if seen.session_tools.is_none() => {
                     Some(Need::SessionTools)
@@ -183,6 +206,26 @@ impl Prepared {
                     json!({"max": max, "window_seconds": window.as_secs()}),
                 )
             }
+            (Stance::Spends(counter, amount), Effect::Budget(budget)) => {
+                let spent = seen
+                    .sums
+                    .get(counter)
+                    .filter(|it| budget.is_passed(**it, *amount))?;
+                let [max, left] = [budget.max, budget.max.minus(*spent)].map(String::from);
+                let evidence =
+                    json!({"max": max, "left": left, "window_seconds": budget.window.as_secs()});
+                objection("budget_exceeded".into(), evidence)
+            }
+            (Stance::Spent(..), _) => return None,
+            (Stance::Traces(claims), _) => match seen.origins.get(&rule.id)? {
+                origins if origins.len() != claims.len() => {
+                    result(Outcome::Block, EVAL_FAILED.into(), Value::Null)
+                }
+                origins => match Origin::evidence(origins) {
+                    (evidence, true) => result(Outcome::Allow, KNOWN_ORIGIN.into(), evidence),
+                    (evidence, false) => objection("unknown_origin".into(), evidence),
+                },
+            },
             (Stance::ReadsSession, Effect::BlockAfter(after)) => {
                 let used = seen
                     .session_tools
@@ -207,9 +250,10 @@ impl Prepared {
                     Some(_) => objection("jev_flagged".into(), answer_evidence(rule, ask, answer)),
                 }
             }
-            (Stance::Counts(_) | Stance::ReadsSession | Stance::AsksJev, _) => {
-                result(Outcome::Block, EVAL_FAILED.into(), Value::Null)
-            }
+            (
+                Stance::Counts(_) | Stance::Spends(..) | Stance::ReadsSession | Stance::AsksJev,
+                _,
+            ) => result(Outcome::Block, EVAL_FAILED.into(), Value::Null),
         })
     }
 
@@ -223,6 +267,7 @@ impl Prepared {
             details: OnceLock::new(),
             obligations: Vec::new(),
             counters: Vec::new(),
+            amounts: self.amounts(result.outcome, seen),
             approval: None,
             behavior: self.behavior.clone(),
             policy: self.policy.clone(),
@@ -261,6 +306,31 @@ impl Prepared {
         verdict
     }
 
+    /// What a verdict with this outcome adds to each budget.
+    fn amounts(&self, outcome: Outcome, seen: &Observations) -> BTreeMap<String, Amount> {
+        let amount = |hit: &Hit| match &hit.stance {
+            Stance::Spends(counter, amount) if outcome == Outcome::Allow => {
+                Some((counter.clone(), (*amount)?))
+            }
+            Stance::Spent(counter, amount) => Some((counter.clone(), *amount)),
+            _ => None,
+        };
+        self.live(seen).filter_map(amount).collect()
+    }
+
+    /// The counters of the budgets that the verdict may add to.
+    pub fn budgets(&self) -> impl Iterator<Item = (&str, SignedDuration)> {
+        self.hits
+            .iter()
+            .filter_map(|hit| match (&hit.stance, &hit.rule.effect) {
+                (
+                    Stance::Spends(counter, _) | Stance::Spent(counter, _),
+                    Effect::Budget(budget),
+                ) => Some((counter.as_str(), budget.window)),
+                _ => None,
+            })
+    }
+
     fn notes(&self, seen: &Observations) -> Option<Box<Details>> {
         let answers = self.questions(seen).filter_map(|(rule, ask)| {
             Some(answer_evidence(
@@ -274,7 +344,12 @@ impl Prepared {
             let (id, kind) = (&hit.rule.id, hit.rule.kind.name);
             Some(json!({"rule_id": id, "rule_kind": kind, "outcome": outcome.as_str(), "reason": &*reason, "evidence": evidence}))
         });
+        let origins = self
+            .live(seen)
+            .filter_map(|hit| seen.origins.get(&hit.rule.id));
+        let unvouched = origins.flatten().filter(|it| it.vouched_by.is_none());
         let notes = Details {
+            unvouched: unvouched.map(to_json).collect(),
             jev: answers.collect(),
             failed_open: self.failed_open.clone(),
             shadow: shadow.collect(),
@@ -304,6 +379,9 @@ fn is_granted(seen: &Observations) -> bool {
 }
 
 fn applied_reason(obligation: &Obligation, rule: &Rule) -> &'static str {
+    if matches!(obligation, Obligation::Redact { restored, .. } if !restored.is_empty()) {
+        return "placeholders_restored";
+    }
     match obligation.kind() {
         ObligationType::Redact
             if rule

@@ -11,13 +11,15 @@ use shell_guard::Analysis;
 use super::{Hit, Stance, record, rewrite};
 use crate::condition::{Condition, Scope};
 use crate::guard::{self, NamedArgs};
-use crate::policy::{Effect, Guard, Pattern, Per, Rule, Selection, ToolFilter, sha256};
+use crate::policy::{Budget, Effect, Guard, Pattern, Per, Rule, Selection, ToolFilter, sha256};
 use crate::scan::{Covered, Report, Scan, Verbatim};
+use crate::session::Issuer;
 use crate::text::label;
 use crate::verdict::to_json;
 use crate::{Behavior, Obligation, Outcome, Phase, Policy, Surroundings};
 
 pub(super) const EVAL_FAILED: &str = "policy_eval_failed";
+const NO_SESSION: &str = "the rule follows a session, and `session_id` is missing";
 
 /// What a rule says, with its evidence; `None` if it has nothing to say; or why it cannot be evaluated.
 type Judged = Result<Option<(Stance, Value)>, Cow<'static, str>>;
@@ -27,6 +29,7 @@ pub(super) struct Judge<'a> {
     policy: &'a Policy,
     behavior: &'a Behavior,
     surroundings: &'a Surroundings,
+    issuer: &'a Issuer,
     scope: Scope<'a>,
     analysis: OnceCell<Result<Analysis, String>>,
     covered: OnceCell<Covered>,
@@ -34,8 +37,8 @@ pub(super) struct Judge<'a> {
 
 /// Whether any of the `wanted` rules has something to say about this Behavior.
 pub(crate) fn any_hit(policy: &Policy, behavior: &Behavior, wanted: fn(&Rule) -> bool) -> bool {
-    let surroundings = Surroundings::default();
-    let mut judge = Judge::new(policy, behavior, &surroundings);
+    let (surroundings, issuer) = Default::default();
+    let mut judge = Judge::new(policy, behavior, &surroundings, &issuer);
     let mut hits = Vec::new();
     for rule in policy.candidates(behavior.tool()) {
         if wanted(rule) {
@@ -50,11 +53,13 @@ impl<'a> Judge<'a> {
         policy: &'a Policy,
         behavior: &'a Behavior,
         surroundings: &'a Surroundings,
+        issuer: &'a Issuer,
     ) -> Self {
         Self {
             policy,
             behavior,
             surroundings,
+            issuer,
             scope: Scope::new(policy.runtime(), behavior),
             analysis: OnceCell::new(),
             covered: OnceCell::new(),
@@ -114,7 +119,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A guard may lower or raise `action`, by how grave the danger is.
-    fn effect(&self, rule: &Rule, action: &mut Outcome) -> Judged {
+    fn effect(&mut self, rule: &Rule, action: &mut Outcome) -> Judged {
         let behavior = self.behavior;
         let rule_id = || rule.id.clone();
         match &rule.effect {
@@ -134,7 +139,7 @@ impl<'a> Judge<'a> {
                     (true, Phase::Pre) => "secret_in_input",
                     (true, Phase::Post) => "secret_in_output",
                 };
-                let found = self.covered().find(scan, None)?.found;
+                let found = self.covered().find(scan, None, self.issuer)?.found;
                 objects(
                     reason,
                     (!found.findings.is_empty()).then(|| to_json(&found)),
@@ -195,13 +200,22 @@ impl<'a> Judge<'a> {
                 Value::Null,
             ),
             Effect::RecordFields(paths) => {
-                let values = record::values(self.policy, behavior, paths)?;
+                let values = record::values(self.policy, behavior, paths, &self.issuer.given)?;
                 Ok(Some((Stance::Records, values)))
             }
             Effect::RateLimit { per, .. } => Ok(Some((
                 Stance::Counts(self.counter(rule, *per)?),
                 Value::Null,
             ))),
+            Effect::Budget(budget) => self.budget(rule, budget),
+            Effect::RequireOrigin(_) if behavior.session_id().is_none() => Ok(Some((
+                Stance::Failed("unknown_origin"),
+                json!({"error": NO_SESSION}),
+            ))),
+            Effect::RequireOrigin(origins) => {
+                let claims = origins.claims(behavior, self.issuer)?;
+                Ok((!claims.is_empty()).then_some((Stance::Traces(claims), Value::Null)))
+            }
             Effect::BlockAfter(_) => Ok(self
                 .session()
                 .map(|_| Some((Stance::ReadsSession, Value::Null)))?),
@@ -211,7 +225,8 @@ impl<'a> Judge<'a> {
     }
 
     fn redact(&self, rule: &Rule, scan: &Scan, verbatim: &Verbatim<'_>) -> Judged {
-        let Report { found, unmaskable } = self.covered().find(scan, Some(verbatim))?;
+        let Report { found, unmaskable } =
+            self.covered().find(scan, Some(verbatim), self.issuer)?;
         if let Some(advice) = unmaskable {
             let evidence = json!({"findings": to_json(&found.findings), "omitted": found.omitted, "advice": advice});
             return Ok(Some((Stance::Failed("cannot_mask"), evidence)));
@@ -220,13 +235,17 @@ impl<'a> Judge<'a> {
             return Ok(None);
         }
         let evidence = to_json(&found);
-        let obligation = Obligation::Redact {
-            rule_id: rule.id.clone(),
-            types: scan.kinds.iter().map(|it| it.name().to_owned()).collect(),
-            except: scan.except.clone(),
-            found,
+        obliges(scan.obligation(rule, found, Vec::new()), evidence)
+    }
+
+    fn budget(&mut self, rule: &Rule, budget: &Budget) -> Judged {
+        let counter = self.counter(rule, budget.per)?;
+        let stance = match (budget.is_measured_afterwards(), self.behavior.phase()) {
+            (true, Phase::Pre) => Stance::Spends(counter, None),
+            (true, Phase::Post) => Stance::Spent(counter, self.scope.amount(&budget.sum)?),
+            (false, _) => Stance::Spends(counter, Some(self.scope.amount(&budget.sum)?)),
         };
-        obliges(obligation, evidence)
+        Ok(Some((stance, Value::Null)))
     }
 
     fn guard(&self, guard: &Guard, named: &NamedArgs, action: &mut Outcome) -> Judged {
@@ -292,9 +311,7 @@ impl<'a> Judge<'a> {
 
     /// Leaving out the session must not be a way round a rule about sessions.
     fn session(&self) -> Result<&'a str, &'static str> {
-        self.behavior
-            .session_id()
-            .ok_or("the rule follows a session, and `session_id` is missing")
+        self.behavior.session_id().ok_or(NO_SESSION)
     }
 
     fn covered(&self) -> &Covered {

@@ -5,6 +5,7 @@ mod conclude;
 mod jev;
 mod judge;
 mod record;
+mod restore;
 mod rewrite;
 
 use std::borrow::Cow;
@@ -14,11 +15,16 @@ use std::sync::Arc;
 use canon_hash::{Value, json};
 
 pub(crate) use judge::any_hit;
+pub(crate) use rewrite::edit_texts;
 
 use crate::handlers::{Discharged, Journal};
 use crate::policy::Rule;
 use crate::scan::{self, Scan};
-use crate::{Behavior, Handlers, Obligation, ObligationType, Outcome, Policy, Surroundings, Trace};
+use crate::session::{Claim, Issuer};
+use crate::{
+    Amount, Behavior, Handlers, Note, Obligation, ObligationType, Outcome, Policy, Surroundings,
+    Trace,
+};
 use judge::Judge;
 
 /// How often in a row masking or filtering may leave something more to mask or filter.
@@ -28,6 +34,7 @@ const MAX_REPEATS: usize = 4;
 #[derive(Clone, Debug)]
 pub struct Prepared {
     policy: Policy,
+    submitted: Behavior,
     /// The Behavior after rewriting.
     behavior: Behavior,
     /// What the rules found in the original and in each rewriting of it, in file order.
@@ -37,6 +44,7 @@ pub struct Prepared {
     applied: Vec<Obligation>,
     failed_open: Vec<Value>,
     journal: Journal,
+    issuer: Issuer,
 }
 
 /// One rule's stance on a Behavior.
@@ -61,6 +69,12 @@ enum Stance {
     Obliges(Box<Obligation>),
     /// It depends on this counter.
     Counts(String),
+    /// It depends on the budget with this counter. The amount is `None` until the result shows it.
+    Spends(String, Option<Amount>),
+    /// It adds this amount, which a result shows, to the budget with this counter.
+    Spent(String, Amount),
+    /// It depends on where these values came from.
+    Traces(Vec<Claim>),
     ReadsSession,
     AsksJev,
     /// Its evidence goes into the record.
@@ -79,16 +93,19 @@ pub fn prepare(
 ) -> Prepared {
     let mut prepared = Prepared {
         policy: policy.clone(),
+        submitted: behavior.clone(),
         behavior: behavior.clone(),
         hits: Vec::new(),
         admitted: [true; 2],
         applied: Vec::new(),
         failed_open: Vec::new(),
         journal: handlers.journal(),
+        issuer: Issuer::new(handlers.placeholders.clone()),
     };
+    let restorations = prepared.restore(handlers);
     let mut repeats = 0;
     loop {
-        let hits = Judge::new(policy, &prepared.behavior, surroundings).hits();
+        let hits = Judge::new(policy, &prepared.behavior, surroundings, &prepared.issuer).hits();
         let due = prepared.absorb(hits);
         if due.is_empty() || prepared.is_blocked() {
             break;
@@ -106,6 +123,9 @@ pub fn prepare(
         prepared.discharge(&due, handlers);
     }
     prepared.discharge_unchanging(handlers);
+    restorations
+        .into_iter()
+        .for_each(|hit| prepared.insert(hit));
     prepared
 }
 
@@ -117,7 +137,12 @@ impl Prepared {
 
     /// What [`Handlers::replaying`] needs to repeat this evaluation.
     pub fn trace(&self) -> Trace {
-        self.journal.trace()
+        self.journal.trace(&self.issuer.given)
+    }
+
+    /// What the session must remember if the verdict is an allow.
+    pub fn note(&self) -> Option<Note> {
+        Note::of(&self.policy, &self.submitted, &self.issuer)
     }
 
     /// In a replay, the obligations whose handler's result the trace lacks. If there are any, the
@@ -150,8 +175,9 @@ impl Prepared {
                 continue;
             }
             due.extend(hit.rewrites().then(|| hit.clone()));
-            if is_new {
-                self.insert(hit);
+            match self.hits.iter_mut().find(|known| known.repeats(&hit)) {
+                Some(known) => known.stance.widen(hit.stance),
+                None => self.insert(hit),
             }
         }
         // A model corrects a response only once nothing is left to mask, and one rule at a time.
@@ -220,7 +246,7 @@ impl Prepared {
             Discharged::Returned(payload) => payload,
             Discharged::Builtin if rule.effect.masks().is_some() => match &take(unmasked)[..] {
                 [] => return Ok(()),
-                scans => scan::redact(&self.behavior, scans)?,
+                scans => scan::redact(&self.behavior, scans, &mut self.issuer)?,
             },
             Discharged::Builtin => rewrite::apply(&rule.effect, &self.behavior)?,
         };
@@ -287,6 +313,20 @@ impl Prepared {
     }
 }
 
+impl Stance {
+    /// Takes in what the same rule says of a later version, so that both are checked.
+    fn widen(&mut self, later: Self) {
+        match (self, later) {
+            (Self::Spends(_, amount), Self::Spends(_, later)) => *amount = later.max(*amount),
+            (Self::Traces(claims), Self::Traces(mut later)) => {
+                later.retain(|claim| !claims.contains(claim));
+                claims.append(&mut later);
+            }
+            _ => {}
+        }
+    }
+}
+
 impl Hit {
     pub(crate) fn holds_when(&self, granted: bool) -> bool {
         self.granted.is_none_or(|wanted| wanted == granted)
@@ -322,7 +362,8 @@ impl Hit {
     }
 
     fn may_escalate(&self) -> bool {
-        self.action == Outcome::Escalate && !matches!(self.stance, Stance::Failed(_))
+        self.action == Outcome::Escalate
+            && !matches!(self.stance, Stance::Failed(_) | Stance::Spent(..))
     }
 
     fn repeats(&self, other: &Self) -> bool {

@@ -6,18 +6,27 @@ use detect::Kinds;
 use super::{Prepared, Stance, rewrite};
 use crate::policy::{Effect, Selection};
 use crate::text::label;
-use crate::{Behavior, Observations, Policy, scan};
+use crate::{Behavior, Handlers, Observations, Placeholders, Policy, Trace, scan};
 
 /// A record is kept for good, so a longer list is recorded as text, which is cut.
 const MAX_ITEMS: usize = 64;
 
 impl Policy {
     /// The Behavior as JSON for a person to read. PII and secrets are masked whatever the policy
-    /// says, and so is all that its own rules look for, such as names or a `RedactToolArg` pattern.
+    /// says, and so is all that its own rules look for, such as names or a `RedactToolArg` pattern,
+    /// and each value that `trace` knows a placeholder of.
     ///
     /// # Errors
     /// Part of the Behavior cannot be searched, for the reason given.
-    pub fn masked(&self, behavior: &Behavior) -> Result<Value, &'static str> {
+    pub fn masked(&self, behavior: &Behavior, trace: &Trace) -> Result<Value, &'static str> {
+        self.masked_knowing(behavior, &Handlers::replaying(trace).placeholders)
+    }
+
+    fn masked_knowing(
+        &self,
+        behavior: &Behavior,
+        known: &Placeholders,
+    ) -> Result<Value, &'static str> {
         let (mut shown, mut kinds) = (behavior.clone(), Kinds::ALL);
         // A result repeats its call's arguments, which rules for the call would have masked.
         let call = behavior.as_call();
@@ -34,7 +43,7 @@ impl Policy {
                 _ => {}
             }
         }
-        scan::masked(&shown.to_value(), kinds)
+        scan::masked_knowing(&shown.to_value(), kinds, known)
     }
 }
 
@@ -55,8 +64,9 @@ pub(super) fn values(
     policy: &Policy,
     behavior: &Behavior,
     paths: &[String],
+    known: &Placeholders,
 ) -> Result<Value, &'static str> {
-    let masked = policy.masked(behavior)?;
+    let masked = policy.masked_knowing(behavior, known)?;
     let value = |path: &String| {
         let steps: Vec<&str> = path.split('.').collect();
         let found = at(masked.get("payload")?, &steps)?;

@@ -73,7 +73,7 @@ pub(super) fn count_matches(
 type Edited = Result<Option<String>, &'static str>;
 
 /// Offers `edit` every string and number at or below a dotted path, which passes through arrays.
-fn edit_texts(
+pub(crate) fn edit_texts(
     value: &mut Value,
     path: &str,
     edit: &mut impl FnMut(&str) -> Edited,

@@ -18,6 +18,7 @@ use shell_guard::{Access, Analysis, Category, Context, Danger, Level, Touch};
 use call::Call;
 pub(crate) use commands::CommandFilter;
 pub(crate) use paths::ProtectedPaths;
+pub(crate) use python::literal;
 use scripts::{Reading, Script, quote};
 
 use crate::behavior::{is_truncated, text};

@@ -7,7 +7,7 @@ use std::str::Chars;
 use canon_hash::Value;
 
 /// The object or list that `text` spells, if it spells one.
-pub(super) fn literal(text: &str) -> Option<Value> {
+pub(crate) fn literal(text: &str) -> Option<Value> {
     if !text.trim_start().starts_with(['{', '[']) {
         return None;
     }

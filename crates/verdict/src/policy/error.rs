@@ -63,6 +63,11 @@ impl Flaw {
         Self::new(format!("this rule could never fire: {why}"), fix)
     }
 
+    /// The same flaw of an expression, for the key `sum`.
+    pub(crate) fn about_sum(self) -> Self {
+        Self::new(self.message.replace("`when`", "`sum`"), self.fix)
+    }
+
     pub(super) fn at(self, line: usize) -> PolicyError {
         PolicyError {
             file: None,

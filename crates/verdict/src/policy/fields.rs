@@ -166,20 +166,9 @@ impl<'a> Fields<'a> {
         key: &str,
         parse: impl Fn(&'a str) -> Result<T, Flaw>,
     ) -> Read<Vec<T>> {
-        let Some(value) = self.get(key) else {
+        let Some(items) = self.items(key)? else {
             return Ok(None);
         };
-        let items = value
-            .get_ref()
-            .as_array()
-            .map_or(std::slice::from_ref(value), |items| &**items);
-        if items.is_empty() {
-            let flaw = Flaw::new(
-                format!("`{key}` is empty, so nothing would match it"),
-                "list at least one, or remove the key",
-            );
-            return Err(self.fault(key, flaw));
-        }
         let parse_item = |item: &'a Spanned<DeValue<'a>>| {
             let not_text = || {
                 Flaw::new(
@@ -204,6 +193,44 @@ impl<'a> Fields<'a> {
     /// The table's canonical text, with one key left out.
     pub(super) fn canonical_without(&self, key: &str) -> String {
         super::canonical::table_without(self.table, key)
+    }
+
+    /// A list whose items are words or tables, or one such item. It is empty if the key is absent.
+    pub(crate) fn words_or_tables<T>(
+        &self,
+        key: &str,
+        word: impl Fn(&str) -> Result<T, Flaw>,
+        table: impl Fn(&Self) -> Result<T, PolicyError>,
+    ) -> Result<Vec<T>, PolicyError> {
+        let read = |item: &'a Spanned<DeValue<'a>>| match self.nested(item) {
+            Some(fields) => table(&fields),
+            None => word(item.get_ref().as_str().unwrap_or_default())
+                .map_err(|flaw| flaw.at(self.lines.number(item.span().start))),
+        };
+        self.items(key)?
+            .unwrap_or_default()
+            .iter()
+            .map(read)
+            .collect()
+    }
+
+    /// The items of a list, or any other value alone. An empty list is refused.
+    fn items(&self, key: &str) -> Read<&'a [Spanned<DeValue<'a>>]> {
+        let Some(value) = self.get(key) else {
+            return Ok(None);
+        };
+        let items = value
+            .get_ref()
+            .as_array()
+            .map_or(std::slice::from_ref(value), |items| &**items);
+        if items.is_empty() {
+            let flaw = Flaw::new(
+                format!("`{key}` is empty, so nothing would match it"),
+                "list at least one, or remove the key",
+            );
+            return Err(self.fault(key, flaw));
+        }
+        Ok(Some(items))
     }
 
     pub(crate) fn patterns(&self, key: &str) -> Read<Vec<Pattern>> {

@@ -3,7 +3,7 @@
 
 use detect::Kind as PiiKind;
 
-use super::kinds::Per;
+use super::limit::Per;
 use super::rule::Phases;
 use crate::{ApprovalState, BehaviorKind, Outcome, Tier};
 use Form::{Any, Choice, Choices, Count, Duration, Flag, Probability, Table, Text, Texts};
@@ -23,6 +23,7 @@ pub(super) enum Form {
     Texts,
     Flag,
     Count,
+    Amount,
     Probability,
     Duration,
     FlagOrDuration,
@@ -33,6 +34,8 @@ pub(super) enum Form {
     Any,
     /// Text, or a table with the keys of [`QUESTION`].
     Question,
+    /// A list of words and tables, or one of them: these words, and tables with these keys.
+    Entries(&'static [&'static str], &'static [Key]),
     Rules,
     Cases,
 }
@@ -117,6 +120,22 @@ pub(super) const SCAN: &[Key] = &[
 ];
 pub(super) const REDACT: &[Key] = &[
     key("whole_values", Choice(|| names(&WHOLE_VALUES)), "What to do when the value is a whole argument or part of a URL. Default: mask."),
+    key("reversible", Flag, "Give each value a placeholder, such as <EMAIL_k3f9x2ab>, that can be restored."),
+    key("restore", Form::Entries(&[], PLACE), "The arguments in which a placeholder becomes its value again."),
+];
+pub(crate) const PLACE: &[Key] = &[
+    required("tool", Text, "A glob for the tool."),
+    required("arg", Texts, "The argument's name, or a dotted path."),
+];
+pub(super) const REQUIRE_ORIGIN: &[Key] = &[
+    key("args", Texts, "Arguments in which each value needs an origin."),
+    key("links", Texts, "Arguments in which each URL needs an origin."),
+    key("from", Form::Entries(&["prompt"], SOURCE), "What may vouch for a value: the prompt, or a tool's result."),
+    key("allow", Texts, "Globs for values that need no origin, such as *@example.com."),
+];
+pub(crate) const SOURCE: &[Key] = &[
+    required("tool", Text, "A glob for the tool."),
+    key("field", Text, "A dotted path in its result. Without it, the whole result vouches."),
 ];
 pub(super) const REDACT_TOOL_ARG: &[Key] = &[
     required("arg", Text, "The argument's name, or a dotted path."),
@@ -136,7 +155,8 @@ pub(super) const REQUIRE_APPROVAL: &[Key] = &[
 pub(super) const REWRITE_RESPONSE: &[Key] = &[required("criterion", Text, "What the response must satisfy.")];
 pub(super) const RECORD_FIELDS: &[Key] = &[required("fields", Texts, "Paths in the payload, such as args.amount.")];
 pub(super) const RATE_LIMIT: &[Key] = &[
-    required("max", Count, "How many calls are allowed."),
+    required("max", Form::Amount, "How many calls are allowed; with `sum`, the total."),
+    key("sum", Text, "A CEL expression for what each call counts, such as args.amount."),
     required("window", Duration, "The time in which they are counted."),
     key("per", Choice(|| names(&SCOPES)), "Who shares one allowance. Default: agent."),
 ];
@@ -170,15 +190,26 @@ pub(super) const QUESTION: &[Key] = &[
 ];
 pub(super) const CRITERIA: &[Key] = &[key("true", Text, ""), key("false", Text, "")];
 
+pub(crate) const STEP: &[Key] = &[
+    key("prompt", Text, "What the user said."),
+    key("tool", Text, "The tool that was called."),
+    key("args", Table, "Its arguments."),
+    key("command", Text, "A shell command: short for the tool Bash with this command."),
+    key("response", Any, "Its result."),
+    key("behavior", Table, "A whole Behavior, in place of the other keys."),
+];
+
 pub(crate) const CASE: &[Key] = &[
     required("name", Text, "Names the case in the report."),
     key("behavior", Table, "A whole Behavior, in place of tool, args, command and response."),
+    key("prompt", Text, "A user's prompt, which is then what is judged."),
     key("tool", Text, "The tool that is called."),
     key("args", Table, "Its arguments."),
     key("command", Text, "A shell command: short for the tool Bash with this command."),
     key("response", Any, "The tool's result, which is then what is judged."),
     key("agent_id", Text, "Who is acting."),
-    key("count", Count, "Calls that each rate limit has counted."),
+    key("before", Form::Entries(&[], STEP), "Earlier steps of the session, oldest first."),
+    key("count", Count, "What each rate limit has counted already."),
     key("session_tools", Texts, "Tools that the session has used."),
     key("approval", Choice(|| names(&APPROVALS)), "The state of this action's approval."),
     key("jev", Probability, "Jev's probability of yes."),

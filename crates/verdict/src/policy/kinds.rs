@@ -1,11 +1,14 @@
 //! The rule kinds: the keys that each takes, and what they are read into.
 
+use std::sync::Arc;
+
 use canon_hash::{Value, json};
 use detect::Kinds;
 use jiff::SignedDuration;
 
 use super::fields::choose;
 use super::keys::{self, Key};
+use super::limit::{self, Budget, Per};
 use super::rule::Phases;
 use super::{Fields, Flaw, Pattern, PolicyError};
 use crate::BehaviorKind::{self, CodeExec, CredentialAccess, LlmCall, ToolCall};
@@ -13,6 +16,7 @@ use crate::Outcome;
 use crate::condition::SizedRegex;
 use crate::guard::{CommandFilter, NamedArgs, ProtectedPaths};
 use crate::scan::Scan;
+use crate::session::{OriginRule, Place};
 use crate::text::label;
 
 /// What a rule does once it is selected and its condition holds.
@@ -46,7 +50,9 @@ pub(crate) enum Effect {
         window: SignedDuration,
         per: Per,
     },
+    Budget(Budget),
     BlockAfter(Vec<Pattern>),
+    RequireOrigin(Arc<OriginRule>),
     Guard(Guard, NamedArgs),
     AskJev(JevRule),
 }
@@ -58,14 +64,6 @@ pub(crate) enum Guard {
     Dangers(Outcome),
     Commands(CommandFilter),
     Paths(ProtectedPaths),
-}
-
-/// Who shares one rate limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Per {
-    Agent,
-    Session,
-    All,
 }
 
 #[derive(Debug)]
@@ -145,7 +143,7 @@ const COMMANDS: &[BehaviorKind] = &[ToolCall, CodeExec];
 const FILES: &[BehaviorKind] = &[ToolCall, CodeExec, CredentialAccess];
 
 #[rustfmt::skip]
-pub(super) static KINDS: [Kind; 20] = [
+pub(super) static KINDS: &[Kind] = &[
     kind("Block", "access", "Blocks.", &[], |_| Ok(Effect::Block)),
     kind("Allow", "access", "Lifts default = \"block\". It never overrides another rule.",
         &[], |it| Ok(Effect::Allow { covers_results: !it.has("phase") })).both_phases(),
@@ -173,8 +171,10 @@ pub(super) static KINDS: [Kind; 20] = [
         &[], |_| Ok(Effect::RequireAuditSigning)),
     kind("RecordFields", "audit", "Keeps these values, masked, in the signed record.",
         &[keys::RECORD_FIELDS], record_fields),
-    kind("RateLimit", "rate", "Limits allowed calls within a window.",
-        &[keys::RATE_LIMIT], rate_limit),
+    kind("RateLimit", "rate", "Limits allowed calls, or their total, within a window.",
+        &[keys::RATE_LIMIT, keys::ACTION], limit::read_count),
+    kind("RequireOrigin", "origin", "Stops values that neither the user nor a trusted tool gave.",
+        &[keys::REQUIRE_ORIGIN, keys::ACTION], OriginRule::read).only(Phases::Pre, &[ToolCall]),
     kind("BlockAfter", "sequence", "Blocks once the session has used certain tools.",
         &[keys::BLOCK_AFTER, keys::ACTION], |it| it.required("after", Fields::patterns).map(Effect::BlockAfter)),
     kind("BlockDangerousCommands", "safety", "Stops destructive commands, queries and changes to files.",
@@ -191,9 +191,17 @@ pub(super) static KINDS: [Kind; 20] = [
 
 fn scan(fields: &Fields<'_>, usual: Kinds) -> Result<Scan, PolicyError> {
     let types = fields.list("types", |name| choose("PII type", name, &keys::pii_types()))?;
+    let reversible = fields.flag("reversible")?.unwrap_or(false);
+    let restore = Place::read(fields)?;
+    if !reversible && !restore.is_empty() {
+        let flaw = Flaw::new("a plain mask cannot be restored", "add `reversible = true`");
+        return Err(fields.fault("restore", flaw));
+    }
     Ok(Scan {
         kinds: types.map_or(usual, |types| types.into_iter().collect()),
         except: fields.list("except", payload_path)?.unwrap_or_default(),
+        reversible,
+        restore,
     })
 }
 
@@ -222,11 +230,11 @@ fn payload_path(path: &str) -> Result<String, Flaw> {
 }
 
 /// A path from inside a call's arguments, which may also be written with `args.` before it.
-fn argument_path(path: &str) -> Result<String, Flaw> {
+pub(crate) fn argument_path(path: &str) -> Result<String, Flaw> {
     dotted_path(path.strip_prefix("args.").unwrap_or(path))
 }
 
-fn dotted_path(path: &str) -> Result<String, Flaw> {
+pub(crate) fn dotted_path(path: &str) -> Result<String, Flaw> {
     let is_step = |step: &str| {
         step == "*" || (step.trim() == step && !step.is_empty() && !step.contains(['*', '[', ',']))
     };
@@ -320,14 +328,6 @@ fn rewrite_response(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
     ))
 }
 
-fn rate_limit(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
-    Ok(Effect::RateLimit {
-        max: fields.required("max", Fields::count)?,
-        window: fields.required("window", Fields::duration)?,
-        per: fields.choice("per", &keys::SCOPES)?.unwrap_or(Per::Agent),
-    })
-}
-
 fn ask_jev(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
     let question = match fields.table("question") {
         Some(table) => noul(&table)?,
@@ -368,6 +368,11 @@ impl Effect {
             Self::Redact { scan, .. } => Some(scan),
             _ => None,
         }
+    }
+
+    /// Whether it uses what the session remembers.
+    pub(super) fn remembers(&self) -> bool {
+        matches!(self, Self::RequireOrigin(_)) || self.masks().is_some_and(|scan| scan.reversible)
     }
 
     /// Whether a handler applies it, before any count, approval or answer is observed.

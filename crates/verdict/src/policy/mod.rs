@@ -9,6 +9,7 @@ mod index;
 #[rustfmt::skip]
 pub(crate) mod keys;
 mod kinds;
+mod limit;
 mod lines;
 mod pattern;
 mod rule;
@@ -28,12 +29,15 @@ pub(crate) use error::Flaw;
 pub use error::PolicyError;
 pub(crate) use fields::Fields;
 pub use include::PolicyFile;
-pub(crate) use kinds::{Effect, Guard, JevRule, Per, ToolFilter};
+pub(crate) use kinds::{Effect, Guard, JevRule, ToolFilter, argument_path, dotted_path};
+pub(crate) use limit::{Budget, Per};
 pub(crate) use pattern::{Pattern, is_among};
 pub(crate) use rule::{Rule, Selection};
 
 use crate::cases::Case;
 use crate::condition::{Compiler, Runtime};
+use crate::scan::Scan;
+use crate::session::{OriginRule, check_sources};
 use crate::text::label;
 use crate::{Behavior, CaseResult, Outcome};
 use index::ToolIndex;
@@ -58,6 +62,8 @@ struct Compiled {
     mandate_ttl: SignedDuration,
     max_pending: u64,
     rules: Vec<Arc<Rule>>,
+    /// The rules that use what a session remembers: origins, and masks that can be undone.
+    remembering: Vec<Arc<Rule>>,
     index: ToolIndex,
     runtime: Runtime,
     cases: Vec<Case>,
@@ -110,6 +116,7 @@ impl Policy {
         if default.is_none() {
             check_has_rules(rules.len(), 1)?;
         }
+        check_sources(&rules, default == Some(Outcome::Block))?;
         let cases = fields.tables("test")?;
         let (keep_inputs, input_ttl) = match fields.flag("keep_inputs") {
             Ok(flag) => (flag.unwrap_or(true), None),
@@ -127,6 +134,11 @@ impl Policy {
             rewrites_responses: rules
                 .iter()
                 .any(|rule| matches!(rule.effect, Effect::RewriteResponse(_))),
+            remembering: rules
+                .iter()
+                .filter(|rule| rule.effect.remembers())
+                .cloned()
+                .collect(),
             index: ToolIndex::new(&rules),
             runtime: compiler.finish(),
             cases: cases
@@ -151,6 +163,7 @@ impl Policy {
             mandate_ttl: DEFAULT_MANDATE_TTL,
             max_pending: DEFAULT_MAX_PENDING,
             rules: Vec::new(),
+            remembering: Vec::new(),
             index: ToolIndex::default(),
             runtime: Runtime::default(),
             cases: Vec::new(),
@@ -226,8 +239,13 @@ impl Policy {
 
     /// Whether one agent's calls can change another's verdicts, through a limit that they share.
     pub fn has_shared_limit(&self) -> bool {
-        let is_shared =
-            |rule: &Arc<Rule>| matches!(rule.effect, Effect::RateLimit { per: Per::All, .. });
+        let is_shared = |rule: &Arc<Rule>| {
+            matches!(
+                rule.effect,
+                Effect::RateLimit { per: Per::All, .. }
+                    | Effect::Budget(Budget { per: Per::All, .. })
+            )
+        };
         self.rules().iter().any(is_shared)
     }
 
@@ -299,6 +317,21 @@ impl Policy {
 
     pub(crate) fn rules(&self) -> &[Arc<Rule>] {
         &self.0.rules
+    }
+
+    pub(crate) fn origin_rules(&self) -> impl Iterator<Item = &OriginRule> {
+        self.0
+            .remembering
+            .iter()
+            .filter_map(|rule| match &rule.effect {
+                Effect::RequireOrigin(origins) => Some(&**origins),
+                _ => None,
+            })
+    }
+
+    pub(crate) fn reversible_rules(&self) -> impl Iterator<Item = (&Arc<Rule>, &Scan)> {
+        let enforced = self.0.remembering.iter().filter(|rule| !rule.shadow);
+        enforced.filter_map(|rule| Some((rule, rule.effect.masks()?)))
     }
 
     /// In file order, the rules that could concern this tool, at a cost that ignores the others.

@@ -94,7 +94,7 @@ impl Pattern {
         &self.source
     }
 
-    pub(super) fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         matches!(self.form, Form::Exact(_))
     }
 

@@ -8,7 +8,7 @@ use super::approvers::Asking;
 use super::fields::choose;
 use super::keys::{self, ACTIONS, MODES, PHASES, TIERS};
 use super::kinds::{KINDS, Kind};
-use super::{Effect, Fields, Flaw, Pattern, PolicyError};
+use super::{Effect, Fields, Flaw, Pattern, PolicyError, limit};
 use crate::condition::{Compiler, Condition};
 use crate::text::label;
 use crate::{Behavior, BehaviorKind, Outcome, Phase, Tier};
@@ -68,7 +68,20 @@ impl Rule {
         fields.text("description")?;
         let behaviors = keys::behavior_types();
         let when = fields.text("when")?.map(|source| compiler.compile(source));
-        let effect = (kind.read)(fields)?;
+        let effect = match fields.text("sum")? {
+            Some(sum) => limit::read_budget(fields, sum, compiler)?,
+            None => (kind.read)(fields)?,
+        };
+        let (usual_phases, usual_behaviors) = match &effect {
+            Effect::Budget(budget) if budget.is_measured_afterwards() => (
+                Phases::Both,
+                budget
+                    .sum
+                    .reads_usage()
+                    .then(|| vec![BehaviorKind::LlmCall]),
+            ),
+            _ => (kind.phases, None),
+        };
         if let Effect::RedactToolArg { pattern, .. } = &effect {
             let charged = compiler.budget.charge(pattern);
             charged.map_err(|flaw| fields.fault("pattern", flaw))?;
@@ -96,10 +109,12 @@ impl Rule {
                 .unwrap_or(DEFAULT_APPROVAL_LIFETIME),
             asking: Asking::default(),
             category: fields.name("category")?.map(str::to_owned),
-            phases: fields.choice("phase", &PHASES)?.unwrap_or(kind.phases),
-            behaviors: fields.list("behaviors", |name| {
-                choose("Behavior type", name, &behaviors)
-            })?,
+            phases: fields.choice("phase", &PHASES)?.unwrap_or(usual_phases),
+            behaviors: fields
+                .list("behaviors", |name| {
+                    choose("Behavior type", name, &behaviors)
+                })?
+                .or(usual_behaviors),
             tools: fields.patterns("tools")?,
             models: fields.patterns("models")?,
             agents: fields.patterns("agents")?,
@@ -171,11 +186,11 @@ impl Rule {
         let Some(when) = &self.when else {
             return Ok(());
         };
-        if when.reads_response() && self.phases != Phases::Post {
+        if (when.reads_response() || when.reads_usage()) && self.phases != Phases::Post {
             return Err((
                 "when",
                 Flaw::new(
-                    "there is no `response` before the action",
+                    "there is no `response` or `usage` before the action",
                     "add `phase = \"post\"`",
                 ),
             ));
@@ -268,6 +283,15 @@ impl Rule {
         ]
         .concat()
         .into()
+    }
+
+    pub(crate) fn names_agents(&self) -> bool {
+        self.agents.is_some()
+    }
+
+    /// Places a flaw that only the whole policy shows.
+    pub(crate) fn fault(&self, flaw: Flaw) -> PolicyError {
+        flaw.at(self.line)
     }
 
     pub(crate) fn category(&self) -> &str {

@@ -53,6 +53,7 @@ fn describe(key: &Key) -> Value {
         Form::Texts => one_or_many(text()),
         Form::Flag => json!({"type": "boolean"}),
         Form::Count => json!({"type": "integer", "minimum": 0}),
+        Form::Amount => json!({"type": "number", "minimum": 0}),
         Form::Probability => json!({"type": "number", "minimum": 0, "maximum": 1}),
         Form::Duration => json!({"anyOf": [{"type": "integer", "minimum": 1}, text()]}),
         Form::FlagOrDuration => json!({"anyOf": [{"type": "boolean"}, text()]}),
@@ -63,6 +64,10 @@ fn describe(key: &Key) -> Value {
         Form::Question => {
             json!({"anyOf": [text(), Value::Object(table(keys::QUESTION, describe))]})
         }
+        Form::Entries([], keys) => one_or_many(Value::Object(table(keys, describe))),
+        Form::Entries(names, keys) => one_or_many(
+            json!({"anyOf": [words(names.into()), Value::Object(table(keys, describe))]}),
+        ),
         Form::Rules => list_of(json!({"oneOf": KINDS.iter().map(rule).collect::<Value>()})),
         Form::Cases => list_of(Value::Object(table(keys::CASE, describe))),
     };

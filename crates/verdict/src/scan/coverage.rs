@@ -3,6 +3,7 @@
 use detect::Kinds;
 
 use super::Scan;
+use crate::Behavior;
 
 /// The kinds to look for at one place and below it.
 #[derive(Clone, Default)]
@@ -21,10 +22,14 @@ impl<'a> Coverage<'a> {
     }
 
     /// What these rules cover at the top of a payload.
-    pub(super) fn of_scans(scans: &[&'a Scan]) -> Self {
+    pub(super) fn of_scans(scans: &[&'a Scan], behavior: &Behavior) -> Self {
         let mut coverage = Self::default();
         for scan in scans {
-            coverage.add(scan.kinds, scan.except.iter().map(String::as_str).collect());
+            let except = scan.except.iter().map(String::as_str);
+            coverage.add(
+                scan.kinds,
+                except.chain(scan.restored_paths(behavior)).collect(),
+            );
         }
         coverage
     }

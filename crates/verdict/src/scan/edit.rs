@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use detect::Kind;
+use detect::{Kind, Mask};
 
 /// One change to a text. It is no larger than a [`detect::Span`], since a text can need millions.
 pub(super) struct Edit {
@@ -14,9 +14,9 @@ pub(super) struct Edit {
 
 #[derive(Clone, Copy)]
 pub(super) enum Replacement {
-    Mask(Kind),
+    Mask(Mask),
     /// A mask in place of a number, whose quotes are escaped this many times.
-    Quoted(Kind, u8),
+    Quoted(Mask, u8),
     /// What keeps this use of a masked key apart from the earlier ones.
     Suffix(u32),
 }
@@ -24,7 +24,7 @@ pub(super) enum Replacement {
 impl Replacement {
     pub(super) fn kind(self) -> Option<Kind> {
         match self {
-            Self::Mask(kind) | Self::Quoted(kind, _) => Some(kind),
+            Self::Mask(mask) | Self::Quoted(mask, _) => Some(mask.kind),
             Self::Suffix(_) => None,
         }
     }
@@ -32,17 +32,18 @@ impl Replacement {
     /// The same, as it is spelt inside a JSON string.
     pub(super) fn escaped(self) -> Self {
         match self {
-            Self::Quoted(kind, times) => Self::Quoted(kind, times + 1),
+            Self::Quoted(mask, times) => Self::Quoted(mask, times + 1),
             plain => plain,
         }
     }
 
     fn text(self) -> Cow<'static, str> {
         match self {
-            Self::Mask(kind) => kind.mask().into(),
-            Self::Quoted(kind, times) => {
+            Self::Mask(Mask { kind, tag: None }) => kind.mask().into(),
+            Self::Mask(placeholder) => placeholder.to_string().into(),
+            Self::Quoted(mask, times) => {
                 let slashes = "\\".repeat((1 << times) - 1);
-                format!("{slashes}\"{}{slashes}\"", kind.mask()).into()
+                format!("{slashes}\"{mask}{slashes}\"").into()
             }
             Self::Suffix(1) => "".into(),
             Self::Suffix(uses) => format!("#{uses}").into(),

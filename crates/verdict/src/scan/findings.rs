@@ -71,7 +71,7 @@ fn render_path(member: Option<&str>, containers: &[Container<'_>]) -> String {
     path
 }
 
-fn render_key(key: &str) -> String {
+pub(crate) fn render_key(key: &str) -> String {
     // A key that is long or holds JSON is content, not a name.
     if key.len() > MAX_PATH_BYTES || is_json(key) {
         return "[…]".to_owned();

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use detect::{Kind, Kinds, Span};
 
 use super::coverage::Coverage;
-use super::edit::{Edit, Replacement};
 use super::siblings::{ROW_KEYS, SECRET_KEYS, Siblings, VALUE_KEYS};
 use crate::policy::is_among;
 
@@ -102,8 +101,8 @@ impl<'a> Label<'a> {
         matches!(self.role, Role::Secret) && self.kinds().contains(Kind::Secret)
     }
 
-    /// The sorted, disjoint edits that mask a string with this label.
-    pub(super) fn find(&self, text: &str) -> Vec<Edit> {
+    /// The sorted, disjoint findings in a string with this label.
+    pub(super) fn find(&self, text: &str) -> Vec<Span> {
         let find = |name: &str| {
             let mut spans = if self.is_secret() {
                 let (kind, start, end) = (Kind::Secret, 0, text.len());
@@ -112,7 +111,8 @@ impl<'a> Label<'a> {
                 detect::find_in_field(&name_of(name), text, self.kinds())
             };
             // `password=<SECRET>` is the result of redaction, not a new finding.
-            let is_mask = |found: &str| Kind::ALL.iter().any(|kind| kind.mask() == found);
+            let is_mask =
+                |found: &str| detect::masks(found).any(|(mask, _)| mask.len() == found.len());
             let is_new = |found: &str| !found.is_empty() && !is_mask(found);
             spans.retain(|span| text.get(span.start..span.end).is_some_and(is_new));
             spans
@@ -125,12 +125,7 @@ impl<'a> Label<'a> {
                 most
             }
         };
-        let spans = self.names().map(find).reduce(larger).unwrap_or_default();
-        let edit = |span: Span| Edit {
-            range: span.start..span.end,
-            replacement: Replacement::Mask(span.kind),
-        };
-        spans.into_iter().map(edit).collect()
+        self.names().map(find).reduce(larger).unwrap_or_default()
     }
 
     pub(super) fn kind_of_number(&self, written: &str) -> Option<Kind> {
@@ -153,9 +148,9 @@ fn name_of(key: &str) -> Cow<'_, str> {
     if !key.contains('<') {
         return key.into();
     }
-    Kind::ALL
-        .iter()
-        .fold(key.to_owned(), |key, kind| key.replace(kind.mask(), " "))
+    let masks = detect::masks(key).filter_map(|(mask, _)| key.get(mask));
+    masks
+        .fold(key.to_owned(), |key, mask| key.replace(mask, " "))
         .into()
 }
 

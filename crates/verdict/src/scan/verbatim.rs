@@ -36,10 +36,10 @@ impl<'a> Verbatim<'a> {
 
     /// Why the action cannot go on with `scalar` masked, or with a mask that it already holds.
     pub(super) fn objection(&self, scalar: &Scalar<'_>) -> Option<&'static str> {
-        let masks = || scalar.kinds.iter().map(detect::Kind::mask);
         let text = scalar.text;
+        let masks = || detect::masks(text).filter(|(_, kind)| scalar.kinds.contains(*kind));
         let objection = match scalar.edits {
-            [] if text.contains('<') && masks().any(|mask| text.contains(mask)) => HOLDS_MASK,
+            [] if masks().next().is_some() => HOLDS_MASK,
             [] => return None,
             _ => WOULD_CHANGE,
         };
@@ -55,7 +55,7 @@ impl<'a> Verbatim<'a> {
             _ if scalar.is_key || is_among(PROSE, keys.next_back().unwrap_or_default()) => false,
             _ if text.starts_with("http") && text.contains("://") && !text.contains(' ') => true,
             [only] => text.get(only.range.clone()) == Some(text.trim()),
-            _ => masks().any(|mask| mask == text.trim()),
+            _ => masks().any(|(mask, _)| mask.len() == text.trim().len()),
         };
         let args = self
             .args

@@ -11,13 +11,14 @@ use std::collections::HashMap;
 use super::TooDeep;
 use super::edit::{Edit, Names, Replacement, apply};
 use super::label::{self, Label};
+use super::masker::Masker;
 use super::siblings::{self, Siblings};
 use super::strings::{Cursor, closing_quote, decode, is_key};
 
 const MAX_DEPTH: usize = 8;
 
 /// It builds no tree, so JSON with more values than a document may have is still read as JSON.
-pub(super) fn is_json(text: &str) -> bool {
+pub(crate) fn is_json(text: &str) -> bool {
     let ends = text.trim_ascii().as_bytes();
     matches!(ends, [b'{', .., b'}'] | [b'[', .., b']'] | [b'"', .., b'"'])
         && canon_hash::canonicalize(text.as_bytes()).is_ok()
@@ -59,6 +60,7 @@ pub(super) fn walk<'a>(
     label: Label<'a>,
     json: &'a str,
     depth: usize,
+    masker: &mut Masker<'_>,
     visit: &mut dyn FnMut(Scalar<'_>),
 ) -> Result<Vec<Edit>, TooDeep> {
     if depth > MAX_DEPTH {
@@ -68,6 +70,7 @@ pub(super) fn walk<'a>(
         json,
         depth,
         label,
+        masker,
         visit,
         open: Vec::new(),
         siblings: OnceCell::new(),
@@ -93,11 +96,12 @@ pub(super) fn walk<'a>(
     Ok(walk.edits)
 }
 
-struct Walk<'a, 'v> {
+struct Walk<'a, 'v, 'm> {
     json: &'a str,
     depth: usize,
     /// The label of the whole text.
     label: Label<'a>,
+    masker: &'v mut Masker<'m>,
     visit: &'v mut dyn FnMut(Scalar<'_>),
     open: Vec<Container<'a>>,
     /// Read ahead when first needed, as a name may follow its value.
@@ -105,7 +109,7 @@ struct Walk<'a, 'v> {
     edits: Vec<Edit>,
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a> Walk<'a, '_, '_> {
     /// The label of the value that starts here. A string or number comes with its `text`.
     fn next_label(&mut self, text: Option<&str>) -> Label<'a> {
         let Some(container) = self.open.last_mut() else {
@@ -160,9 +164,11 @@ impl<'a> Walk<'a, '_> {
             .unwrap_or(rest);
         let label = self.next_label(Some(written));
         if let Some(kind) = label.kind_of_number(written) {
+            // In text such as a JSON file, the number would come back as a string.
+            let mask = self.masker.mask(kind, (self.depth == 0).then_some(written));
             let edit = |start| Edit {
                 range: start..start + written.len(),
-                replacement: Replacement::Quoted(kind, 0),
+                replacement: Replacement::Quoted(mask, 0),
             };
             self.report(&label, written, false, &[edit(0)]);
             self.edits.push(edit(start));
@@ -182,9 +188,15 @@ impl<'a> Walk<'a, '_> {
         let edits = if label.kinds().is_empty() {
             Vec::new()
         } else if is_json(&text) && !label.is_secret() {
-            walk(label.clone(), &text, self.depth + 1, &mut |_| ())?
+            walk(
+                label.clone(),
+                &text,
+                self.depth + 1,
+                self.masker,
+                &mut |_| (),
+            )?
         } else {
-            label.find(&text)
+            self.masker.edits(&label, &text, self.depth)
         };
         if is_key && let Some(object) = self.open.last_mut() {
             object.names.reserve(&text);

@@ -6,6 +6,7 @@
 )]
 
 mod behaviors;
+mod budgets;
 mod coding_agent;
 mod conditions;
 mod dry_runs;
@@ -15,6 +16,8 @@ mod loading;
 mod masks;
 mod obligations;
 mod observations;
+mod origins;
+mod placeholders;
 mod precedence;
 mod recorded;
 mod redaction;

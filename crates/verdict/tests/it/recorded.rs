@@ -98,7 +98,9 @@ fn a_result_is_shown_with_its_arguments_masked_too() {
     let policy = policy(&["kind = 'RedactToolArg'; arg = 'badge'; pattern = 'E-[0-9]+'"]);
     let payload = json!({"tool": "t", "args": {"to": EMAIL, "badge": "E-41"}, "response": SSN});
     assert_eq!(
-        policy.masked(&behavior("TOOL_CALL", payload)).unwrap()["payload"],
+        policy
+            .masked(&behavior("TOOL_CALL", payload), &Default::default())
+            .unwrap()["payload"],
         json!({"tool": "t", "args": {"to": "<EMAIL>", "badge": "<REDACTED>"}, "response": "<SSN>"})
     );
 }

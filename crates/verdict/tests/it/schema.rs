@@ -10,7 +10,9 @@ fn sample(key: &str, form: &Value) -> Value {
     match (key, form["type"].as_str()) {
         _ if let Some(words) = form["enum"].as_array() => words.first().unwrap().clone(),
         ("kind", _) => form["const"].clone(),
+        ("sum", _) => json!("args.x"),
         ("window" | "expires_in", _) => json!("1h"),
+        ("from", _) => json!("prompt"),
         ("except", _) => json!("args.x"),
         ("fields", _) => json!("args.x"),
         ("question", _) | (_, Some("string")) => json!("x"),
@@ -25,11 +27,13 @@ fn each_kind_loads_with_the_schemas_keys_and_needs_exactly_its_required_ones() {
     let kinds = schema["properties"]["rule"]["items"]["oneOf"]
         .as_array()
         .unwrap();
-    assert_eq!(kinds.len(), 20);
+    assert_eq!(kinds.len(), 21);
     for kind in kinds {
         let own = kind["properties"].as_object().unwrap().iter();
         let own = own.filter(|(key, form)| form["$ref"].is_null() || *key == "id");
         let lines: Vec<_> = own
+            // It needs `reversible`, and has tests of its own.
+            .filter(|(key, _)| *key != "restore")
             .map(|(key, form)| match key.as_str() {
                 "id" => (key, "id = 'r'\n".to_owned()),
                 _ => (key, format!("{key} = {}\n", sample(key, form))),

@@ -1,7 +1,7 @@
 use canon_hash::{Value, json};
 use verdict::{
-    Behavior, Handler, HandlerError, Handlers, Need, Obligation, ObligationType, Observations,
-    Policy, Prepared, Step, Surroundings, Verdict, prepare,
+    Assumptions, Behavior, Explanation, Handler, HandlerError, Handlers, Need, Obligation,
+    ObligationType, Observations, Policy, Prepared, Step, Surroundings, Verdict, prepare,
 };
 
 pub(crate) const SSN: &str = "219-09-9999";
@@ -141,4 +141,22 @@ pub(crate) fn handling(
     let mut handlers = Handlers::builtin();
     handlers.register(kind, Closure(handler));
     handlers
+}
+
+pub(crate) fn prompt(text: &str) -> Behavior {
+    behavior("PROMPT_SUBMIT", json!({"prompt": text}))
+}
+
+/// The result of a call.
+pub(crate) fn step(tool: &str, args: Value, response: Value) -> Behavior {
+    call(tool, args).with_response(response).unwrap()
+}
+
+/// A dry run of `behavior`, in a session that has had these steps.
+pub(crate) fn after(policy: &Policy, earlier: &[Behavior], behavior: &Behavior) -> Explanation {
+    let assumptions = Assumptions {
+        earlier: earlier.into(),
+        ..Assumptions::default()
+    };
+    verdict::explain(policy, behavior, &surroundings(), &assumptions)
 }
