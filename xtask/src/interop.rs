@@ -3,6 +3,7 @@
 //! To add one, write `interop/NAME.rs` with a `run` function and list it in [`STEPS`]. Its scripts
 //! go in `interop/NAME/`. [`tools`] installs things, and [`home`] runs the command line.
 
+mod agentdojo;
 mod auditor;
 mod browser;
 mod corecrux;
@@ -51,6 +52,7 @@ const STEPS: &[Step] = &[
     ("openapi", openapi::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),
+    ("agentdojo", agentdojo::run),
     ("python", python::run),
     ("browser", browser::run),
     ("auditor", auditor::run),
