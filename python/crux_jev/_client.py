@@ -11,6 +11,7 @@ from ._decision import Decision
 from ._errors import Invalid
 from ._jev import Jev
 from ._json import encode
+from ._judge import Judge
 from ._native import Session
 from ._results import Decided, Fact, PastDecision, Replayed, Verification, build
 from ._sessions import call
@@ -65,12 +66,17 @@ class Client:
         policy: _Path | None = None,
         judge_result: bool = True,
         unjudged: Collection[str] = (),
+        wait: float = 0,
+        on_refusal: Literal["raise", "return"] = "raise",
     ) -> Callable[[_Tool], _Tool]:
         """A decorator that runs a sync or async tool only as the policy allows.
 
         The tool gets the redacted arguments, and its caller the redacted result. A refusal raises
         `Blocked` or `ApprovalRequired`. The parameters in `unjudged`, such as a connection that a
         framework injects, are passed on without being shown to the policy.
+
+        A held call waits up to `wait` seconds for a ruling. With `on_refusal="return"`, a refusal is
+        returned as text for the model, which most agent frameworks do not show an exception to.
         """
         policy = _absolute(policy)
 
@@ -80,7 +86,8 @@ class Client:
             return self.govern({**behavior, **{key: id for key, id in caller.items() if id is not None}}, policy=policy)
 
         def decorate(tool: _Tool) -> _Tool:
-            return cast("_Tool", _tools.GovernedTool(tool, govern, name, judge_result, unjudged).wrapper())
+            judge = Judge(govern, self.approval, wait)
+            return cast("_Tool", _tools.GovernedTool(tool, judge, name, judge_result, unjudged, on_refusal).wrapper())
 
         return decorate
 

@@ -62,6 +62,16 @@ class Refused(Error):
         self.decision = decision
         self.tool_ran = tool_ran
 
+    @property
+    def for_model(self) -> str:
+        """What to tell the model in place of the tool's result. It holds nothing of the call itself."""
+        rule = self.decision.details.get("rule_id")
+        cause = f"{self.code}, rule `{rule}`" if rule else self.code
+        return f"crux-jev: {self.message} ({cause}). {self._advice()}"
+
+    def _advice(self) -> str:
+        return "Do not try to get round this; tell the user."
+
 
 class Blocked(Refused):
     """The outcome was `block`."""
@@ -74,3 +84,6 @@ class ApprovalRequired(Refused):
     def request_id(self) -> str:
         """What to approve or deny."""
         return str((self.decision.approval or {})["request_id"])
+
+    def _advice(self) -> str:
+        return "Give the user the request's id. Once a person has approved it, make exactly the same call again."

@@ -1,6 +1,7 @@
 """Python values as JSON. `json.dumps` does the converting, so the two cannot differ."""
 
 import json
+from collections.abc import Callable
 
 from . import _native
 from ._errors import NotJson
@@ -19,9 +20,10 @@ def digest(value: object) -> str:
     return _native.digest(encode(value))
 
 
-def encode(value: object, *, allow_nan: bool = False) -> bytes:
+def encode(value: object, *, allow_nan: bool = False, default: Callable[[object], object] | None = None) -> bytes:
     try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=allow_nan).encode()
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=allow_nan, default=default)
+        return text.encode()
     except RecursionError:
         message, code = "the value is nested too deeply", "too_deep"
     except UnicodeEncodeError:

@@ -1,6 +1,5 @@
 """A function that runs only as the policy allows."""
 
-import asyncio
 import contextlib
 import functools
 import inspect
@@ -11,8 +10,9 @@ from inspect import BoundArguments, Parameter
 from typing import Any, cast
 
 from ._decision import Decision
-from ._errors import ApprovalRequired, Blocked, Invalid, NotJson
-from ._json import encode
+from ._errors import Invalid, NotJson, Refused
+from ._judge import Judge, Steps, finish, finish_async
+from ._values import as_judged, to_json
 
 _current: ContextVar[Decision | None] = ContextVar("crux_jev_decision", default=None)
 
@@ -26,19 +26,23 @@ class GovernedTool:
     def __init__(
         self,
         tool: Callable[..., Any],
-        govern: Callable[[dict[str, Any]], Decision],
+        judge: Judge,
         name: str | None,
         judge_result: bool,
         unjudged: Collection[str],
+        on_refusal: str,
     ) -> None:
         _check_tool(tool)
         self._tool = tool
-        self._govern = govern
+        self._judge = judge
+        self._returns_refusals = on_refusal == "return"
         self._name = name or getattr(tool, "__name__", None)
         self._judge_result = judge_result
         self._signature = inspect.signature(tool)
         if not self._name:
             raise _bad_tool("the tool has no name", "pass name=")
+        if on_refusal not in ("raise", "return"):
+            raise _bad_tool("on_refusal is not known", 'pass "raise" or "return"')
         if isinstance(unjudged, str) or not set(unjudged) <= set(self._signature.parameters):
             raise _bad_tool("unjudged names something that is not a parameter", "pass a list of parameters' names")
         self._unjudged = {*unjudged, *_receiver(tool, self._signature)}
@@ -47,24 +51,29 @@ class GovernedTool:
         @functools.wraps(self._tool)
         def run(*args: Any, **kwargs: Any) -> Any:
             bound = self._bind(args, kwargs)
-            decision = self._judge_call(bound)
+            decision = finish(self._judge_call(bound))
+            if isinstance(decision, Refused):
+                return self._refuse(decision)
             with self._allowed(bound, decision):
                 result = self._tool(*bound.args, **bound.kwargs)
-            if not self._judge_result:
-                return result
-            return _as_judged(result, self._judge_response(decision, result))
+            return finish(self._judge_response(decision, result)) if self._judge_result else result
 
         @functools.wraps(self._tool)
         async def run_async(*args: Any, **kwargs: Any) -> Any:
             bound = self._bind(args, kwargs)
-            decision = await asyncio.to_thread(self._judge_call, bound)
+            decision = await finish_async(self._judge_call(bound))
+            if isinstance(decision, Refused):
+                return self._refuse(decision)
             with self._allowed(bound, decision):
                 result = await self._tool(*bound.args, **bound.kwargs)
-            if not self._judge_result:
-                return result
-            return _as_judged(result, await asyncio.to_thread(self._judge_response, decision, result))
+            return await finish_async(self._judge_response(decision, result)) if self._judge_result else result
 
         return run_async if _is(inspect.iscoroutinefunction, self._tool) else run
+
+    def _refuse(self, refusal: Refused) -> str:
+        if self._returns_refusals:
+            return refusal.for_model
+        raise refusal
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BoundArguments:
         bound = self._signature.bind(*args, **kwargs)
@@ -74,7 +83,7 @@ class GovernedTool:
     def _judged(self) -> Iterator[Parameter]:
         return (each for each in self._signature.parameters.values() if each.name not in self._unjudged)
 
-    def _judge_call(self, bound: BoundArguments) -> Decision:
+    def _judge_call(self, bound: BoundArguments) -> Steps[Decision | Refused]:
         args: dict[str, Any] = {}
         for parameter in self._judged():
             value = bound.arguments[parameter.name]
@@ -82,13 +91,9 @@ class GovernedTool:
             members = value if parameter.kind is Parameter.VAR_KEYWORD else {parameter.name: value}
             if members.keys() & args.keys():
                 raise Invalid(f"two arguments of {self._name} have one name", "duplicate_key", "rename one of them")
-            _check_json(
-                members,
-                f"the argument `{parameter.name}` of {self._name}",
-                "pass plain JSON, or name the parameter in unjudged=",
-            )
-            args.update(members)
-        return self._allow({"payload": {"tool": self._name, "args": args}}, tool_ran=False)
+            subject = f"the argument `{parameter.name}` of {self._name}"
+            args.update(_to_json(members, subject, "pass plain JSON, or name the parameter in unjudged="))
+        return (yield from self._ask({"payload": {"tool": self._name, "args": args}}, tool_ran=False))
 
     @contextlib.contextmanager
     def _allowed(self, bound: BoundArguments, decision: Decision) -> Iterator[None]:
@@ -97,9 +102,9 @@ class GovernedTool:
         for parameter in self._judged():
             given = bound.arguments[parameter.name]
             if parameter.kind is Parameter.VAR_KEYWORD:
-                allowed = {key: _as_judged(given.get(key), value) for key, value in args.items()}
+                allowed = {key: as_judged(given.get(key), value) for key, value in args.items()}
             elif parameter.name in args:
-                allowed = _as_judged(given, args.pop(parameter.name))
+                allowed = as_judged(given, args.pop(parameter.name))
             else:
                 raise _bad_tool(f"the policy masks the name of a parameter of {self._name}", "rename the parameter")
             bound.arguments[parameter.name] = allowed
@@ -109,41 +114,28 @@ class GovernedTool:
         finally:
             _current.reset(token)
 
-    def _judge_response(self, call: Decision, result: object) -> Any:
-        _check_json(
-            result,
-            f"{self._name} ran, but its result",
-            "return plain JSON, or pass judge_result=False",
-        )
-        payload = {**_payload(call), "response": result}
+    def _judge_response(self, call: Decision, result: object) -> Steps[Any]:
+        fix = "return plain JSON, or pass judge_result=False"
+        response = _to_json(result, f"{self._name} ran, but its result", fix)
+        payload = {**_payload(call), "response": response}
         behavior = {"phase": "post", "pipeline_id": call.pipeline_id, "payload": payload}
-        return _payload(self._allow(behavior, tool_ran=True))["response"]
+        decision = yield from self._ask(behavior, tool_ran=True)
+        if isinstance(decision, Refused):
+            return self._refuse(decision)
+        return as_judged(result, _payload(decision)["response"])
 
-    def _allow(self, behavior: dict[str, Any], *, tool_ran: bool) -> Decision:
-        decision = self._govern({"type": "TOOL_CALL", "cwd": os.getcwd(), **behavior})
-        if decision.allowed:
-            return decision
+    def _ask(self, behavior: dict[str, Any], *, tool_ran: bool) -> Steps[Decision | Refused]:
         subject = f"{self._name} ran, but its result" if tool_ran else f"this call of {self._name}"
-        if decision.outcome == "escalate" and (approval := decision.approval):
-            fix = f"ask a person to approve {approval['request_id']}, then make the same call again"
-            raise ApprovalRequired(f"{subject} needs approval", fix, decision, tool_ran)
-        missing = decision.reason == "no_policy_compiled"
-        hint = "pass policy=, set CRUX_JEV_POLICY, or run `crux-jev policy init`" if missing else None
-        raise Blocked(f"{subject} is blocked", hint, decision, tool_ran)
+        return self._judge.ask({"type": "TOOL_CALL", "cwd": os.getcwd(), **behavior}, subject, tool_ran)
 
 
 def _payload(allowed: Decision) -> dict[str, Any]:
     return cast("dict[str, Any]", allowed.payload)
 
 
-def _as_judged(original: object, judged: Any) -> Any:
-    """The original, with its tuples and enums, if it says just what was allowed. Otherwise the allowed JSON."""
-    return original if encode(original) == encode(judged) else judged
-
-
-def _check_json(value: object, subject: str, fix: str) -> None:
+def _to_json(value: object, subject: str, fix: str) -> Any:
     try:
-        encode(value)
+        return to_json(value)
     except NotJson as error:
         raise NotJson(f"{subject} cannot be judged: {error.message}", error.code, fix) from None
 

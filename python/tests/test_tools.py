@@ -98,7 +98,7 @@ def test_the_result_is_judged_unless_told_not_to(govern, policy):
     assert raised.value.tool_ran and SSN not in repr(vars(raised.value))
 
 
-@pytest.mark.parametrize("value", [SSN.encode(), {SSN}, float("nan"), object(), iter([SSN])])
+@pytest.mark.parametrize("value", [SSN.encode(), {SSN.encode()}, float("nan"), object(), iter([SSN])])
 def test_what_is_not_json_never_passes_unseen(govern, value):
     with pytest.raises(crux_jev.NotJson, match="`data`") as raised:
         govern(lambda data: pytest.fail("it ran"))(value)
