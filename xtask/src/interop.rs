@@ -18,6 +18,7 @@ mod limits;
 mod lint;
 mod mcp;
 mod network;
+mod notify;
 mod openapi;
 mod openssl;
 pub(crate) mod postgres;
@@ -28,6 +29,7 @@ mod tappass;
 mod teams;
 pub(crate) mod tools;
 mod typesafe;
+mod typescript;
 mod upkeep;
 mod verifiers;
 
@@ -49,7 +51,10 @@ const STEPS: &[Step] = &[
     ("typesafe", typesafe::run),
     ("hosts", hosts::run),
     ("gateway", gateway::run),
+    ("managed", hosts::run_managed),
     ("openapi", openapi::run),
+    ("typescript", typescript::run),
+    ("notify", notify::run),
     ("tappass", tappass::run),
     ("corecrux", corecrux::run),
     ("agentdojo", agentdojo::run),

@@ -41,6 +41,7 @@ pub(super) fn in_namespace(script: &str) -> Result<Command> {
     let mut python = command("unshare");
     python
         .args(["--net", "--pid", "--fork", "--kill-child", "--mount-proc"])
+        .args(["--mount", "--propagation=private"])
         .args((!tools::is_root()?).then_some("--map-root-user"))
         .args([
             "python3",
@@ -51,11 +52,20 @@ pub(super) fn in_namespace(script: &str) -> Result<Command> {
 }
 
 pub(super) fn run() -> Result<()> {
+    check_each("check.py")
+}
+
+/// The hook as an administrator deploys it, in an `/etc` that only the namespace sees.
+pub(super) fn run_managed() -> Result<()> {
+    check_each("managed.py")
+}
+
+fn check_each(script: &str) -> Result<()> {
     let packages = install()?;
     // They run side by side, since each spends half a minute waiting for a hook that hangs.
     let home = Home::fresh()?;
     let checks = HOSTS.map(|host| {
-        let mut check = in_namespace("check.py")?;
+        let mut check = in_namespace(script)?;
         check
             .arg(host)
             .arg(home.binary())
