@@ -64,12 +64,14 @@ class Refused(Error):
 
     @property
     def for_model(self) -> str:
-        """What to tell the model in place of the tool's result. It holds nothing of the call itself."""
-        rule = self.decision.details.get("rule_id")
+        """What to tell the model in place of the tool's result."""
+        rule, evidence = (self.decision.details.get(key) for key in ("rule_id", "evidence"))
         cause = f"{self.code}, rule `{rule}`" if rule else self.code
-        return f"crux-jev: {self.message} ({cause}). {self._advice()}"
+        if isinstance(evidence, dict) and evidence.get("advice"):
+            cause += f": {evidence['advice']}"
+        return f"crux-jev: {self.message} ({cause}). {self._next_step()}"
 
-    def _advice(self) -> str:
+    def _next_step(self) -> str:
         return "Do not try to get round this; tell the user."
 
 
@@ -85,5 +87,5 @@ class ApprovalRequired(Refused):
         """What to approve or deny."""
         return str((self.decision.approval or {})["request_id"])
 
-    def _advice(self) -> str:
+    def _next_step(self) -> str:
         return "Give the user the request's id. Once a person has approved it, make exactly the same call again."

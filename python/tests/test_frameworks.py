@@ -82,6 +82,12 @@ def test_the_model_gets_the_reason_and_the_requests_id(run):
     assert request["request_id"] in heard and "approval_denied" in heard and "too much" in heard
 
 
+def test_the_model_gets_a_rules_advice():
+    with pytest.raises(crux_jev.Blocked) as raised:
+        crux_jev.governed(agent_id="bot")(lambda ssn: pytest.fail("it ran"))(SSN)
+    assert raised.value.decision.details["evidence"]["advice"] in raised.value.for_model
+
+
 def test_a_call_that_waits_goes_on_once_it_is_approved(run):
     when_pending(crux_jev.approve)
     assert run(crux_jev.governed(agent_id="bot", wait=120)(refund), '{"amount": 900}') == "refunded 900"

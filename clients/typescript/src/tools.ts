@@ -4,7 +4,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 
 import type { Client } from "./client.js";
 import { ApprovalRequired, Blocked, Refused } from "./errors.js";
-import { parseJson, stringifyJson } from "./json.js";
+import { type JsonObject, parseJson, stringifyJson } from "./json.js";
 import type { Behavior, Decision } from "./types.js";
 
 type Allowed = Extract<Decision, { outcome: "allow" }>;
@@ -80,23 +80,26 @@ async function ask(
   for (;;) {
     const decision = await client.govern(behavior, { signal });
     if (decision.outcome === "allow") return decision;
-    const refusal = (Kind: typeof Refused, code: string, what: string, advice = "Do not try to get round this; tell the user.") => {
-      const rule = decision.details.rule_id === null ? "" : `, rule \`${decision.details.rule_id}\``;
-      return new Kind(code, `crux-jev: ${subject} ${what} (${code}${rule}). ${advice}`, decision, toolRan);
-    };
+    const refusal = (Kind: typeof Refused, code: string, what: string, next = "Do not try to get round this; tell the user.") =>
+      new Kind(code, `crux-jev: ${subject} ${what} (${code}${cause(decision)}). ${next}`, decision, toolRan);
     if (decision.outcome === "block") return refusal(Blocked, decision.reason, `is blocked${denial(decision)}`);
 
     const [id, timeoutMs] = [decision.approval.request_id, deadline - performance.now()];
     const state = timeoutMs > 0 ? await client.waitForApproval(id, { timeoutMs, signal }) : "pending";
     if (state === "pending") {
-      const advice = "Give the user the request's id. Once a person has approved it, make exactly the same call again.";
-      return refusal(ApprovalRequired, decision.reason, `needs approval as request ${id}`, advice);
+      const next = "Give the user the request's id. Once a person has approved it, make exactly the same call again.";
+      return refusal(ApprovalRequired, decision.reason, `needs approval as request ${id}`, next);
     }
     // Asking again would open a new request for what nobody has granted.
     if (state !== "approved" && state !== "denied") {
       return refusal(Blocked, `approval_${state}`, `is blocked: request ${id} is ${state}`);
     }
   }
+}
+
+function cause({ details }: Decision): string {
+  const advice = (details.evidence as JsonObject | null)?.advice;
+  return (details.rule_id ? `, rule \`${details.rule_id}\`` : "") + (advice ? `: ${advice}` : "");
 }
 
 function denial({ reason, approval }: Decision): string {

@@ -100,7 +100,17 @@ fn nothing_loosens_an_included_file() {
 }
 
 #[test]
-fn nor_does_a_file_beside_it_in_either_order() {
+fn an_included_files_masks_are_not_undone() {
+    let reversible = "[[rule]]\nkind = 'RedactPII'\nreversible = true\n";
+    let restoring = format!("{reversible}id = 'b'\nrestore = [{{tool = 'post', arg = 'body'}}]");
+    refused(
+        &team(&format!("{reversible}id = 'a'"), &restoring),
+        "team.toml: line 2: this rule's `restore` could undo the masks on line 1 of shared/base.toml",
+    );
+}
+
+#[test]
+fn a_file_beside_it_loosens_nothing_in_either_order() {
     let sandbox = team(&format!("default = 'block'\n{ALLOW}"), "");
     for names in [
         "'shared/base.toml', 'other.toml'",

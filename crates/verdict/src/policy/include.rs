@@ -2,7 +2,7 @@
 //!
 //! Included rules come first, so their obligations apply first. Most rules can only object, and
 //! adding one loosens nothing. What could loosen another file is refused here: a weaker setting, an
-//! `Allow` that widens its allow-list, and a second source of routes.
+//! `Allow` that widens its allow-list, a second source of routes, and a `restore` of its masks.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -76,9 +76,11 @@ struct Part {
     covers: BTreeSet<usize>,
     blocks_by_default: bool,
     mandate_ttl: Option<SignedDuration>,
-    /// The lines of its first `Allow` and its first `RouteToModel`.
+    /// The lines of its first rule of each of these sorts.
     first_allow: Option<usize>,
     first_route: Option<usize>,
+    first_reversible: Option<usize>,
+    first_restore: Option<usize>,
 }
 
 impl<'a> Merger<'a> {
@@ -183,15 +185,15 @@ impl<'a> Merger<'a> {
             return Err(fields.fault(key, Flaw::new(message, "remove this line")));
         }
         let rules = fields.tables("rule")?;
-        let first = |kind| {
-            let is_of_kind = |rule: &&Fields<'_>| rule.text("kind") == Ok(Some(kind));
-            rules.iter().find(is_of_kind).map(Fields::line)
-        };
+        let first =
+            |test: fn(&Fields<'_>) -> bool| rules.iter().find(|it| test(it)).map(Fields::line);
         Ok(Part {
             blocks_by_default: default == Some(Outcome::Block),
             mandate_ttl,
-            first_allow: first("Allow"),
-            first_route: first("RouteToModel"),
+            first_allow: first(|rule| rule.text("kind") == Ok(Some("Allow"))),
+            first_route: first(|rule| rule.text("kind") == Ok(Some("RouteToModel"))),
+            first_reversible: first(|rule| rule.flag("reversible") == Ok(Some(true))),
+            first_restore: first(|rule| rule.has("restore")),
             ..Part::default()
         })
     }
@@ -239,6 +241,16 @@ impl<'a> Merger<'a> {
                 let message = format!("this `Allow` would let in what {path} blocks by default");
                 let fix = "move it into that file; to let in less, write a `Block` rule";
                 return Err(Flaw::new(message, fix).at(line));
+            }
+        }
+        for part in &self.parts {
+            let mut others = self.parts.iter().filter(|it| it.identity != part.identity);
+            if let Some(line) = part.first_restore
+                && let Some(other) = others.find_map(|it| it.first_reversible)
+            {
+                let other = self.lines.files.name(other);
+                let message = format!("this rule's `restore` could undo the masks on {other}");
+                return Err(Flaw::new(message, "keep all reversible rules in one file").at(line));
             }
         }
         // Only one route is ever taken, so a route in one file could displace another's.
