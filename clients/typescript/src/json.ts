@@ -12,7 +12,7 @@ export type JsonObject = { [key: string]: Json };
 const MAX_DEPTH = 512;
 const asWritten = new WeakMap<object, canon.Json>();
 
-/** Like `JSON.parse`, but `stringifyJson` and `digest` of the result are those of the text. */
+/** Like `JSON.parse`, but an object or a list keeps the text's `digest`, and a repeated key is refused. */
 export function parseJson(text: string | Uint8Array): Json {
   return refusingAs(Invalid, "the text is not usable JSON", () => fromExact(canon.parse(text)));
 }

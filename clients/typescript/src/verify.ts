@@ -55,7 +55,7 @@ export function verifyReceipt(
   const keyring = refusingAs(Invalid, "the keyring is unusable", () => records.readKeyring(asText(demands.keyring)));
   const expected = { receipt_id: demands.receiptId, kind: demands.kind, actor: demands.actor };
   return refusingAs(Unverified, "the receipt does not verify", () => {
-    const proved = evidence.trimStart().startsWith(log.FORMAT) ? log.verifyProof(evidence, keyring) : undefined;
+    const proved = evidence.trimStart().startsWith("{") ? undefined : log.verifyProof(evidence, keyring);
     const record = proved ? Buffer.from(/^extra (\S*)/m.exec(evidence)![1], "base64") : evidence;
     const { body, keyId } = records.verify(canon.parse(record), keyring.keys, expected);
     const inLog = proved && { index: Number(proved.index), size: Number(proved.size) };

@@ -86,7 +86,7 @@ for (const [amount, route, body, heard, runs] of [
   [903, "decide", { decision: "deny", reason: "too much" }, /denied request apr_\w+, saying "too much" \(approval_denied/, 0],
   [904, "cancel", {}, /approval_cancelled/, 0],
 ] as const) {
-  test(`a call that waits ends with ${heard}, and opens no second request`, async (context) => {
+  test(`a call that waits ends on ${JSON.stringify({ route, ...body })}, and opens no second request`, async (context) => {
     const running = runAgent(context, amount, { waitMs: Infinity });
     await operator(`/${await untilAsked(amount)}/${route}`, body);
     const result = await running;

@@ -28,11 +28,13 @@ function vectors(name: string, skipped: number, run: (given: any) => object | un
   });
 }
 
-// A number alone has no object to remember how it was written, so each value is put in a list.
-vectors("canon-hash", 0, ({ input_json, input_hex, expect }) => {
+// The package refuses a repeated key, which an executor's own parser might read in another way.
+vectors("canon-hash", 1, ({ id, input_json, input_hex }) => {
+  if (id === "repeated-key") return void assert.throws(() => parseJson(input_json), { code: "duplicate_key" });
   const value = parseJson(input_json ?? Buffer.from(input_hex, "hex"));
   if (typeof value !== "number") return { canonical: stringifyJson(value), digest: digest(value) };
-  return { canonical: stringifyJson(parseJson(`[${input_json}]`)).slice(1, -1), expect };
+  // A number remembers how it was written only inside a list or an object.
+  return { canonical: stringifyJson(parseJson(`[${input_json}]`)).slice(1, -1) };
 });
 
 vectors("mandate", 0, ({ token, jwks_json, capability, audience, action_json, now }) => {
@@ -42,7 +44,7 @@ vectors("mandate", 0, ({ token, jwks_json, capability, audience, action_json, no
 });
 
 // The package checks one claim at a time, and only of the tenant "local".
-vectors("record", 0, ({ claims_json, keyring_json, demand = {} }) => {
+vectors("record", 4, ({ claims_json, keyring_json, demand = {} }) => {
   if (claims_json.length !== 1 || demand.tenant) return undefined;
   const { body, keyId } = verifyReceipt(claims_json[0], { ...demand, receiptId: demand.receipt_id, keyring: keyring_json });
   return { kind: body.kind, receipt_id: body.receipt_id, key_id: keyId };
