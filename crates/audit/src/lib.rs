@@ -86,17 +86,17 @@ fn resolve(reader: &mut Reader<'_>, home: &OpenHome, filter: &Filter) -> Result<
         find(reader, id)?;
     }
     let mut filter = filter.clone();
-    // An operator's email address is in the log as it is. An agent's is masked.
+    // An agent's email address is masked in the log. If no record has the mask, it is an operator's.
     if let Some(actor) = &filter.actor
         && let label = home.label(actor)?
         && label != *actor
     {
-        let as_operator = Filter {
-            actor: Some(actor.clone()),
+        let masked = Filter {
+            actor: Some(label),
             ..Filter::default()
         };
-        if reader.count(&as_operator)? == 0 {
-            filter.actor = Some(label);
+        if !(reader.records(&masked, ledger::Order::OldestFirst, 1)?).is_empty() {
+            filter.actor = masked.actor;
         }
     }
     let ids = [

@@ -109,7 +109,7 @@ impl RequestEvent {
             parts.push(match (&authority.token_id, &authority.issuer) {
                 (Some(id), _) => format!("with the token {id}"),
                 (_, Some(issuer)) => format!("signed in at {issuer}"),
-                _ => "a name that nothing checked".into(),
+                _ => "locally, where names are not checked".into(),
             });
         }
         parts.extend(self.passkey.then(|| "with a passkey".into()));

@@ -3,6 +3,7 @@
 use diagnostic::{Error, ErrorKind};
 use gate::{ApprovalRequest, DeniedAll, RequestState, Ruling};
 use home::keys::Keychain;
+use home::record::masked_text;
 use jiff::Timestamp;
 use ledger::{Slot, Writer};
 use receipt::{ApprovalRuling, Content};
@@ -206,7 +207,8 @@ fn recorded_reason(reason: &str) -> Result<Option<String>, Error> {
         let message = format!("a reason has at most {MAX_REASON_CHARS} characters");
         return Err(Error::invalid("reason_too_long", message).with_fix("shorten it"));
     }
-    let masked = home::record::masked_text(reason);
+    // Joining lines can hide a finding or make one, so it is masked before and after.
+    let masked = masked_text(reason);
     let words: Vec<_> = masked.split_whitespace().collect();
-    Ok((!words.is_empty()).then(|| words.join(" ")))
+    Ok((!words.is_empty()).then(|| masked_text(&words.join(" "))))
 }

@@ -123,9 +123,10 @@ fn the_agent_and_the_log_get_the_reason_and_a_readable_name() {
     let deny = |reason| rule(&rig, &id, NewRuling::new(Ruling::Deny, &jo, Some(reason)));
     let long = "é".repeat(501);
     assert_eq!(deny(&long), Err("reason_too_long"));
-    let denial = deny(" Refunded already.\r\nSSN 219-09-9999\n").unwrap();
+    let denial =
+        deny(" Refunded already.\r\nSSN 219-09-9999, card 4111 1111\n1111 1111\n").unwrap();
 
-    let said = "Refunded already. SSN <SSN>";
+    let said = "Refunded already. SSN <SSN>, card <CARD>";
     let approval = rig.govern(&refund(1)).approval().unwrap().clone();
     assert_eq!(approval.reason.as_deref(), Some(said));
     assert_eq!(approval.decided_by.as_deref(), Some("jo@mailhost.net"));
@@ -219,4 +220,24 @@ fn the_cap_is_the_policys_and_expired_requests_leave_it() {
     assert_eq!(rig.outcome(&refund(2)), "block");
     rig.wait(3600);
     ask(&rig, &refund(2));
+}
+
+#[test]
+fn an_agent_that_shares_an_operators_address_stays_masked_and_can_be_found() {
+    let (rig, address) = (Rig::new(ASK), "jo@mailhost.net");
+    let id = ask(&rig, &call_by(address, "s", "refund", json!({})));
+    let jo = Operator::signed_in("https://id.example", "7", address, vec![]);
+    assert_eq!(approve(&rig, &id, &jo), Err("self_approval"));
+
+    // The dashboard names the agent as its requests do.
+    let masked = approvals::find(&rig.engine, &id).unwrap().agent_id;
+    assert!(masked.starts_with("<EMAIL>#"));
+    let denied = approvals::deny_all(&rig.engine, Some(&masked), &jo, None);
+    assert_eq!(denied.unwrap().denied, 1);
+    let filter = Filter {
+        actor: Some(address.into()),
+        ..Filter::default()
+    };
+    let found = audit::entries(&rig.engine, &filter, 9).unwrap();
+    assert_eq!(found[0].fields["outcome"], "escalate");
 }

@@ -77,7 +77,7 @@ pub(super) struct BulkDenial {
     reason: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Withdrawal {
     /// Signed with the ruling, and given to the agent. At most 500 characters.
@@ -211,14 +211,15 @@ pub(super) async fn cancel(
     state: State,
     caller: Caller,
     Path(id): Path<String>,
-    body: Body<Withdrawal>,
+    body: Body<Option<Withdrawal>>,
 ) -> Reply<ApprovalRow> {
     let may_cancel_others = caller.require_operator();
     let cancelled = state.run(move |engine| {
-        let Withdrawal { reason } = match body.as_ref() {
-            [] => Withdrawal::default(),
+        let withdrawal: Option<Withdrawal> = match body.as_ref() {
+            [] => None,
             _ => canon_hash::from_value(body.json()?)?,
         };
+        let reason = withdrawal.and_then(|it| it.reason);
         let is_own = caller.0.is(&visible(engine, &caller.0, &id)?.agent_id);
         match may_cancel_others {
             Err(refusal) if !is_own => Ok(Err(refusal)),

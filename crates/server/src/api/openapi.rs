@@ -194,6 +194,10 @@ impl<T: JsonSchema> Part for Body<T> {
     fn describe(document: &mut Document) {
         let schema = document.requests.subschema_for::<T>();
         document.request(json!({"application/json": {"schema": schema}}));
+        // A `Body<Option<_>>` may be left out.
+        if T::schema_name().starts_with("Nullable_") {
+            document.operation["requestBody"]["required"] = false.into();
+        }
     }
 }
 

@@ -150,6 +150,13 @@ async function theListKeepsUpAndNoButtonMoves(page) {
   await photograph(page, "deny-all");
   await page.getByRole("button", { name: "Deny all" }).click();
   await page.getByText("2 denied").waitFor();
+
+  // On a slow machine the request may expire before the page has loaded.
+  do {
+    await ask("trade", { shares: 10 });
+    await page.goto(`${origin}/approvals`);
+  } while ((await page.locator(".request").count()) === 0);
+  await page.locator(".request").getByText("Expired before it ran").waitFor();
 }
 
 /**

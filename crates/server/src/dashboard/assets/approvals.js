@@ -65,6 +65,9 @@ const merge = async (queue, fresh) => {
     queue.append(...arrived);
   }
   document.title = fresh.title;
+  // The operator may have signed in again, in another tab.
+  const csrf = fresh.querySelector("[name=csrf]")?.getAttribute("value") ?? "";
+  document.querySelectorAll("[name=csrf]").forEach((input) => input.setAttribute("value", csrf));
   for (const id of ["total", "below"]) {
     document.getElementById(id)?.replaceChildren(...(fresh.getElementById(id)?.childNodes ?? []));
   }
