@@ -40,7 +40,8 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     let token = token["token"].as_str().context("no token")?;
     let requests = Vec::from_iter((0..1000).map(|number| request(number, token)));
 
-    let (mut rows, mut records) = (Vec::new(), 0);
+    // The first record is the token's.
+    let (mut rows, mut records) = (Vec::new(), 1);
     for (work, rules, target) in [
         ("Decisions, at 32 connections to each", "", 1500.0),
         ("… under `RateLimit` and `BlockAfter`", STATEFUL, 1000.0),

@@ -118,7 +118,8 @@ fn measure_on(
     drop(server);
     home::expect_verified(
         &measure::json(&mut command("audit verify"))?,
-        latencies.len(),
+        // The token has a record too.
+        latencies.len() + 1,
     )?;
     Ok(Served {
         rate: latencies.len() as f64 / seconds,

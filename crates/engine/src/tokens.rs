@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use diagnostic::Error;
 use home::keys::random;
-use home::{OpenHome, clock};
+use home::{OpenHome, clock, record};
 use jiff::{SignedDuration, Timestamp};
 use ledger::Reader;
+use receipt::{Content, TokenChange};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -166,6 +167,15 @@ pub fn issue(home: &OpenHome, new: NewToken<'_>) -> Result<(String, Identity), E
         let value = canon_hash::to_vec(&stored)?;
         let expires = expires_at.unwrap_or(Timestamp::MAX);
         writer.put_credential(KIND, &stored.identity.id, &value, expires, now)?;
+        let change = stored.identity.to_record();
+        record::append_token(
+            writer,
+            keychain,
+            new.by,
+            Content::TokenCreation,
+            change,
+            now,
+        )?;
         Ok((token, stored.identity))
     })
 }
@@ -199,13 +209,15 @@ pub fn list(home: &OpenHome) -> Result<Vec<Identity>, Error> {
     home.read(|reader, _| all(reader, home.now()))
 }
 
-/// Revokes the token with this id, or every token with this name, and returns them.
+/// Revokes the token with this id, or every token with this name, and returns them. The record
+/// names `by` as who did it.
 ///
 /// # Errors
 /// There is none (`token_not_found`), or the ledger cannot be written.
-pub fn revoke(home: &OpenHome, id_or_name: &str) -> Result<Vec<Identity>, Error> {
-    home.write(|writer, _| {
-        let mut tokens = all(writer, home.now())?;
+pub fn revoke(home: &OpenHome, id_or_name: &str, by: &str) -> Result<Vec<Identity>, Error> {
+    home.write(|writer, keychain| {
+        let now = home.now();
+        let mut tokens = all(writer, now)?;
         tokens.retain(|token| token.id == id_or_name || token.name == id_or_name);
         if tokens.is_empty() {
             return Err(
@@ -215,6 +227,8 @@ pub fn revoke(home: &OpenHome, id_or_name: &str) -> Result<Vec<Identity>, Error>
         }
         for token in &tokens {
             writer.remove_credential(KIND, &token.id)?;
+            let change = token.to_record();
+            record::append_token(writer, keychain, by, Content::TokenRevocation, change, now)?;
         }
         Ok(tokens)
     })
@@ -256,6 +270,17 @@ impl Identity {
     /// The one actor whose records it may read, or `None` if it may read all.
     pub fn confined_to(&self) -> Option<&str> {
         (!self.may(Scope::AdminRead)).then_some(&self.name)
+    }
+
+    fn to_record(&self) -> TokenChange {
+        TokenChange {
+            token_id: self.id.clone(),
+            name: self.name.clone(),
+            role: self.role.as_str().into(),
+            scopes: self.scopes.iter().map(Scope::to_string).collect(),
+            groups: self.groups.clone(),
+            expires_at: self.expires_at.map(clock::milliseconds),
+        }
     }
 }
 

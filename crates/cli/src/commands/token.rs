@@ -72,7 +72,10 @@ impl Command {
         let (label, tokens) = match self {
             Self::Create(create) => return create.run(&opened, context),
             Self::List => ("tokens", tokens::list(&opened)?),
-            Self::Revoke { id } => ("revoked", tokens::revoke(&opened, &id)?),
+            Self::Revoke { id } => (
+                "revoked",
+                tokens::revoke(&opened, &id, &super::operator(context))?,
+            ),
         };
         let result = json!({label: canon_hash::to_value(&tokens)?});
         context.output.result(&result, || list(label, &tokens))?;

@@ -4,6 +4,7 @@
 //! policy keeps no inputs and changed nothing in the action, the input follows.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use canon_hash::{Value, json};
@@ -122,7 +123,11 @@ impl Reading<'_, '_> {
         {
             return Some(served());
         }
-        let read = |path: &String| LoadedPolicy::read(path.as_ref()).ok().map(Arc::new);
+        // A policy that came through a pipe cannot be read again, and trying could wait for ever.
+        let read = |path: &String| {
+            let file = Some(Path::new(path)).filter(|path| path.is_file())?;
+            LoadedPolicy::read(file).ok().map(Arc::new)
+        };
         let entry = self.policies.entry(source.path.clone()?);
         entry.or_insert_with_key(read).clone()
     }

@@ -241,3 +241,25 @@ fn an_agent_that_shares_an_operators_address_stays_masked_and_can_be_found() {
     let found = audit::entries(&rig.engine, &filter, 9).unwrap();
     assert_eq!(found[0].fields["outcome"], "escalate");
 }
+
+#[test]
+fn making_and_revoking_a_token_are_on_record_with_its_groups() {
+    let rig = Rig::new(ASK);
+    operator(&rig, "jo@mailhost.net", "managers");
+    let id = &tokens::revoke(&rig.engine, "jo@mailhost.net", "admin").unwrap()[0].id;
+    let records = audit::entries(&rig.engine, &Filter::default(), 9).unwrap();
+    let members = ["kind", "actor_passport", "token_id", "name", "groups"];
+    let shown = records
+        .iter()
+        .map(|it| json!(members.map(|name| it.fields[name].clone())));
+    assert_eq!(
+        Vec::from_iter(shown),
+        [("token_revocation", "admin"), ("token_creation", "owner")].map(|(kind, by)| json!([
+            kind,
+            by,
+            id,
+            "jo@mailhost.net",
+            ["managers"]
+        ]))
+    );
+}

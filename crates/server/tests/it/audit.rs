@@ -24,7 +24,10 @@ fn an_agent_reads_only_its_own_records() {
     bot.get("/v1/audit?agent_id=other")
         .refused(403, "not_yours");
     for reader in [rig.operator(), rig.agent("auditor", "admin:read")] {
-        assert_eq!(tools(&reader, ""), json!(["theirs", "mine"]));
+        assert_eq!(
+            tools(&reader, "?kind=govern_decision"),
+            json!(["theirs", "mine"])
+        );
         assert_eq!(tools(&reader, "?agent_id=other"), json!(["theirs"]));
     }
     for path in [
@@ -85,9 +88,10 @@ fn proofs_and_checkpoints_are_the_ledgers_and_a_foreign_checkpoint_is_a_conflict
     );
 
     let growth = bot.post("/v1/checkpoint/consistency", earlier).json(200);
+    // The first record is the token's.
     assert_eq!(
         json!([&growth["old_size"], &growth["new_size"]]),
-        json!([1, 2])
+        json!([2, 3])
     );
     let foreign = audit::checkpoint(&Rig::new().engine).unwrap();
     assert_eq!(bot.post("/v1/checkpoint/consistency", foreign).status, 409);

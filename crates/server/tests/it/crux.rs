@@ -216,11 +216,13 @@ fn an_altered_receipt_is_not_vouched_for() {
     mint(&bot, json!({"receipt_id": "r_1"})).json(201);
     let ledger = rusqlite::Connection::open(rig.engine.home().ledger()).unwrap();
     let mut body: Vec<u8> = ledger
-        .query_row("SELECT body FROM records", [], |row| row.get(0))
+        .query_row("SELECT body FROM records WHERE id = 'r_1'", [], |row| {
+            row.get(0)
+        })
         .unwrap();
     *body.last_mut().unwrap() ^= 1;
     ledger
-        .execute("UPDATE records SET body = ?1", [body])
+        .execute("UPDATE records SET body = ?1 WHERE id = 'r_1'", [body])
         .unwrap();
     let report = bot.get("/v1/receipts/r_1/verification").json(200);
     assert_eq!(

@@ -149,10 +149,14 @@ impl Rig {
         self.engine.home().policy()
     }
 
+    /// How many records the verified log has, besides those of the tokens that were made.
     pub(crate) fn records(&self) -> u64 {
-        audit::verify_log(&self.engine, None, false, &|_, _| ())
-            .unwrap()
-            .records
+        let log = audit::verify_log(&self.engine, None, false, &|_, _| ());
+        let made = audit::Filter {
+            kind: Some(receipt::Kind::TokenCreation),
+            ..audit::Filter::default()
+        };
+        log.unwrap().records - audit::entries(&self.engine, &made, 999).unwrap().len() as u64
     }
 
     /// Whether any file in the home holds `text`. Ask last: closing a file drops SQLite's locks.

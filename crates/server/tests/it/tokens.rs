@@ -44,18 +44,20 @@ fn a_revocation_holds_from_the_next_request() {
         .unwrap()
         .unwrap()
         .id;
-    assert_eq!(tokens::revoke(&rig.engine, &id).unwrap().len(), 1);
+    assert_eq!(tokens::revoke(&rig.engine, &id, "owner").unwrap().len(), 1);
     first
         .post("/v1/decisions", call("search"))
         .refused(401, "unauthenticated");
     second.judge("search");
 
-    tokens::revoke(&rig.engine, "bot").unwrap();
+    tokens::revoke(&rig.engine, "bot", "owner").unwrap();
     second
         .post("/v1/decisions", call("search"))
         .refused(401, "unauthenticated");
     assert_eq!(
-        tokens::revoke(&rig.engine, "bot").unwrap_err().code(),
+        tokens::revoke(&rig.engine, "bot", "owner")
+            .unwrap_err()
+            .code(),
         "token_not_found"
     );
 }

@@ -103,7 +103,7 @@ fn a_session_ends_with_sign_out_its_token_or_its_time() {
     assert_eq!(standing(), [true, true, true]);
     browsers[0].post("/sign-out", &[]);
     assert_eq!(standing(), [false, true, true]);
-    tokens::revoke(&site.engine, &identity.id).unwrap();
+    tokens::revoke(&site.engine, &identity.id, "owner").unwrap();
     site.wait(12 * 3600 - 1);
     assert_eq!(standing(), [false, false, true]);
     site.wait(1);
