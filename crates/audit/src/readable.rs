@@ -146,6 +146,10 @@ fn of_record(content: &Content) -> String {
         Content::PasskeyEnrollment(it) | Content::PasskeyRemoval(it) => {
             format!("{} at {}", it.operator, it.rp_id)
         }
+        Content::ToolDefinition(it) => {
+            let event = canon_hash::to_value(&it.event).unwrap_or_default();
+            format!("{} at {}", plain(&event), it.server)
+        }
         other => (other.model_version().or(other.approval_id()))
             .unwrap_or_default()
             .into(),

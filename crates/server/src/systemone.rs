@@ -47,6 +47,7 @@ struct Call {
     caller: Arc<Identity>,
     approver: Approver,
     session: String,
+    traceparent: Option<String>,
 }
 
 pub(crate) fn router(state: &State, dashboard_url: &str) -> Router {
@@ -71,6 +72,7 @@ async fn ask(
         session: auth::session_id(&headers)?.unwrap_or_else(|| format!("jev_{}", caller.0.id)),
         caller: caller.0,
         approver,
+        traceparent: crate::govern::traceparent(&headers),
     };
     let answered = state.run(move |_| {
         let _held = permit;
@@ -175,7 +177,8 @@ impl Call {
             "payload": {"model": asked.model, "state": asked.state, "questions": asked.questions}
         }));
         let (policy, options) = (self.state.policy(), GovernOptions::default());
-        let behavior = behavior.map_err(Error::from)?;
+        let behavior =
+            (behavior.map_err(Error::from)?).with_traceparent(self.traceparent.as_deref());
         let judged = (self.state).judge(&policy, &behavior, options, Instant::now());
         judged.inspect_err(log::fault)?
     }

@@ -29,6 +29,7 @@ const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(super) struct Call {
     payload: Value,
     pipeline_id: String,
+    traceparent: Option<String>,
     pub(super) refusal: RefusalForm,
 }
 
@@ -111,7 +112,8 @@ impl<J: Judge> Session<J> {
             set(&mut payload, "server", name.into());
         }
         let tool = payload.get("tool").cloned();
-        let decision = self.decide("this call", None, payload)?;
+        let traceparent = params["_meta"].get("traceparent").and_then(Value::as_str);
+        let decision = self.decide("this call", None, traceparent, payload)?;
         let payload = decision.payload().cloned().unwrap_or_default();
         if payload.get("tool") != tool.as_ref() {
             return Err(refusal::explain(
@@ -122,6 +124,7 @@ impl<J: Judge> Session<J> {
         }
         let call = Call {
             pipeline_id: decision.pipeline_id().into(),
+            traceparent: traceparent.map(Into::into),
             refusal: RefusalForm::of(method, params),
             payload,
         };
@@ -146,7 +149,12 @@ impl<J: Judge> Session<J> {
         set(&mut payload, "response", response);
 
         let what = "the result of this call, which did run";
-        let decision = self.decide(what, Some(&call.pipeline_id), payload)?;
+        let decision = self.decide(
+            what,
+            Some(&call.pipeline_id),
+            call.traceparent.as_deref(),
+            payload,
+        )?;
         let response = decision
             .payload()
             .and_then(|payload| payload.get("response"));
@@ -164,11 +172,12 @@ impl<J: Judge> Session<J> {
         &self,
         what: &str,
         pipeline_id: Option<&str>,
+        traceparent: Option<&str>,
         payload: Value,
     ) -> Result<Decision, String> {
         let decision = self
             .behavior(pipeline_id, payload)
-            .and_then(|behavior| self.judge.judge(&behavior))
+            .and_then(|behavior| self.judge.judge(&behavior.with_traceparent(traceparent)))
             .map_err(|error| match pipeline_id {
                 Some(_) => refusal::result_failure(&error),
                 None => refusal::failure(&error.at(what)),

@@ -209,3 +209,19 @@ fn a_result_fetched_later_as_a_task_is_masked_too() {
     );
     assert_eq!(rig.stops(more)["error"]["code"], -32600);
 }
+
+#[test]
+fn a_call_and_its_result_are_recorded_under_the_clients_trace() {
+    let (rig, trace) = (
+        Rig::new(),
+        "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
+    );
+    let params = json!({"name": "find", "_meta": {"traceparent": trace}});
+    rig.passes(request(1, "tools/call", params));
+    rig.server(result(1, text("found")));
+    let export = rig
+        .sandbox
+        .run(&["audit", "export", "--format", "csv"])
+        .exits(0);
+    assert_eq!(export.stdout.matches(trace).count(), 2);
+}
