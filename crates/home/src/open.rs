@@ -1,4 +1,4 @@
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use diagnostic::Error;
 use jiff::Timestamp;
@@ -13,10 +13,11 @@ pub struct OpenHome {
     ledger: Ledger,
     /// `None` if it was opened for an audit and has no private keys.
     keychain: Option<RwLock<Arc<Keychain>>>,
-    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
-
+    clock: Clock,
     notices: Box<dyn Fn(&Error) + Send + Sync>,
 }
+
+type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 impl OpenHome {
     /// Opens `home` with its ledger at `location`, making both on first use.
@@ -37,7 +38,7 @@ impl OpenHome {
             home,
             ledger,
             keychain: keychain.map(|keychain| RwLock::new(keychain.into())),
-            clock: Box::new(crate::clock::now),
+            clock: Arc::new(crate::clock::now),
             notices: Box::new(|error| tracing::warn!(code = error.code(), "{error}")),
         }
     }
@@ -78,7 +79,7 @@ impl OpenHome {
     #[must_use]
     pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self {
-            clock: Box::new(clock),
+            clock: Arc::new(clock),
             ..self
         }
     }
@@ -169,35 +170,58 @@ impl OpenHome {
         &self,
         work: impl FnOnce(&mut Writer<'_>, &Keychain) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.write_with(&[], work)
+        let mut work = Some(work);
+        self.with_current_keys(|keychain| {
+            let result = self.ledger.write(&keychain.ledger, |writer| {
+                work.take().ok_or(ledger::Error::Undone)?(writer, keychain)
+            });
+            (result, work.is_some())
+        })
     }
 
-    /// [`OpenHome::write`] for `work` that will ask for `lookups`. See [`Ledger::write_with`].
+    /// [`OpenHome::write`] for `work` that will ask for `lookups`. See [`Ledger::write_with`]. It may
+    /// run on another thread, so it is given the home's clock.
     ///
     /// # Errors
     /// As [`OpenHome::write`].
-    pub fn write_with<T>(
+    pub fn write_with<T: Send + 'static>(
         &self,
         lookups: &[Lookup],
-        work: impl FnOnce(&mut Writer<'_>, &Keychain) -> Result<T, Error>,
+        work: impl FnOnce(&mut Writer<'_>, &Keychain, &dyn Fn() -> Timestamp) -> Result<T, Error>
+        + Send
+        + 'static,
     ) -> Result<T, Error> {
-        let mut work = Some(work);
-        let mut attempt = |keychain: &Keychain| {
-            let result = self.ledger.write_with(&keychain.ledger, lookups, |writer| {
-                work.take().ok_or(ledger::Error::Undone)?(writer, keychain)
+        let work = Arc::new(Mutex::new(Some(work)));
+        self.with_current_keys(|keychain| {
+            let (slot, keys) = (Arc::clone(&work), Arc::clone(keychain));
+            let clock = Arc::clone(&self.clock);
+            let result = (self.ledger).write_with(&keychain.ledger, lookups, move |writer| {
+                let work = slot.lock().ok().and_then(|mut slot| slot.take());
+                work.ok_or(ledger::Error::Undone)?(writer, &keys, &*clock)
             });
-            if self.ledger.take_torn_write() {
-                self.notify(&Error::unavailable("torn_write", "the ledger ended in half of a write; it was never acknowledged, and is discarded"));
-            }
-            (result, work.is_some())
-        };
-        match attempt(&*self.keychain()?) {
+            (result, work.lock().is_ok_and(|work| work.is_some()))
+        })
+    }
+
+    /// Runs `write`, which gives its result and whether its work has yet to start.
+    fn with_current_keys<T>(
+        &self,
+        mut write: impl FnMut(&Arc<Keychain>) -> (Result<T, Error>, bool),
+    ) -> Result<T, Error> {
+        let result = match write(&self.keychain()?) {
             // The keys were rotated while this writer waited, so it did not know the head's signer.
             (Err(error), true) if error.code() == tlog::Error::KeyNotPinned.code() => {
-                attempt(&*self.keychain()?).0
+                write(&self.keychain()?).0
             }
             (result, _) => result,
+        };
+        if self.ledger.take_torn_write() {
+            self.notify(&Error::unavailable(
+                "torn_write",
+                "the ledger ended in half of a write; it was never acknowledged, and is discarded",
+            ));
         }
+        result
     }
 }
 

@@ -1,10 +1,9 @@
 //! Group commit. Writers take turns in one open transaction. The one that finds nobody waiting
 //! commits for all, and none returns before that commit.
 //!
-//! A batch starts by reading what the waiting writers will look up. A writer that comes later joins
-//! it only if it needs nothing more, and otherwise waits for the next.
+//! A batch starts by reading what the [`Delegates`](crate::delegate::Delegates) will look up. One
+//! who comes later joins it only if it needs nothing more, and otherwise waits for the next.
 
-use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -49,6 +48,15 @@ impl Writer<'_> {
     pub(crate) fn change(&mut self, sql: &str, params: &[Cell<'_>]) -> Result<u64, Error> {
         self.for_writing().execute(sql, params)
     }
+
+    /// Runs the work of another writer, which says whether it succeeded. An error undoes the transaction.
+    pub(crate) fn run_member(&mut self, work: impl FnOnce(&mut Self) -> bool) -> Result<(), Error> {
+        self.wrote = false;
+        match !work(self) && self.wrote || self.reader.db.is_aborted() {
+            true => Err(Error::Undone),
+            false => Ok(()),
+        }
+    }
 }
 
 impl<'a> Deref for Writer<'a> {
@@ -68,9 +76,6 @@ impl DerefMut for Writer<'_> {
 #[derive(Default)]
 pub(crate) struct Queue {
     waiting: AtomicUsize,
-    arrivals: AtomicUsize,
-    /// What each writer that has not had its turn will look up, in the order of arrival.
-    wanted: Mutex<BTreeMap<usize, Vec<Lookup>>>,
     turn: Mutex<Turn>,
     torn: AtomicBool,
     /// When this process last found no expired input left, in Unix milliseconds.
@@ -111,18 +116,19 @@ impl Queue {
         &self,
         ledger: &Ledger,
         keys: &Keys,
-        lookups: &[Lookup],
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let arrived = Instant::now();
-        let mut turn = self.wait_for_turn(keys, lookups);
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        let mut turn = lock(&self.turn);
+        self.waiting.fetch_sub(1, Ordering::SeqCst);
 
         let mut batch = match (turn.open.take(), &turn.refused) {
             (Some(batch), _) => batch,
             // Writers that queued behind a failure get its error, rather than each timing out in turn.
             (None, Some((when, error))) if arrived < *when => return Err(error.clone().into()),
             (None, _) => self
-                .begin(ledger, keys, lookups, &mut turn)
+                .begin(ledger, keys, &mut turn)
                 .inspect_err(|error| turn.refused = Some((Instant::now(), error.clone())))?,
         };
 
@@ -151,23 +157,6 @@ impl Queue {
         Ok(value)
     }
 
-    /// Returns when no batch is open, or the open one has read `lookups`.
-    fn wait_for_turn(&self, keys: &Keys, lookups: &[Lookup]) -> MutexGuard<'_, Turn> {
-        let ticket = self.arrivals.fetch_add(1, Ordering::Relaxed);
-        lock(&self.wanted).insert(ticket, lookups.into());
-        loop {
-            self.waiting.fetch_add(1, Ordering::SeqCst);
-            let mut turn = lock(&self.turn);
-            self.waiting.fetch_sub(1, Ordering::SeqCst);
-            let lacks = |batch: &mut Batch| !lookups.iter().all(|it| batch.state.answers(it));
-            let Some(batch) = turn.open.take_if(lacks) else {
-                lock(&self.wanted).remove(&ticket);
-                return turn;
-            };
-            self.pass_on(batch, keys, turn).ok();
-        }
-    }
-
     /// Leaves the batch to the next writer, or commits it if there is none. Returns how it ended.
     fn pass_on(
         &self,
@@ -185,28 +174,7 @@ impl Queue {
         outcome.wait().clone()
     }
 
-    /// `own`, and the lookups of the writers that have waited longest, without repeats.
-    fn next_lookups(&self, own: &[Lookup]) -> Vec<Lookup> {
-        let wanted = lock(&self.wanted);
-        let mut lookups: Vec<Lookup> = Vec::new();
-        for lookup in own
-            .iter()
-            .chain(wanted.values().take(MAX_MEMBERS).flatten())
-        {
-            if !lookups.iter().any(|known| known.repeats(lookup)) {
-                lookups.push(lookup.clone());
-            }
-        }
-        lookups
-    }
-
-    fn begin(
-        &self,
-        ledger: &Ledger,
-        keys: &Keys,
-        own: &[Lookup],
-        turn: &mut Turn,
-    ) -> Result<Batch, Error> {
+    fn begin(&self, ledger: &Ledger, keys: &Keys, turn: &mut Turn) -> Result<Batch, Error> {
         let known = turn.committed.take();
         let mut db = ledger.pool.start(turn.db.take(), |db| db.begin_write())?;
         // A later release may have upgraded the store, or it may have moved, since this process opened it.
@@ -220,7 +188,7 @@ impl Queue {
         if known.is_none() && db.found_torn_write() {
             self.torn.store(true, Ordering::Relaxed);
         }
-        let lookups = self.next_lookups(own);
+        let lookups = ledger.delegates.lookups();
         let queries = Head::QUERIES.into_iter().map(|sql| (sql, Vec::new()));
         db.read_ahead(&Vec::from_iter(
             queries.chain(lookups.iter().map(Lookup::query)),
@@ -258,24 +226,29 @@ impl Batch {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use jiff::Timestamp;
 
     use super::*;
     use crate::{Location, SealingKey};
 
+    pub(crate) fn fresh_ledger() -> (tempfile::TempDir, Ledger, Keys) {
+        let folder = tempfile::tempdir().unwrap();
+        let log = tlog::Signer::new("log", &[1; 32]).unwrap();
+        let keys = Keys {
+            receipt: receipt::SigningKey::from_seed(&[2; 32]),
+            trusted_logs: vec![log.verifier()],
+            log,
+            sealing: SealingKey::new(&[3; 32]),
+        };
+        let ledger = Ledger::create(Location::Sqlite(folder.path().join("l")), &keys).unwrap();
+        (folder, ledger, keys)
+    }
+
     #[test]
     fn a_writer_that_fails_undoes_the_shared_commit_only_if_it_has_written() {
         for wrote in [false, true] {
-            let folder = tempfile::tempdir().unwrap();
-            let log = tlog::Signer::new("log", &[1; 32]).unwrap();
-            let keys = Keys {
-                receipt: receipt::SigningKey::from_seed(&[2; 32]),
-                trusted_logs: vec![log.verifier()],
-                log,
-                sealing: SealingKey::new(&[3; 32]),
-            };
-            let ledger = Ledger::create(Location::Sqlite(folder.path().join("l")), &keys).unwrap();
+            let (_folder, ledger, keys) = fresh_ledger();
             let now = Timestamp::UNIX_EPOCH;
             let put =
                 |it: &mut Writer<'_>, id| it.put_credential("k", id, b"", Timestamp::MAX, now);

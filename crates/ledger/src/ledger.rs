@@ -1,6 +1,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::batch::Queue;
+use crate::delegate::Delegates;
 use crate::head::Head;
 use crate::pool::Pool;
 use crate::sql::Connection;
@@ -10,6 +11,7 @@ use crate::{Error, Keys, Location, Lookup, ReadKeys, Writer, schema};
 pub struct Ledger {
     pub(crate) pool: Pool,
     pub(crate) queue: Queue,
+    pub(crate) delegates: Delegates,
 }
 
 /// One consistent snapshot of the store.
@@ -104,21 +106,23 @@ impl Ledger {
         keys: &Keys,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.write_with(keys, &[], work)
+        self.queue.run(self, keys, work)
     }
 
     /// [`Self::write`] for `work` that will ask its [`Writer`] for `lookups`. Those of all who share
     /// a commit are read together. Any other costs a round trip while every writer waits.
     ///
+    /// `work` may run on the thread of another writer, which is quicker when there are many.
+    ///
     /// # Errors
     /// As [`Self::write`].
-    pub fn write_with<T, E: From<Error>>(
+    pub fn write_with<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         keys: &Keys,
         lookups: &[Lookup],
-        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        self.queue.run(self, keys, lookups, work)
+        self.delegates.run(self, keys, lookups, work)
     }
 
     /// Where it is kept.
@@ -136,6 +140,7 @@ impl Ledger {
         Self {
             pool: Pool::new(location),
             queue: Queue::default(),
+            delegates: Delegates::default(),
         }
     }
 }

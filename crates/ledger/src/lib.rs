@@ -39,6 +39,7 @@ mod budgets;
 mod chunks;
 mod context;
 mod credentials;
+mod delegate;
 mod entities;
 mod erasure;
 mod error;

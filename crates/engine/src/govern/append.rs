@@ -16,14 +16,14 @@ pub(super) struct Unrecorded {
     pub(super) action: Option<Vec<u8>>,
 }
 
-impl Evaluation<'_> {
+impl Evaluation {
     /// The Decision must leave only as the write's result, which waits for the commit.
     pub(super) fn append(
         &self,
         signed: Unrecorded,
         writer: &mut Writer<'_>,
     ) -> Result<Decision, Error> {
-        let (policy, mut decision) = (self.policy, signed.decision);
+        let (policy, mut decision) = (&self.policy, signed.decision);
         let now = decision.decided_at();
         writer.erase_expired_if_due(now)?;
         let record = writer.append_signed(&signed.body, None, now)?;

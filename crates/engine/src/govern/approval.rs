@@ -13,12 +13,13 @@ use crate::approvals;
 /// The fingerprint that a new request would get, and the action's live request.
 pub(super) type Found = (String, Option<ApprovalRequest>);
 
-impl Evaluation<'_> {
+impl Evaluation {
     /// The action's fingerprint, then the one that covers the whole policy, which is what the
     /// requests in a ledger of the first format have.
     fn fingerprints(&self, keychain: &Keychain) -> [String; 2] {
-        [Some(&self.prepared), None]
-            .map(|prepared| approvals::fingerprint(keychain, self.policy, &self.behavior, prepared))
+        [Some(&self.prepared), None].map(|prepared| {
+            approvals::fingerprint(keychain, &self.policy, &self.behavior, prepared)
+        })
     }
 
     /// What [`Self::observe_approval`] asks of the ledger.

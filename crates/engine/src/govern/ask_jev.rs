@@ -9,7 +9,7 @@ use crate::Engine;
 
 impl Engine {
     /// An answer that was not recorded counts as no answer, which the policy turns into a block.
-    pub(super) fn ask_jev(&self, question: JevQuestion, action: &Evaluation<'_>) -> JevAnswer {
+    pub(super) fn ask_jev(&self, question: JevQuestion, action: &Evaluation) -> JevAnswer {
         let rule_id = question.rule_id.clone();
         match self.decide_for_rule(question, action) {
             Ok(decided) => JevAnswer {
@@ -26,7 +26,7 @@ impl Engine {
     fn decide_for_rule(
         &self,
         question: JevQuestion,
-        action: &Evaluation<'_>,
+        action: &Evaluation,
     ) -> Result<Decided, Error> {
         let mut request = Request {
             questions: canon_hash::from_value(question.questions)?,

@@ -18,7 +18,7 @@ use crate::Engine;
 pub struct Group<'a> {
     engine: &'a Engine,
     keychain: Arc<Keychain>,
-    decisions: Vec<(Evaluation<'a>, Unrecorded)>,
+    decisions: Vec<(Evaluation, Unrecorded)>,
     receipts: Vec<SignedBody>,
 }
 
@@ -117,7 +117,7 @@ impl<'a> Group<'a> {
         let now = || self.engine.now();
         let lookups = (decisions.iter()).flat_map(|(it, _)| it.lookups(&self.keychain, now));
         self.engine
-            .write_with(&Vec::from_iter(lookups), |writer, _| {
+            .write_with(&Vec::from_iter(lookups), move |writer, _, now| {
                 for (evaluation, signed) in decisions {
                     evaluation.append(signed, writer)?;
                 }

@@ -25,7 +25,7 @@ enum Effect {
     Names,
 }
 
-impl Evaluation<'_> {
+impl Evaluation {
     pub(super) fn sign(
         &self,
         keychain: &Keychain,
@@ -87,7 +87,7 @@ impl Evaluation<'_> {
         let body = record::sign(keychain, receipt_id.clone(), agent, content, now)?;
         let action = opened.map(|_| {
             let (payload, input) = (self.prepared.payload(), &self.input.bytes);
-            approvals::hold(self.policy, self.is_served, &self.behavior, payload, input)
+            approvals::hold(&self.policy, self.is_served, &self.behavior, payload, input)
         });
         let issued = Issued {
             behavior_id,

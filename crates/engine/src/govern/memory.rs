@@ -111,7 +111,7 @@ fn session(behavior: &Behavior, keychain: &Keychain) -> SessionName {
     SessionName::new(&keychain.ledger.sealing, behavior.agent_id(), id)
 }
 
-impl Evaluation<'_> {
+impl Evaluation {
     /// Keeps the note of the allow at `index`. Where the input is kept, the note expires with it.
     pub(super) fn remember(
         &self,

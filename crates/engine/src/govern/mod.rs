@@ -15,9 +15,11 @@ mod rewrite;
 use audit::input;
 use diagnostic::Error;
 use home::keys::Keychain;
-use ledger::{NewNote, PackedInput};
+use jiff::Timestamp;
+use ledger::{NewNote, PackedInput, Writer};
 use verdict::{Behavior, Decision, Handlers, JevQuestion, Observations, Prepared};
 
+use self::append::Unrecorded;
 pub use self::group::Group;
 use self::idempotency::Idempotency;
 use self::observe::Conclusion;
@@ -36,8 +38,8 @@ pub struct GovernOptions<'a> {
 }
 
 /// One action on its way to a Decision.
-struct Evaluation<'a> {
-    policy: &'a LoadedPolicy,
+struct Evaluation {
+    policy: LoadedPolicy,
     /// Whether that policy is a server's.
     is_served: bool,
     behavior: Behavior,
@@ -98,14 +100,14 @@ impl Engine {
     }
 
     /// Does the part of judging that needs no lock.
-    fn evaluation<'a>(
+    fn evaluation(
         &self,
-        policy: &'a LoadedPolicy,
+        policy: &LoadedPolicy,
         behavior: &Behavior,
         options: GovernOptions<'_>,
         idempotency: Option<Idempotency>,
         keychain: &Keychain,
-    ) -> Result<Evaluation<'a>, Error> {
+    ) -> Result<Evaluation, Error> {
         let surroundings =
             policy.surroundings_in(Some(self.home()), self.config.user_home.as_deref());
         let handlers = options.handlers.unwrap_or(&self.handlers).clone();
@@ -115,7 +117,7 @@ impl Engine {
         let pack = || PackedInput::new(&keychain.ledger.sealing, behavior.agent_id(), &input.bytes);
         Ok(Evaluation {
             is_served: self.served_policy.is_some(),
-            policy,
+            policy: policy.clone(),
             behavior: behavior.clone(),
             packed: policy.keep_inputs().then(pack).transpose()?,
             seen: self.origins(&prepared, behavior, keychain)?,
@@ -138,7 +140,7 @@ impl Engine {
     }
 
     /// Reaches the verdict and commits it. The write lock is released while Jev is asked.
-    fn commit(&self, mut evaluation: Evaluation<'_>, keys: &Keychain) -> Result<Decision, Error> {
+    fn commit(&self, mut evaluation: Evaluation, keys: &Keychain) -> Result<Decision, Error> {
         // Most verdicts need nothing from the ledger, so they are signed before the lock is taken.
         let mut signed_early = evaluation
             .conclude_alone()
@@ -146,25 +148,13 @@ impl Engine {
             .transpose()?;
         loop {
             let lookups = evaluation.lookups(keys, || self.now());
-            let turn = self.write_with(&lookups, |writer, keys| {
-                if let Some(idempotency) = &evaluation.idempotency
-                    && writer.has_idempotency_key(&idempotency.key)?
-                {
-                    return Ok(Turn::Repeated);
-                }
-                let signed = match signed_early.take() {
-                    Some(signed) => signed,
-                    None => {
-                        let now = self.now();
-                        match evaluation.conclude(writer, keys, now)? {
-                            Conclusion::Ask(question) => return Ok(Turn::MustAsk(question)),
-                            Conclusion::Judged(judgment) => {
-                                evaluation.sign(keys, *judgment, now)?
-                            }
-                        }
-                    }
-                };
-                Ok(Turn::Recorded(evaluation.append(signed, writer)?.into()))
+            let signed = signed_early.take();
+            let turn;
+            (turn, evaluation) = self.write_with(&lookups, move |writer, keys, clock| {
+                Ok((
+                    evaluation.take_turn(signed, writer, keys, clock)?,
+                    evaluation,
+                ))
             })?;
             match turn {
                 Turn::Recorded(decision) => return Ok(*decision),
@@ -179,5 +169,33 @@ impl Engine {
                 }
             }
         }
+    }
+}
+
+impl Evaluation {
+    /// The part that needs the write lock. `signed` is the Decision, if it needed nothing from the ledger.
+    fn take_turn(
+        &self,
+        signed: Option<Unrecorded>,
+        writer: &mut Writer<'_>,
+        keys: &Keychain,
+        clock: &dyn Fn() -> Timestamp,
+    ) -> Result<Turn, Error> {
+        if let Some(idempotency) = &self.idempotency
+            && writer.has_idempotency_key(&idempotency.key)?
+        {
+            return Ok(Turn::Repeated);
+        }
+        let signed = match signed {
+            Some(signed) => signed,
+            None => {
+                let now = clock();
+                match self.conclude(writer, keys, now)? {
+                    Conclusion::Ask(question) => return Ok(Turn::MustAsk(question)),
+                    Conclusion::Judged(judgment) => self.sign(keys, *judgment, now)?,
+                }
+            }
+        };
+        Ok(Turn::Recorded(self.append(signed, writer)?.into()))
     }
 }

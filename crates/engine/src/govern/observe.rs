@@ -22,7 +22,7 @@ pub(super) enum Conclusion {
     Ask(Box<JevQuestion>),
 }
 
-impl Evaluation<'_> {
+impl Evaluation {
     /// The verdict, if it needs nothing from the ledger.
     pub(super) fn conclude_alone(&self) -> Option<Judgment> {
         let observations = self.seen.clone();

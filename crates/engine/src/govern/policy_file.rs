@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 use diagnostic::Error;
 use home::{Env, Home};
@@ -9,13 +10,13 @@ use verdict::{Policy, Surroundings};
 use super::PolicySources;
 use super::rewrite::{MODEL_VARIABLE, Rewriter, URL_VARIABLE};
 
-/// A policy, and the files that it came from, which a rule may protect.
+/// A policy, and the files that it came from, which a rule may protect. Cloning is cheap.
 #[derive(Debug, Clone)]
 pub struct LoadedPolicy {
     policy: Policy,
-    sources: PolicySources,
+    sources: Arc<PolicySources>,
     /// Each included file, by its path as named and by its real one.
-    included_paths: Vec<String>,
+    included_paths: Arc<[String]>,
 }
 
 impl LoadedPolicy {
@@ -96,7 +97,7 @@ impl LoadedPolicy {
         let included: BTreeSet<_> = included.map(|path| path.display().to_string()).collect();
         Ok(Self {
             policy,
-            sources: sources.clone(),
+            sources: sources.clone().into(),
             included_paths: included.into_iter().collect(),
         })
     }
@@ -145,7 +146,7 @@ impl LoadedPolicy {
             user_home: user_home.map(text),
             home: home.map(|home| text(home.path())),
             policy_path: self.path().map(text),
-            included_paths: self.included_paths.clone(),
+            included_paths: self.included_paths.to_vec(),
         }
     }
 }
@@ -154,8 +155,8 @@ impl From<Policy> for LoadedPolicy {
     fn from(policy: Policy) -> Self {
         Self {
             policy,
-            sources: PolicySources::default(),
-            included_paths: Vec::new(),
+            sources: Arc::default(),
+            included_paths: Arc::default(),
         }
     }
 }

@@ -14,7 +14,7 @@ fn call(store: &Store, ledger: &Ledger, max: u64, second: i64) -> bool {
     let (limit, now) = (limit("c", max, 60), at(second));
     let id = uuid::Uuid::new_v4().to_string();
     let lookups = [Lookup::Uses(limit.clone(), now)];
-    let written = ledger.write_with(&store.keys, &lookups, |writer| {
+    let written = ledger.write_with(&store.keys, &lookups, move |writer| {
         if writer.uses(&limit, now)? >= max {
             return Ok(false);
         }
