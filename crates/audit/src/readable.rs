@@ -148,7 +148,7 @@ fn of_record(content: &Content) -> String {
         }
         Content::ToolDefinition(it) => {
             let event = canon_hash::to_value(&it.event).unwrap_or_default();
-            format!("{} at {}", plain(&event), it.server)
+            format!("{} {} at {}", plain(&event), it.tool, it.server)
         }
         other => (other.model_version().or(other.approval_id()))
             .unwrap_or_default()

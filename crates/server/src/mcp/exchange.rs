@@ -209,7 +209,8 @@ impl<J: Judge + Send + Sync + 'static> Exchange<J> {
             match self.events.as_mut()?.next().await {
                 Ok(messages) if messages.is_empty() => return Some(Item::Heartbeat),
                 Ok(messages) => self.relay(messages).await,
-                Err(_) if self.ticket.is_none() => return None,
+                // Nothing is lost: the request was cancelled meanwhile, or there was none.
+                Err(_) if !self.is_owed() => return None,
                 Err(error) => self.fail(&error),
             }
         }
