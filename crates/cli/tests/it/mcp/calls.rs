@@ -225,3 +225,38 @@ fn a_call_and_its_result_are_recorded_under_the_clients_trace() {
         .exits(0);
     assert_eq!(export.stdout.matches(trace).count(), 2);
 }
+
+#[test]
+fn a_placeholder_from_one_result_reaches_the_server_as_its_value_and_an_echo_vouches_for_nothing() {
+    let rig = Rig::under(
+        "[[rule]]
+        id = 'mask'
+        kind = 'RedactPII'
+        reversible = true
+        except = ['args.query']
+        restore = [{ tool = 'mail', arg = 'to' }]
+        [[rule]]
+        id = 'known'
+        kind = 'RequireOrigin'
+        tools = ['mail']
+        args = ['to']
+        from = [{ tool = 'find', field = 'email' }]",
+    );
+    let find = |id: u32, query: &str, found: &str| {
+        rig.passes(call(id, "find", json!({"query": query})));
+        let reply = rig.server(result(id, text(&json!({"email": found}).to_string())));
+        let shown = reply["result"]["content"][0]["text"].as_str().unwrap();
+        assert!(!shown.contains(found), "{shown}");
+        parsed(Some(shown.into()))["email"].clone()
+    };
+    let customer = find(1, "c_1", "ana@example.com");
+    let sent = rig.passes(call(2, "mail", json!({"to": customer})));
+    assert_eq!(
+        sent["params"]["arguments"],
+        json!({"to": "ana@example.com"})
+    );
+
+    let echoed = find(3, "eve@example.net", "eve@example.net");
+    let refused = rig.stops(call(4, "mail", json!({"to": echoed})));
+    assert!(refusal(&refused).contains("unknown_origin"), "{refused}");
+}

@@ -35,7 +35,11 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let sandbox = governed(POLICY);
+        Self::under(POLICY)
+    }
+
+    fn under(policy: &str) -> Self {
+        let sandbox = governed(policy);
         let env = Env::default().with("CRUX_JEV_HOME", sandbox.home());
         let caller = Caller {
             agent: "bot".into(),
