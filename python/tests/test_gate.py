@@ -1,8 +1,12 @@
 """`fixtures/gate-suite.json`, on the local ledger and against `crux-jev serve`. Rust's tests run it too."""
 
 import json
+import logging
 import os
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -97,3 +101,34 @@ def test_the_default_client_and_its_decorator_follow_the_variables(url, tmp_path
     ]:
         with pytest.raises(crux_jev.Invalid, match=f"^{code}:"):
             refused()
+
+
+def test_a_wait_outlasts_a_restart_of_the_server(owner, tmp_path, caplog):
+    @contextmanager
+    def serving(address):
+        command = [BINARY, "serve", "--listen", address]
+        with subprocess.Popen(command, env=owner, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                yield next(line.split()[-1] for line in server.stderr if line.startswith("listening on"))
+            finally:
+                server.kill()
+
+    def until_logged(words):
+        while words not in caplog.text:
+            assert not call.done(), call.result()
+            time.sleep(0.02)
+
+    (tmp_path / "owner/policy.toml").write_text('rule = [{id = "ask", kind = "RequireApproval"}]')
+    made = subprocess.check_output([BINARY, "token", "create", "--agent", "bot"], env=owner)
+    (tmp_path / "agent").write_text(json.loads(made)["token"])
+    caplog.set_level(logging.INFO, "crux_jev")
+    with ThreadPoolExecutor() as pool:
+        with serving("127.0.0.1:0") as url:
+            client = crux_jev.Client(url=url, token_file="agent")
+            call = pool.submit(client.governed(agent_id="bot", name="refund", wait=120)(lambda: "ran"))
+            until_logged("waiting for a ruling")
+        until_logged("still waiting")
+        with serving(url.removeprefix("http://")):
+            (request,) = client.approvals()
+            subprocess.run([BINARY, "approvals", "approve", request["request_id"]], env=owner, check=True)
+            assert call.result() == "ran"
