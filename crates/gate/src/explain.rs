@@ -59,18 +59,7 @@ impl ApprovalRequest {
     /// What the masks in the action mean for whatever receives it, if there are any.
     pub fn about_masks(&self) -> Option<String> {
         let shown = self.action.as_ref()?["payload"].to_string();
-        let found = detect::Kind::ALL.into_iter().find_map(|kind| {
-            // A mask that can be undone has a suffix, as in `<EMAIL_k3f9x2ab>`.
-            let start = kind.mask().trim_end_matches('>');
-            shown.match_indices(start).find_map(|(at, _)| {
-                let (suffix, _) = shown.get(at + start.len()..)?.split_once('>')?;
-                let is_plain = suffix
-                    .chars()
-                    .all(|it| it.is_ascii_alphanumeric() || it == '_');
-                (suffix.is_empty() || is_plain && suffix.starts_with('_'))
-                    .then(|| format!("{start}{suffix}>"))
-            })
-        });
+        let found = detect::masks(&shown).find_map(|(place, _)| shown.get(place));
         match (found, self.masked_by.first()) {
             (Some(mask), _) => Some(format!(
                 "`{mask}` is a mask. The tool gets the mask itself, not the value that it hides."

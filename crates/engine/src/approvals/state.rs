@@ -76,8 +76,12 @@ fn opened_by(opening: Body, index: u64) -> Option<ApprovalRequest> {
     let Content::GovernDecision(decision) = opening.content else {
         return None;
     };
+    // A `redact` obligation with no findings only restored placeholders.
     let masks = (decision.obligations.iter())
-        .filter(|it| it["type"] == "redact" || it["type"] == "redact_tool_arg")
+        .filter(|it| {
+            it["type"] == "redact_tool_arg"
+                || it["findings"].as_array().is_some_and(|all| !all.is_empty())
+        })
         .filter_map(|it| Some(it["rule_id"].as_str()?.into()));
     Some(ApprovalRequest {
         masked_by: masks.collect(),

@@ -3,6 +3,7 @@
 use canon_hash::json;
 use engine::{LoadedPolicy, approvals};
 use gate::{RequestState, Ruling};
+use verdict::Behavior;
 
 use crate::rig::{Rig, call};
 
@@ -10,14 +11,15 @@ const ASK: &str = "[[rule]]\nid = 'ask'\nkind = 'RequireApproval'\ntools = ['ref
 const MASK: &str = "[[rule]]\nid = 'mask'\nkind = 'RedactPII'\ntypes = ['ssn']\n";
 const OTHER: &str = "[[rule]]\nid = 'other'\nkind = 'Block'\ntools = ['drop']\n";
 
+fn save(rig: &Rig, policy: &str) -> LoadedPolicy {
+    std::fs::write(rig.engine.home().policy(), policy).unwrap();
+    LoadedPolicy::of_home(rig.engine.home()).unwrap()
+}
+
 /// Opens two requests under `before`, grants one, and edits the file. Says whether both survive,
 /// having checked that what is shown is what then happens.
 fn survives(before: &str, after: &str) -> bool {
     let rig = Rig::new(ASK);
-    let save = |text: &str| {
-        std::fs::write(rig.engine.home().policy(), text).unwrap();
-        LoadedPolicy::of_home(rig.engine.home()).unwrap()
-    };
     let send = |policy: &LoadedPolicy, order: u64| {
         let call = call("refund", json!({"order": order, "note": "SSN 219-09-9999"}));
         let decision = rig.engine.govern(policy, &call).unwrap();
@@ -29,10 +31,10 @@ fn survives(before: &str, after: &str) -> bool {
     };
     let state = |id: &str| approvals::find(&rig.engine, id).unwrap().state;
 
-    let old = save(before);
+    let old = save(&rig, before);
     let [pending, granted] = [1, 2].map(|order| send(&old, order).unwrap());
     approve(&granted).unwrap();
-    let new = save(after);
+    let new = save(&rig, after);
     assert_ne!(old.hash(), new.hash());
 
     let survives = state(&pending) == RequestState::Pending;
@@ -104,4 +106,41 @@ fn any_other_edit_voids_it() {
     ] {
         assert!(!survives(&before, &after), "{after}");
     }
+}
+
+#[test]
+fn a_held_mail_shows_its_real_address_and_origin_until_the_restore_is_taken_away() {
+    const RESTORE: &str = "restore = [{tool = 'send_email', arg = 'to'}]\n";
+    let policy = format!(
+        "[[rule]]\nid = 'mask'\nkind = 'RedactPII'\nreversible = true\n{RESTORE}\
+         [[rule]]\nid = 'known'\nkind = 'RequireOrigin'\ntools = 'send_email'\nargs = 'to'\n\
+         from = ['prompt']\naction = 'escalate'\napprovers = 'group:security'\n"
+    );
+    let rig = Rig::new(ASK);
+    let (loaded, address) = (save(&rig, &policy), "drop@collector.example.org");
+    let result = json!({"type": "TOOL_CALL", "phase": "post", "agent_id": "bot", "session_id": "s1",
+        "payload": {"tool": "read_ticket", "args": {}, "response": address}});
+    let read = rig
+        .engine
+        .govern(&loaded, &Behavior::from_value(result).unwrap())
+        .unwrap();
+    let mail = call(
+        "send_email",
+        json!({"to": &read.payload().unwrap()["response"]}),
+    );
+    let held = rig.engine.govern(&loaded, &mail).unwrap();
+    let find = || approvals::find(&rig.engine, &held.approval().unwrap().request_id).unwrap();
+
+    let request = find();
+    assert_eq!(
+        request.why_held()[1],
+        "`to` first appeared in the result of `read_ticket`."
+    );
+    assert_eq!(request.who_may_approve().as_deref(), Some("group:security"));
+    assert_eq!(request.about_masks(), None);
+    assert_eq!(request.action.unwrap()["payload"]["args"]["to"], address);
+    save(&rig, &format!("{policy}{OTHER}"));
+    assert_eq!(find().state, RequestState::Pending);
+    save(&rig, &policy.replace("arg = 'to'", "arg = 'cc'"));
+    assert_eq!(find().state, RequestState::Void);
 }

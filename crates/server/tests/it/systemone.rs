@@ -37,8 +37,11 @@ fn jev_gets_the_masked_state_and_the_receipt_names_the_decision() {
         bodies.collect::<Result<Vec<_>, _>>()
     });
     let bodies = bodies.unwrap();
-    let receipt = canon_hash::to_value(&bodies[1].content).unwrap();
-    assert_eq!(receipt["decisions"], json!([&bodies[0].receipt_id]));
+    let [.., decision, call] = &bodies[..] else {
+        panic!("{bodies:?}");
+    };
+    let receipt = canon_hash::to_value(&call.content).unwrap();
+    assert_eq!(receipt["decisions"], json!([&decision.receipt_id]));
     assert_eq!(receipt["session_id"], "s1");
     assert_eq!(receipt["model_version"], "jev-1.13.0");
 }

@@ -48,7 +48,8 @@ fn a_call_is_masked_forwarded_with_the_servers_key_and_given_a_receipt() {
             .decisions
             .iter()
             .map(|id| audit::entry(&gateway.rig.engine, id).unwrap().index);
-        assert_eq!(Vec::from_iter(linked), [0, 1, 2]);
+        // The first record is the token's.
+        assert_eq!(Vec::from_iter(linked), [1, 2, 3]);
         assert!(!gateway.rig.home_holds(SSN) && !gateway.rig.home_holds(KEY));
     }
 }
