@@ -91,6 +91,16 @@ pub(super) struct Export<'a> {
 
 impl<'a> Export<'a> {
     pub(super) fn begin(home: &'a OpenHome, filter: &Filter) -> Result<Self, Error> {
+        if filter
+            .since
+            .zip(filter.until)
+            .is_some_and(|(since, until)| until <= since)
+        {
+            return Err(
+                Error::invalid("empty_period", "the period does not end after it begins")
+                    .with_fix("for November, give --since 2026-11-01 --until 2026-12-01"),
+            );
+        }
         home.read_public(|reader, _| {
             let (mut filter, head) = (resolve(reader, home, filter)?, reader.checkpoint()?);
             filter.before_index = Some(filter.before_index.unwrap_or(u64::MAX).min(head.size));

@@ -8,12 +8,15 @@ use diagnostic::{Error, ErrorKind, printable};
 use home::OpenHome;
 use ledger::{Reader, Slot};
 use receipt::{Content, GovernDecision};
+use verdict::{Behavior, BehaviorKind};
 
 use super::Entry;
 use super::input::{KeptInput, sha256};
 use super::replay::Policies;
 
 const SUMMARY_CHARS: usize = 120;
+/// Keeps one long argument from hiding the others.
+const VALUE_CHARS: usize = 48;
 
 /// The Behavior that a Decision judged, with PII and secrets masked, after checking it against the
 /// record's commitment. It is `None` if the input was erased or never kept, or this is no Decision.
@@ -21,7 +24,8 @@ const SUMMARY_CHARS: usize = 120;
 /// # Errors
 /// The kept input is not the one that was signed for, or the home has no private keys.
 pub fn kept_input(home: &OpenHome, entry: &Entry) -> Result<Option<Value>, Error> {
-    let input = home.read(|reader, _| read_input(reader, &mut Policies::default(), entry));
+    let input =
+        home.read(|reader, _| read_input(reader, &mut Policies::default(), entry, Behavior::clone));
     input.map_err(Error::in_audit)
 }
 
@@ -38,7 +42,9 @@ pub fn summaries(home: &OpenHome, entries: &[Entry]) -> Result<Vec<String>, Erro
                 return Ok(String::new());
             };
             let input = match home.has_private_keys() {
-                true => read_input(reader, &mut policies, entry).map_err(Error::in_audit),
+                true => {
+                    read_input(reader, &mut policies, entry, newest_part).map_err(Error::in_audit)
+                }
                 false => Ok(None),
             };
             let line = match (input, body.decision()) {
@@ -73,6 +79,7 @@ fn read_input(
     reader: &mut Reader<'_>,
     policies: &mut Policies,
     entry: &Entry,
+    part: fn(&Behavior) -> Behavior,
 ) -> Result<Option<Value>, Error> {
     let Some(decision) = entry.body.as_ref().ok().and_then(|body| body.decision()) else {
         return Ok(None);
@@ -88,7 +95,7 @@ fn read_input(
     }
     let policy = policies.get(reader, &decision.policy_hash)?;
     let shown = match (KeptInput::parse(&bytes), policy) {
-        (Some(input), Ok(policy)) => policy.masked(&input.behavior, &input.trace),
+        (Some(input), Ok(policy)) => policy.masked(&part(&input.behavior), &input.trace),
         (None, _) => Err("this release cannot read the input"),
         (_, Err(_)) => Err("this release cannot read the policy, which says what to mask"),
     };
@@ -96,25 +103,37 @@ fn read_input(
     Ok(Some(shown.unwrap_or_else(instead)))
 }
 
+/// Drops a conversation's earlier turns, which a summary has no use for and would be slow to mask.
+fn newest_part(behavior: &Behavior) -> Behavior {
+    let mut payload = behavior.payload().clone();
+    for name in ["messages", "input"] {
+        if let Some(turns) = payload.get_mut(name).and_then(Value::as_array_mut)
+            && behavior.kind() == BehaviorKind::LlmCall
+        {
+            turns.drain(..turns.len().saturating_sub(1));
+        }
+    }
+    behavior
+        .with_payload(payload)
+        .unwrap_or_else(|_| behavior.clone())
+}
+
 fn of_action(payload: &Value, decision: &GovernDecision) -> String {
     if let Some(response) = payload.get("response").filter(|_| decision.phase == "post") {
         return format!("→ {}", gist(response));
     }
-    let args = payload.get("args").filter(|args| !args.is_null());
-    let newest_message = || payload.get("messages")?.as_array()?.last();
-    let main = match decision.tool {
-        Some(_) => args.map(|args| args.get("command").unwrap_or(args)),
-        None => (["prompt", "source", "input"]
-            .iter()
-            .find_map(|name| payload.get(name)))
-        .or_else(newest_message)
-        .or(Some(payload)),
-    };
-    match main {
-        Some(args @ Value::Object(_)) if decision.tool.is_some() => plain_members(args),
-        Some(main) => gist(main),
-        None => payload.as_str().unwrap_or_default().into(),
+    if decision.tool.is_none() || payload.as_object().is_none() {
+        let mut main = ["prompt", "source", "input", "messages"].into_iter();
+        return gist(main.find_map(|name| payload.get(name)).unwrap_or(payload));
     }
+    let args = payload.get("args").and_then(Value::as_object);
+    let mut args = args.cloned().unwrap_or_default();
+    let Some(command) = args.remove("command") else {
+        return pairs(&args);
+    };
+    // An agent's own account of a command is no evidence of what it does.
+    args.remove("description");
+    format!("{} {}", gist(&command), pairs(&args))
 }
 
 /// The text inside the wrappers of model APIs and MCP, such as `{"content":[{"text":…}]}`.
@@ -161,10 +180,26 @@ fn plain_members(value: &Value) -> String {
 }
 
 fn pairs(members: &Map) -> String {
+    let room = if members.len() > 1 {
+        VALUE_CHARS
+    } else {
+        SUMMARY_CHARS
+    };
     let pair = |(name, value): (&String, &Value)| {
-        format!("{}={}", name.trim_start_matches("args."), plain(value))
+        format!(
+            "{}={}",
+            name.trim_start_matches("args."),
+            cut(&plain(value), room)
+        )
     };
     members.iter().map(pair).collect::<Vec<_>>().join(" ")
+}
+
+fn cut(text: &str, chars: usize) -> String {
+    match text.chars().nth(chars) {
+        None => text.into(),
+        Some(_) => text.chars().take(chars - 1).chain(['…']).collect(),
+    }
 }
 
 /// A string without its quotes, nothing for null, and any other value as JSON.
@@ -178,16 +213,10 @@ pub(super) fn plain(value: &Value) -> String {
 
 /// Masks again, since joining names to values can make a finding that neither was alone.
 fn one_line(text: &str) -> String {
-    let text = masked_text(text.trim());
-    let start: String = text.chars().take(SUMMARY_CHARS + 1).collect();
-    let line = printable(
-        &start
-            .replace("\r\n", "\n")
-            .replace('\n', " ⏎ ")
-            .replace('\t', " "),
-    );
-    match line.chars().count() {
-        ..=SUMMARY_CHARS => line,
-        _ => line.chars().take(SUMMARY_CHARS - 1).chain(['…']).collect(),
-    }
+    let text = cut(&masked_text(text.trim()), 2 * SUMMARY_CHARS);
+    let line = text
+        .replace("\r\n", "\n")
+        .replace('\n', " ⏎ ")
+        .replace('\t', " ");
+    cut(&printable(&line), SUMMARY_CHARS)
 }

@@ -160,8 +160,10 @@ impl Command {
 
 /// Who is at the terminal, for the record. It is a claim: whoever can open the home can make it.
 fn operator(context: &Context) -> String {
-    ["SUDO_USER", "USER", "USERNAME", "LOGNAME"]
+    ["SUDO_USER", "USER", "USERNAME"]
         .into_iter()
         .find_map(|name| context.env.text(name))
+        // Containers and cron jobs set none of those.
+        .or_else(|| whoami::username().ok())
         .unwrap_or_else(|| "operator".into())
 }

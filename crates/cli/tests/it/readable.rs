@@ -104,6 +104,78 @@ fn a_row_says_what_happened_and_its_recorded_fields_outlive_erasure() {
 }
 
 #[test]
+fn a_summary_leads_with_the_newest_or_main_part_of_an_action() {
+    let sandbox = Sandbox::new();
+    sandbox.save("policy.toml", "default = 'allow'");
+    let text = "word ".repeat(100);
+    let turns = json!([{"role": "user", "content": "first"}, {"role": "user", "content": [{"type": "text", "text": "second"}]}]);
+    for (kind, payload) in [
+        (
+            "TOOL_CALL",
+            json!({"tool": "Bash", "args": {"description": "Tidy up", "command": "rm -rf ~"}}),
+        ),
+        (
+            "TOOL_CALL",
+            json!({"tool": "edit", "args": {"path": "/etc/hosts", "command": "view"}}),
+        ),
+        (
+            "TOOL_CALL",
+            json!({"tool": "Write", "args": {"content": &text, "file_path": "a.txt"}}),
+        ),
+        (
+            "LLM_CALL",
+            json!({"model": "m", "system": &text, "messages": turns}),
+        ),
+        (
+            "PROMPT_SUBMIT",
+            json!({"prompt": format!("{text:.112} {}", PRIVATE[1])}),
+        ),
+        (
+            "STATE_TRANSITION",
+            json!({"from": "open", "to": "done", "trigger": "a\u{1b}[2J"}),
+        ),
+    ] {
+        let behavior = json!({"type": kind, "agent_id": "bot", "payload": payload});
+        sandbox
+            .pipe(behavior.to_string(), &["govern", "--policy", "policy.toml"])
+            .exits(0);
+    }
+    assert_eq!(
+        listed(&sandbox, &[], "summary"),
+        [
+            "rm -rf ~",
+            "view path=/etc/hosts",
+            &format!("content={text:.47}… file_path=a.txt"),
+            "second",
+            &format!("{text:.112} <SSN>"),
+            "from=open to=done trigger=a\\u001b[2J",
+        ]
+    );
+}
+
+#[test]
+fn an_erasure_names_the_account_where_no_variable_does() {
+    let account = std::process::Command::new("whoami")
+        .output()
+        .unwrap()
+        .stdout;
+    let erased = Sandbox::new().run(&["audit", "erase", "--all"]).json(0);
+    assert_eq!(text(&erased["by"]).as_bytes(), account.trim_ascii());
+}
+
+#[test]
+fn a_period_that_ends_before_it_begins_is_refused() {
+    let export = ["audit", "export", "--since", "1d", "--until", "30d"];
+    assert!(
+        Sandbox::new()
+            .run(&export)
+            .exits(2)
+            .stderr
+            .contains("empty_period")
+    );
+}
+
+#[test]
 fn an_input_that_was_swapped_is_not_shown() {
     let sandbox = shop();
     let ids = listed(&sandbox, &[], "receipt_id");
@@ -177,7 +249,7 @@ fn no_export_holds_what_the_detectors_would_mask() {
             "--session",
             PRIVATE[0],
             "--by",
-            PRIVATE[0],
+            PRIVATE[1],
         ])
         .exits(0);
     let mut commands = [

@@ -27,6 +27,7 @@ pub(super) struct Listing {
     pipeline_id: Option<String>,
     tool: Option<String>,
     outcome: Option<Outcome>,
+    phase: Option<verdict::Phase>,
     kind: Option<String>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<verdict::DateTime>"))]
     since: Option<Timestamp>,
@@ -66,6 +67,7 @@ pub(super) async fn list(
         pipeline_id: wanted.pipeline_id,
         tool: wanted.tool,
         outcome: wanted.outcome.map(|outcome| outcome.as_str().into()),
+        phase: wanted.phase.map(|phase| phase.as_str().into()),
         since: wanted.since,
         until: wanted.until,
         before_index: wanted.before_index,

@@ -101,9 +101,9 @@ pub(super) fn view(verified: &Verified) -> View {
     let extent = match &verified.period {
         _ if verified.complete => "the whole log".into(),
         Some(period) => format!(
-            "all that are dated from {} until {} among the log's first {}",
+            "all from {} until {}, in a log of {}",
             period.since.as_deref().unwrap_or("the start"),
-            period.until.as_deref().unwrap_or("the end"),
+            period.until.as_deref().unwrap_or("the checkpoint"),
             verified.size
         ),
         None => format!("a selection from {}", verified.size),
