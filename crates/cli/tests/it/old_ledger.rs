@@ -129,12 +129,33 @@ fn its_exports_verify_with_only_its_keyring() {
     for (form, file) in [
         ("--bundle", "bundle.jsonl"),
         ("--bundle", "selection.jsonl"),
+        ("--bundle", "../bundle-v2/period.jsonl"),
+        ("--bundle", "../bundle-v2/selection.jsonl"),
         ("--proof", "first.tlog-proof"),
         ("--cose", "first.cose"),
     ] {
         let file = fixture(file);
         let args = ["audit", "verify", "--keyring", &keyring, form, &file];
         assert_eq!(sandbox.run(&args).json(0)["verified"], true);
+    }
+}
+
+#[test]
+fn its_records_export_as_the_bundles_of_version_2() {
+    let sandbox = restored("v1");
+    for (file, filter) in [
+        (
+            "period",
+            "--since 2026-12-31T07:33:00Z --until 2026-12-31T07:33:00.778Z",
+        ),
+        ("selection", "--kind key_rotation"),
+    ] {
+        let args: Vec<_> = ["audit", "export"]
+            .into_iter()
+            .chain(filter.split(' '))
+            .collect();
+        let expected = fs::read_to_string(repository(&format!("fixtures/bundle-v2/{file}.jsonl")));
+        assert_eq!(sandbox.run(&args).exits(0).stdout, expected.unwrap());
     }
 }
 

@@ -140,6 +140,7 @@ assert.match(await drop(...[bundle, keyring, early].map(onWindows)), /^Verified:
 /** @param {string} name */
 const released = (name) => join(repository, "fixtures/ledger-v1", name);
 assert.equal(await drop(...["bundle.jsonl", "home/keyring.json", "early.checkpoint"].map(released)), "Verified: 17 records, the whole log");
+assert.match(await drop(...["../bundle-v2/period.jsonl", "home/keyring.json"].map(released)), /^Verified: 3 records, all/);
 await page.setInputFiles("#keyring", keyring);
 await page.getByText("Refused: log_key_not_pinned").waitFor();
 
@@ -162,6 +163,7 @@ const copies = [
   [lines.with(2, lines[2].replace(hex("A-1"), hex("A-9"))), "signature_invalid", 3],
   [lines.with(2, lines[2].replace('"ts":"2', '"ts":"1')), "record_hash_mismatch", 3],
   [lines.with(0, lines[0].replace(since, "2000-01-01T00:00:00.000Z")), "record_withheld", 2],
+  [lines.with(2, lines[2].replace('"receipt":{', '"receipt":{"note":"",')), "malformed_record", 3],
   [lines.slice(1), "malformed_bundle"],
   [lines.slice(0, -1), "truncated"],
 ];
