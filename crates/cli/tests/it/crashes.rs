@@ -177,7 +177,15 @@ fn no_damaged_page_panics_or_changes_the_trail_unnoticed() {
     sandbox.set("CRUX_JEV_POLICY", policy.display());
     let lines = format!("{SEARCH}\n").repeat(3);
     sandbox.pipe(lines, &["govern", "--lines"]).exits(0);
-    let trail = sandbox.run(&["audit", "list"]).json(0);
+    // A summary comes from the kept input, which is outside the log: `audit reproduce` checks those.
+    let signed_members = || {
+        let mut list = sandbox.run(&["audit", "list"]).json(0);
+        for record in list.get_mut("records").unwrap().as_array_mut().unwrap() {
+            record.as_object_mut().unwrap().remove("summary");
+        }
+        list
+    };
+    let trail = signed_members();
     let sound = fs::read(sandbox.home().join("ledger.db")).unwrap();
 
     let mut noticed = 0;
@@ -192,7 +200,7 @@ fn no_damaged_page_panics_or_changes_the_trail_unnoticed() {
             sandbox.save("home/ledger.db", damaged);
             let audit = sandbox.run(&["audit", "verify", "--signatures"]);
             if audit.code == 0 {
-                assert_eq!(sandbox.run(&["audit", "list"]).json(0), trail, "{start}");
+                assert_eq!(signed_members(), trail, "{start}");
             }
             let govern = sandbox.pipe(SEARCH, &["govern"]);
             // Whoever writes the database can hide a use, but not from an audit.
