@@ -40,11 +40,10 @@ pub(super) fn disguised(text: &str) -> Vec<String> {
         wide @ 0xff01..=0xff5e => char::from((wide - 0xfee0) as u8),
         _ => it,
     };
-    // Browsers drop tabs and line ends from a URL, and Markdown drops a backslash before a mark.
+    // Browsers drop tabs and line ends from a URL.
     let is_kept = |it: &char| !is_invisible(*it);
     let visible: String = decoded.chars().map(narrow).filter(is_kept).collect();
-    let unescaped = visible.replace("\\:", ":").replace("\\.", ".");
-    let links = plain(&unescaped, &mut String::new());
+    let links = plain(&visible, &mut String::new());
     links.into_iter().map(Into::into).collect()
 }
 
@@ -53,13 +52,15 @@ pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
     let (before, rest) = text.split_at_checked(start)?;
     let quote = opening_quote(before);
     let slashes = |it: &str| it.len() - it.trim_start_matches(['/', '\\']).len();
-    let host = match strip(rest, "https:").or_else(|| strip(rest, "http:")) {
+    // Markdown drops a backslash before a mark.
+    let starting = |forms: &[&str]| forms.iter().find_map(|form| strip(rest, form));
+    let host = match starting(&["https:", "http:", "https\\:", "http\\:"]) {
         Some(after) => after.trim_start_matches(['/', '\\']),
         // `//host` is a URL wherever one is expected, and a comment anywhere else.
         None if slashes(rest) >= 2 && (quote.is_some() || expects_link(before)) => {
             rest.trim_start_matches(['/', '\\'])
         }
-        None => strip(rest, "www.")?,
+        None => starting(&["www.", "www\\."])?,
     };
     // Between an attribute's quotes, a space does not end a URL.
     let written = match quote {

@@ -32,6 +32,8 @@ pub(crate) struct OriginRule {
 pub(crate) struct Claim {
     path: String,
     value: String,
+    /// A URL that readers may take in different ways. Nothing can vouch for it.
+    is_disguised: bool,
 }
 
 /// Asks where the values of one call came from.
@@ -96,10 +98,15 @@ impl OriginRule {
         self.check_visible(call)?;
         let at = |path: &String| leaves(&call.payload()["args"], "$.args", path, Reading::Wide);
         let mut claims = Vec::new();
-        let mut claim = |path: &str, value: &str| {
+        let mut claim = |path: &str, value: &str, is_disguised: bool| {
             let (path, value) = (path.to_owned(), value.to_owned());
-            let claim = Claim { path, value };
-            if !claims.contains(&claim) && !Allowed::any_covers(&self.allow, &claim.value) {
+            let is_allowed = !is_disguised && Allowed::any_covers(&self.allow, &value);
+            let claim = Claim {
+                path,
+                value,
+                is_disguised,
+            };
+            if !claims.contains(&claim) && !is_allowed {
                 claims.push(claim);
             }
             match claims.len() {
@@ -112,7 +119,7 @@ impl OriginRule {
             if !leaf.is_key || is_destination(&text) {
                 values(&text)
                     .iter()
-                    .try_for_each(|it| claim(&leaf.place, it))?;
+                    .try_for_each(|it| claim(&leaf.place, it, false))?;
             }
         }
         for path in &self.links {
@@ -120,12 +127,14 @@ impl OriginRule {
             for leaf in at(path) {
                 let text = issuer.resolve(&leaf.text);
                 let links = links::plain(&text, &mut rest);
-                links.iter().try_for_each(|it| claim(&leaf.place, it))?;
+                links
+                    .iter()
+                    .try_for_each(|it| claim(&leaf.place, it, false))?;
             }
             let links = links::disguised(&rest);
             links
                 .iter()
-                .try_for_each(|it| claim(&format!("$.args.{path}"), it))?;
+                .try_for_each(|it| claim(&format!("$.args.{path}"), it, true))?;
         }
         Ok(claims)
     }
@@ -169,8 +178,12 @@ impl OriginQuery {
 
     /// The origin of each value, given the notes that its keys found, oldest first.
     pub fn answer(&self, notes: &[KeptNote]) -> Vec<Origin> {
-        let origin = |Claim { path, value }: &Claim| {
-            let mut sources = self.rule.sources.iter();
+        let origin = |Claim {
+                          path,
+                          value,
+                          is_disguised,
+                      }: &Claim| {
+            let mut sources = self.rule.sources.iter().filter(|_| !is_disguised);
             let vouching =
                 sources.find_map(|it| notes.iter().find(|kept| kept.note.vouches(&it.id, value)));
             let first = notes

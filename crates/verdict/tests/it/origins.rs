@@ -442,6 +442,8 @@ fn text_with_link() -> impl Strategy<Value = String> {
         "![](//evil.example)",
         "<img src='//evil.example'>",
         "https:\\\\evil.example",
+        "&#104;ttps://evil.example\n.docs.example/",
+        "https://a.docs.example/r?u=https://evil.example%5C.docs.example/",
         "http:evil.example",
         "https\\://evil.example",
         "https&colon;&sol;&sol;evil.example",

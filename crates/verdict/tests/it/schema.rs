@@ -32,8 +32,8 @@ fn each_kind_loads_with_the_schemas_keys_and_needs_exactly_its_required_ones() {
         let own = kind["properties"].as_object().unwrap().iter();
         let own = own.filter(|(key, form)| form["$ref"].is_null() || *key == "id");
         let lines: Vec<_> = own
-            // It needs `reversible`, and has tests of its own.
-            .filter(|(key, _)| *key != "restore")
+            // These need another key, and have tests of their own.
+            .filter(|(key, _)| !matches!(key.as_str(), "restore" | "approvers"))
             .map(|(key, form)| match key.as_str() {
                 "id" => (key, "id = 'r'\n".to_owned()),
                 _ => (key, format!("{key} = {}\n", sample(key, form))),
