@@ -6,6 +6,7 @@ why; it does not show that the caller obeyed.
 """
 
 from ._client import ANY_ACTION, Client
+from ._conversation import Session
 from ._decision import Decision
 from ._errors import (
     ApprovalRequired,
@@ -41,6 +42,7 @@ history = _default.history
 put_fact = _default.put_fact
 receipt = _default.receipt
 replay = _default.replay
+session = _default.session
 verify = _default.verify
 verify_mandate = _default.verify_mandate
 
@@ -61,6 +63,7 @@ __all__ = [
     "PastDecision",
     "Refused",
     "Replayed",
+    "Session",
     "TamperedRequest",
     "Unavailable",
     "Unverified",
@@ -80,6 +83,7 @@ __all__ = [
     "put_fact",
     "receipt",
     "replay",
+    "session",
     "verify",
     "verify_mandate",
 ]

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection
 from typing import Any, Final, Literal, TypeAlias, TypeVar, cast
 
 from . import _jev, _tools
+from ._conversation import Session, current_session_id
 from ._decision import Decision
 from ._errors import Invalid
 from ._jev import Jev
 from ._json import encode
 from ._judge import Judge
-from ._native import Session
+from ._native import Session as Native
 from ._results import Decided, Fact, PastDecision, Replayed, Verification, build
 from ._sessions import call
 
@@ -54,7 +55,11 @@ class Client:
 
     def govern(self, behavior: dict[str, Any], *, policy: _Path | None = None) -> Decision:
         """Judges one Behavior. A block or an escalation is returned, not raised."""
-        return Decision._parse(call(self._place, Session.govern, encode(behavior), _absolute(policy) or self._policy))
+        return Decision._parse(call(self._place, Native.govern, encode(behavior), _absolute(policy) or self._policy))
+
+    def session(self, *, agent_id: str, session_id: str | None = None) -> Session:
+        """A new session of this agent, or with `session_id` an earlier one. Use it in a `with` block."""
+        return Session(self.govern, agent_id, session_id)
 
     def governed(
         self,
@@ -82,6 +87,7 @@ class Client:
 
         def govern(behavior: dict[str, Any]) -> Decision:
             session = session_id() if callable(session_id) else session_id
+            session = current_session_id() if session is None else session
             caller = {"agent_id": agent_id, "session_id": session, "audience": audience}
             return self.govern({**behavior, **{key: id for key, id in caller.items() if id is not None}}, policy=policy)
 
@@ -93,23 +99,23 @@ class Client:
 
     def approve(self, request_id: str, *, operator: str, reason: str | None = None) -> str:
         """Lets a held action run once, and returns the ruling's receipt id. `operator` is only a claim."""
-        return call(self._place, Session.rule_on, request_id, "approve", operator, reason)
+        return call(self._place, Native.rule_on, request_id, "approve", operator, reason)
 
     def deny(self, request_id: str, *, operator: str, reason: str | None = None) -> str:
         """Blocks a held action until its request expires, and returns the ruling's receipt id."""
-        return call(self._place, Session.rule_on, request_id, "deny", operator, reason)
+        return call(self._place, Native.rule_on, request_id, "deny", operator, reason)
 
     def cancel(self, request_id: str, *, operator: str, reason: str | None = None) -> str:
         """Withdraws a request or an unspent grant, and returns the ruling's receipt id."""
-        return call(self._place, Session.rule_on, request_id, "cancel", operator, reason)
+        return call(self._place, Native.rule_on, request_id, "cancel", operator, reason)
 
     def approvals(self, *, only_pending: bool = True, limit: int | None = None) -> list[dict[str, Any]]:
         """The approval requests, newest first."""
-        return cast("list[dict[str, Any]]", json.loads(call(self._place, Session.approvals, only_pending, limit)))
+        return cast("list[dict[str, Any]]", json.loads(call(self._place, Native.approvals, only_pending, limit)))
 
     def approval(self, request_id: str) -> dict[str, Any]:
         """One approval request, with the exact `action` that would run."""
-        return cast("dict[str, Any]", json.loads(call(self._place, Session.approval, request_id)))
+        return cast("dict[str, Any]", json.loads(call(self._place, Native.approval, request_id)))
 
     def verify_mandate(
         self,
@@ -136,7 +142,7 @@ class Client:
         if not isinstance(capability, str):
             raise Invalid("capability is not text", "invalid_capability", "pass one such as tool:call:search")
         keys = encode(jwks if isinstance(jwks, dict) else _absolute(jwks))
-        claims = call(self._place, Session.verify_mandate, encode(query), keys, _absolute(once))
+        claims = call(self._place, Native.verify_mandate, encode(query), keys, _absolute(once))
         return cast("dict[str, Any]", json.loads(claims))
 
     def decide(
@@ -173,7 +179,7 @@ class Client:
             "untrusted_source": untrusted_source,
         }
         caller = _jev.choose(jev, offline_stub)
-        return _jev.conclude(call(self._place, Session.decide, encode(request), caller, offline_stub))
+        return _jev.conclude(call(self._place, Native.decide, encode(request), caller, offline_stub))
 
     def replay(
         self,
@@ -189,7 +195,7 @@ class Client:
         if not 0 <= threshold <= 1:
             raise Invalid("threshold is not a probability", "bad_request", "pass a number from 0 to 1")
         query = encode({"entity": entity, "key": key, "model": model, "threshold": float(threshold)})
-        replayed = call(self._place, Session.replay, query, _jev.choose(jev, offline_stub), offline_stub)
+        replayed = call(self._place, Native.replay, query, _jev.choose(jev, offline_stub), offline_stub)
         return build(Replayed, json.loads(replayed))
 
     def verify(
@@ -206,26 +212,26 @@ class Client:
         """Checks receipts against pinned keys, and with `entity` their facts too. A failure is a false result."""
         demands = {"entity": entity, "actor": actor, "tenant": tenant, "kind": kind, "keyring": _absolute(keyring)}
         query = encode({"ids": [receipt_id, *more], **demands})
-        return build(Verification, json.loads(call(self._place, Session.verify, query)))
+        return build(Verification, json.loads(call(self._place, Native.verify, query)))
 
     def receipt(self, receipt_id: str) -> dict[str, Any]:
         """The self-contained record, for an auditor. It is not verified here."""
-        return cast("dict[str, Any]", json.loads(call(self._place, Session.receipt, receipt_id)))
+        return cast("dict[str, Any]", json.loads(call(self._place, Native.receipt, receipt_id)))
 
     def put_fact(self, entity: str, key: str, value: str, *, source_receipt: str | None = None) -> str:
         """Writes the next version of a piece of trusted context, and returns its id."""
-        return call(self._place, Session.put_fact, entity, key, value, source_receipt)
+        return call(self._place, Native.put_fact, entity, key, value, source_receipt)
 
     def facts(self, entity: str, *, all_versions: bool = False) -> list[Fact]:
         """The newest version of each of `entity`'s facts, by key."""
-        return [build(Fact, fact) for fact in json.loads(call(self._place, Session.facts, entity, all_versions))]
+        return [build(Fact, fact) for fact in json.loads(call(self._place, Native.facts, entity, all_versions))]
 
     def history(self, entity: str) -> list[PastDecision]:
         """Jev's decisions about `entity`, oldest first."""
-        return [build(PastDecision, past) for past in json.loads(call(self._place, Session.history, entity))]
+        return [build(PastDecision, past) for past in json.loads(call(self._place, Native.history, entity))]
 
     def _record(self, invocation: dict[str, Any], response: dict[str, Any]) -> Decided:
-        return _jev.conclude(call(self._place, Session.record, encode(invocation), encode(response, allow_nan=True)))
+        return _jev.conclude(call(self._place, Native.record, encode(invocation), encode(response, allow_nan=True)))
 
 
 def _absolute(path: _Path | None) -> str | None:
