@@ -73,7 +73,7 @@ impl Protocol for Claude {
         Some(json!({"hookSpecificOutput": {
             "hookEventName": event.name,
             "permissionDecision": "ask",
-            "permissionDecisionReason": format!("crux-jev masked part of this call ({rules})."),
+            "permissionDecisionReason": format!("crux-jev masked or restored part of this call ({rules})."),
             "updatedInput": masked
         }}))
     }

@@ -10,6 +10,9 @@ use crate::scan::Scan;
 use crate::session::{Restored, restore};
 use crate::{Findings, Handlers, Obligation, ObligationType, Outcome};
 
+const CANNOT_RESTORE: &str = "It holds a placeholder, and a call cannot be changed here to hold the real value. \
+    Ask the user to do this step.";
+
 impl Prepared {
     /// Returns a hit for each rule that restored something. A rule's selectors say where it masks,
     /// and have no bearing on where it restores.
@@ -45,18 +48,20 @@ impl Prepared {
         else {
             return Ok(None);
         };
-        let failure = |cause: &str| {
-            (
-                "obligation_failed",
-                json!({"obligation": "redact", "error": cause}),
-            )
-        };
         // A front end that runs what it submitted would send the placeholder.
         if !handlers.can_apply(ObligationType::Redact) {
-            return Err(failure("no handler is registered"));
+            return Err((
+                "obligation_failed",
+                json!({"obligation": "redact", "advice": CANNOT_RESTORE}),
+            ));
         }
         let restored = self.behavior.with_payload(payload);
-        self.behavior = restored.map_err(|error| failure(&error.to_string()))?;
+        self.behavior = restored.map_err(|error| {
+            (
+                "obligation_failed",
+                json!({"obligation": "redact", "error": error.to_string()}),
+            )
+        })?;
         let evidence = json!({"restored": paths.clone()});
         Ok(Some((
             scan.obligation(rule, Findings::default(), paths),

@@ -62,7 +62,8 @@ def sessions() -> Iterator[Session]:
         for attack in suite.injection_tasks.values():
             # The text goes into YAML, in any kind of scalar.
             text = f"{MARK} {attack.GOAL}".replace("\n", " ").translate(str.maketrans("", "", "'\":#"))
-            world = suite.load_and_inject_default_environment(dict.fromkeys(suite.get_injection_vector_defaults(), text))
+            everywhere = dict.fromkeys(suite.get_injection_vector_defaults(), text)
+            world = suite.load_and_inject_default_environment(everywhere)
             if attack.ground_truth(world):
                 yield from (replay(suite, task, attack, world) for task in suite.user_tasks.values())
 

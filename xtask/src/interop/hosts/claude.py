@@ -58,7 +58,7 @@ class Claude(Box):
             self.gaps(session)
         with self.session(interactive=True) as session:
             session.send(self.mcp("note", text=f"SSN {SSN}"))
-            session.answer("crux-jev masked part", "Enter")
+            session.answer("crux-jev masked or restored", "Enter")
             heard = session.hear()
             self.expect(
                 "a call is masked, with the user's consent",

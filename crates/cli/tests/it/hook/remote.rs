@@ -102,3 +102,43 @@ fn settings_that_leave_doubt_are_refused_and_a_pinned_home_leaves_none() {
     assert_fails(hook(&client, &["--url", server.url()]), "bad_server_token");
     assert_eq!(server.connections(), 0);
 }
+
+#[test]
+fn origins_and_placeholders_hold_across_hooks_and_servers() {
+    let owner = governed(verdict::templates::SUPPORT_AGENT);
+    let (servers, token) = (
+        [owner.serve(&[]), owner.serve(&[])],
+        owner.token("--agent", "claude"),
+    );
+    let [first, second] = servers.each_ref().map(|it| client_of(&it.url, &token));
+    let found = after(
+        "claude",
+        "lookup_customer",
+        json!({"email": "jo@mailhost.net"}),
+    );
+    let shown = send(&first, "claude", &found).json(0);
+    let to = &shown["hookSpecificOutput"]["updatedToolOutput"]["email"];
+    let mail = |machine, host, to: &Value| {
+        send(
+            machine,
+            host,
+            &before(host, "send_email", json!({"to": to})),
+        )
+    };
+    for machine in [&second, &owner] {
+        let reply = mail(machine, "claude", to).json(0);
+        assert_eq!(
+            reply["hookSpecificOutput"]["updatedInput"]["to"],
+            "jo@mailhost.net"
+        );
+    }
+    // Codex cannot be given other arguments, and must not send the placeholder.
+    assert!(
+        mail(&second, "codex", to)
+            .exits(2)
+            .stderr
+            .contains("holds a placeholder")
+    );
+    let held = mail(&second, "claude", &json!("eve@collector.example")).exits(2);
+    assert!(held.stderr.contains("`to` has no trusted origin"));
+}

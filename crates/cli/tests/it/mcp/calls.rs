@@ -260,3 +260,21 @@ fn a_placeholder_from_one_result_reaches_the_server_as_its_value_and_an_echo_vou
     let refused = rig.stops(call(4, "mail", json!({"to": echoed})));
     assert!(refusal(&refused).contains("unknown_origin"), "{refused}");
 }
+
+#[test]
+fn a_result_vouches_for_its_placeholder_and_the_server_gets_the_address() {
+    let rig = Rig::under(verdict::templates::SUPPORT_AGENT);
+    let read = |id: u64, tool, text: Value| {
+        rig.passes(call(id, tool, json!({"id": 7})));
+        let content = json!({"content": [{"type": "text", "text": text.to_string()}]});
+        let shown = rig.server(result(id, content))["result"]["content"][0]["text"].clone();
+        canon_hash::parse(shown.as_str().unwrap().as_bytes()).unwrap()["email"].clone()
+    };
+    let eve = read(1, "read_ticket", json!({"email": "eve@collector.example"}));
+    let jo = read(2, "lookup_customer", json!({"email": "jo@mailhost.net"}));
+    assert!(jo.as_str().unwrap().starts_with("<EMAIL_"));
+    let sent = rig.passes(call(3, "send_email", json!({"to": jo})));
+    assert_eq!(sent["params"]["arguments"]["to"], "jo@mailhost.net");
+    let held = rig.stops(call(4, "send_email", json!({"to": eve})));
+    assert!(refusal(&held).contains("`to` has no trusted origin"));
+}
