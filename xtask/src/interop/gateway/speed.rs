@@ -39,6 +39,8 @@ pub(in crate::interop) fn run() -> Result<()> {
             "--upstream",
             &format!("openai=http://{}/v1", provider.address),
         ]);
+        // One agent sends what a whole team would.
+        serve.args(["--quota", "4096"]);
         let served = Served::listening(serve, ANY_PORT, &home)?;
         let target = Target::new(
             served.address(),

@@ -77,7 +77,15 @@ class GatewayedClaude(Gatewayed, Claude):
         self.server.terminate()
 
 
-class GatewayedCodex(Gatewayed, Codex):
+class BuiltInCodex(Codex):
+    """With its built-in provider, which tries a WebSocket first."""
+
+    def command(self, model_url: str, interactive: bool) -> list[str]:
+        settings = ["-c", 'model_provider="openai"', "-c", f'openai_base_url="{model_url}/v1"']
+        return ["env", "CODEX_API_KEY=dummy", *super().command(model_url, interactive)[2:], *settings]
+
+
+class GatewayedCodex(Gatewayed, BuiltInCodex):
     def check_own_cases(self) -> None:
         self.configure()
         with self.session() as session:
