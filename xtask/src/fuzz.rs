@@ -12,8 +12,9 @@ use clap::builder::PossibleValuesParser;
 use crate::interop::tools;
 use crate::process::{command, root};
 
-const TARGETS: [&str; 10] = [
-    "json", "cbor", "keyring", "mandate", "proof", "bundle", "shell", "hook", "mcp", "policy",
+const TARGETS: [&str; 11] = [
+    "json", "cbor", "keyring", "mandate", "proof", "bundle", "shell", "hook", "mcp", "model",
+    "policy",
 ];
 
 #[derive(clap::Args)]

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -85,12 +86,30 @@ def expect(caller: str | None, url: str, **variables: str) -> None:
         assert set(callers) == ({caller} - {None}), (name, url, variables, callers, ran)
 
 
+def expect_gateway(caller: str | None, url: str, **variables: str) -> None:
+    """The same for the gateway, which has a client of its own."""
+    callers.clear()
+    token = json.loads(subprocess.check_output([sys.argv[1], "token", "create", "--agent", "a"]))["token"]
+    serve = [sys.argv[1], "serve", "--listen", f"{DIRECT}:0", "--upstream", f"openai={url}"]
+    env = {**os.environ, **variables, "OPENAI_API_KEY": "x"}
+    with subprocess.Popen(serve, env=env, stderr=subprocess.PIPE, text=True) as server, ExitStack() as stack:
+        stack.callback(server.kill)
+        address = next(line for line in server.stderr or [] if "listening on" in line).strip().split("/")[-1]
+        client = stack.enter_context(closing(HTTPConnection(address)))
+        client.request("GET", "/v1/models", headers={"x-api-key": token})
+        reply = client.getresponse().read()
+    assert set(callers) == ({caller} - {None}), (url, variables, callers, reply)
+
+
 Path("policy.toml").write_text("rule = [{id = 'r', kind = 'RewriteResponse', criterion = 'polite'}]")
 https, plain = f"https://localhost:{serve(private_authority())}", serve(None)
 expect(None, https)
 expect(DIRECT, https, SSL_CERT_FILE="roots/ca.pem")
 expect(DIRECT, https, SSL_CERT_DIR="roots")
 expect(None, https.replace("localhost", DIRECT), SSL_CERT_FILE="roots/ca.pem")
+expect_gateway(None, https)
+expect_gateway(DIRECT, https, SSL_CERT_FILE="roots/ca.pem")
+expect_gateway(None, https.replace("localhost", DIRECT), SSL_CERT_FILE="roots/ca.pem")
 # Plain HTTP reads no roots.
 expect(DIRECT, f"http://{DIRECT}:{plain}", SSL_CERT_FILE="absent.pem")
 
@@ -105,5 +124,7 @@ with ExitStack() as running:
         expect(DIRECT, remote, HTTPS_PROXY=proxy)
         expect(DIRECT, remote, ALL_PROXY=proxy, NO_PROXY=REMOTE)
         expect(DIRECT, https, ALL_PROXY=proxy, SSL_CERT_DIR="roots")
+    expect_gateway(VIA_PROXY, remote, ALL_PROXY=f"u:p@{DIRECT}:{web}")
+    expect_gateway(DIRECT, remote, ALL_PROXY=f"u:p@{DIRECT}:{web}", NO_PROXY=REMOTE)
     expect(None, remote, ALL_PROXY=f"ftp://{DIRECT}:{web}")
-print("all four clients trust a private authority only when told to, and use HTTP and SOCKS proxies")
+print("every client trusts a private authority only when told to, and uses the proxy that it is given")
