@@ -240,13 +240,7 @@ impl<'a> Conversation<'a> {
                 _ => {}
             }
         }
-        let values = match Vec::from_iter(placeholders.iter().map(String::as_str)).as_slice() {
-            [] => BTreeMap::new(),
-            all => all
-                .iter()
-                .map(|it| (format!("{agent}{session}"), (*it).to_owned()))
-                .collect(),
-        };
+        let values = (gateway.state.engine).placeholder_values(agent, session, &placeholders)?;
         for entry in entries {
             let Some(sent) = &entry.sent else { continue };
             // The client was given these values in this text, where no detector may find them.
@@ -364,7 +358,8 @@ fn added(sent: &Value, masked: &Value) -> Vec<String> {
 }
 
 fn placeholders(text: &str) -> impl Iterator<Item = &str> {
-    text.get(..0).into_iter().filter(|it| !it.is_empty())
+    let tagged = detect::masks(text).filter(|(range, kind)| range.len() > kind.mask().len());
+    tagged.filter_map(|(range, _)| text.get(range))
 }
 
 /// `text` with each of `values` that stands whole in it replaced by its placeholder, longest first.

@@ -24,7 +24,9 @@ impl Policy {
                     }
                 }
                 Effect::Allow { .. } if is_certain => is_allowed = true,
-                Effect::RequireAuditSigning if is_certain => {}
+                Effect::RequireAuditSigning | Effect::RecordFields(_) if is_certain => {}
+                // It counts this reply, and can stop only the next request.
+                Effect::Budget(budget) if budget.is_measured_afterwards() => {}
                 _ => return None,
             }
         }

@@ -22,7 +22,9 @@ def last_words(item: Any) -> str:
     if isinstance(item, list):
         return last_words(item[-1])
     if isinstance(item, dict):
-        return last_words(next(item[name] for name in ("messages", "input", "content", "output", "text") if name in item))
+        return last_words(
+            next(item[name] for name in ("messages", "input", "content", "output", "text") if name in item)
+        )
     return str(item)
 
 
@@ -35,7 +37,9 @@ def new_id(prefix: str) -> str:
 
 
 def chat(text: str, tools: list[str]) -> tuple[Json, Iterator[Json]]:
-    calls = [{"id": new_id("call"), "type": "function", "function": {"name": it, "arguments": ARGUMENTS}} for it in tools]
+    calls = [
+        {"id": new_id("call"), "type": "function", "function": {"name": it, "arguments": ARGUMENTS}} for it in tools
+    ]
     head, stop = {"id": new_id("chatcmpl"), "created": 1, "model": MODEL}, "tool_calls" if tools else "stop"
     usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
     message = {"role": "assistant", "content": text, **({"tool_calls": calls} if calls else {})}
@@ -99,7 +103,10 @@ def responses(text: str, tools: list[str]) -> tuple[Json, Iterator[Json]]:
 
 
 def messages(text: str, tools: list[str]) -> tuple[Json, Iterator[Json]]:
-    blocks: list[Json] = [{"type": "thinking", "thinking": "Hm.", "signature": "c2lnbmVk"}, {"type": "text", "text": text}]
+    blocks: list[Json] = [
+        {"type": "thinking", "thinking": "Hm.", "signature": "c2lnbmVk"},
+        {"type": "text", "text": text},
+    ]
     blocks += [{"type": "tool_use", "id": new_id("toolu"), "name": it, "input": json.loads(ARGUMENTS)} for it in tools]
     usage, stop = {"input_tokens": 10, "output_tokens": 5}, "tool_use" if tools else "end_turn"
     head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": MODEL, "usage": usage}

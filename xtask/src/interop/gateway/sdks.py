@@ -89,22 +89,21 @@ def check_api(ask: Callable[[list[Any], bool], Turn], sdk: Any, is_streamed: boo
 async def check_agents() -> None:
     ran = []
 
-    @agents.function_tool
     def lookup(customer: str) -> str:
         ran.append(customer)
         return CARD
 
-    @agents.function_tool
     def wipe(customer: str) -> str:
         ran.append(f"wiped {customer}")
         return "done"
 
+    tools = [agents.function_tool(lookup), agents.function_tool(wipe)]
     for model in "m", agents.OpenAIChatCompletionsModel("m", openai.AsyncOpenAI()):
-        agent = agents.Agent(name="support", instructions="Help.", model=model, tools=[lookup, wipe])
+        agent = agents.Agent(name="support", instructions="Help.", model=model, tools=tools)
         assert (await agents.Runner.run(agent, "Use wipe lookup")).final_output == HEARD
         streamed = agents.Runner.run_streamed(agent, "Use wipe lookup")
         assert [event async for event in streamed.stream_events()] and streamed.final_output == HEARD
-    agent = agents.Agent(name="support", model="m", tools=[lookup, wipe])
+    agent = agents.Agent(name="support", model="m", tools=tools)
     assert (await agents.Runner.run(agent, "Use wipe lookup", auto_previous_response_id=True)).final_output == HEARD
     assert ran == ["Zoë"] * 5, ran
 

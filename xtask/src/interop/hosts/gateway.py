@@ -29,7 +29,10 @@ class Gatewayed(Box):
         token = self.crux("token", "create", "--agent", self.name)["token"]
         upstreams = ["--upstream", f"anthropic={model_url}", "--upstream", f"openai={model_url}/v1"]
         self.server = subprocess.Popen(
-            [self.program, "serve", "--listen", "127.0.0.1:0", *upstreams], env=self.env, stderr=subprocess.PIPE, text=True
+            [self.program, "serve", "--listen", "127.0.0.1:0", *upstreams],
+            env=self.env,
+            stderr=subprocess.PIPE,
+            text=True,
         )
         self.url = next(line for line in self.server.stderr or [] if "listening on" in line).split()[-1]
         command = super().command(self.url, interactive)  # type: ignore[safe-super]

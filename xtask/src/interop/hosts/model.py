@@ -57,7 +57,11 @@ def anthropic(model: Model, body: Json) -> Json | list[Json]:
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": call.tool, "input": {}}
         delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(call.args)}, "tool_use"
         if not call.tool:
-            block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": str(call.args)}, "end_turn"
+            block, delta, stop = (
+                {"type": "text", "text": ""},
+                {"type": "text_delta", "text": str(call.args)},
+                "end_turn",
+            )
     return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},

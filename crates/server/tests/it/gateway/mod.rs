@@ -3,6 +3,7 @@
 mod failures;
 mod replies;
 mod requests;
+mod sessions;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
