@@ -12,7 +12,7 @@ use engine::{Group, LoadedPolicy};
 use home::clock;
 use home::record::new_receipt_id;
 use http_body_util::Full;
-use llm_wire::{Api, Author, Reply, Request};
+use llm_wire::{Api, Author, Call, Reply, Request};
 use receipt::ModelInvocation;
 use sha2::{Digest, Sha256};
 use verdict::{Behavior, BehaviorKind, Decision, Phase};
@@ -53,15 +53,19 @@ pub(super) struct Judge {
 }
 
 impl Judge {
-    /// An action of this agent's, in this session.
+    /// An action of this agent's, in this session. The id of a `call` ties it to its result in the log.
     pub(super) fn behavior(
         &self,
         kind: BehaviorKind,
         phase: Phase,
         payload: Value,
+        call: Option<&Call>,
     ) -> Result<Behavior, diagnostic::Error> {
+        let is_plain = |id: &&str| id.len() <= 256 && id.bytes().all(|it| it.is_ascii_graphic());
+        let pipeline = call.map(|call| call.id.as_str()).filter(is_plain);
         let behavior = canon_hash::json!({"type": kind.as_str(), "phase": phase.as_str(),
-            "agent_id": &self.agent, "session_id": &self.session, "payload": payload});
+            "agent_id": &self.agent, "session_id": &self.session, "pipeline_id": pipeline,
+            "payload": payload});
         Ok(Behavior::from_value(behavior)?.with_traceparent(self.traceparent.as_deref()))
     }
 

@@ -71,6 +71,7 @@ impl<'a> Conversation<'a> {
                 BehaviorKind::LlmCall,
                 Phase::Pre,
                 with_parts(payload, &mut entries),
+                None,
             )?;
             self.judge.govern(group, &behavior, &mut decisions)
         })?;
@@ -193,7 +194,9 @@ impl<'a> Conversation<'a> {
         } else {
             Phase::Pre
         };
-        let behavior = self.judge.behavior(kind, phase, payload.into())?;
+        let behavior = self
+            .judge
+            .behavior(kind, phase, payload.into(), entry.call.as_ref())?;
         let decision = self.judge.govern(group, &behavior, decisions)?;
         if let Some(allowed) = decision.payload() {
             entry.part.write(allowed[member].clone());

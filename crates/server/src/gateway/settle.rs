@@ -143,7 +143,7 @@ impl Exchange {
         };
         let payload =
             json!({"model": &self.receipt.model_id, "response": response, "usage": usage});
-        let behavior = judge.behavior(BehaviorKind::LlmCall, Phase::Post, payload)?;
+        let behavior = judge.behavior(BehaviorKind::LlmCall, Phase::Post, payload, None)?;
         let decision = judge.govern(group, &behavior, &mut self.receipt.decisions)?;
         let refusal = || judge.gateway.refusal("the model's reply", &decision);
         let allowed = &decision.payload().ok_or_else(refusal)?["response"];
@@ -188,11 +188,12 @@ impl Judge {
             )
         });
         let payload = args.map(|args| tool_payload(call, args).into());
-        let behavior =
-            match payload.and_then(|it| self.behavior(BehaviorKind::ToolCall, Phase::Pre, it)) {
-                Ok(behavior) => behavior,
-                Err(error) => return Ok((Ruling::Refused(hosts::failure(&error)), None)),
-            };
+        let behavior = match payload
+            .and_then(|it| self.behavior(BehaviorKind::ToolCall, Phase::Pre, it, Some(call)))
+        {
+            Ok(behavior) => behavior,
+            Err(error) => return Ok((Ruling::Refused(hosts::failure(&error)), None)),
+        };
         let decision = self.govern(group, &behavior, decisions)?;
         if let Some(allowed) = decision.payload() {
             return Ok((Ruling::Allowed(allowed["args"].clone()), None));

@@ -307,7 +307,9 @@ fn a_stored_reply_that_passed_this_way_can_be_continued_by_its_agent() {
             .iter()
             .all(|it| it.session_id == decisions[0].session_id)
     );
-    assert!(gateway.outline().contains(&"look post allow".into()));
+    let linked = decisions.iter().filter(|it| it.pipeline_id == "call_1");
+    let linked = Vec::from_iter(linked.map(|it| (it.subject(), it.phase.as_str())));
+    assert_eq!(linked[..2], [("look", "pre"), ("look", "post")]);
 }
 
 #[test]
