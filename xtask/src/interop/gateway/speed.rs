@@ -214,6 +214,7 @@ fn portkey(home: &Home, provider: &str) -> Result<(Running, Target)> {
         .env("NODE_ENV", "production");
     let upstream = format!("http://{provider}/v1");
     let headers = [
+        ("authorization", "Bearer none"),
         ("x-portkey-provider", "openai"),
         ("x-portkey-custom-host", &upstream),
     ];
@@ -232,7 +233,9 @@ fn litellm(home: &Home, provider: &str) -> Result<(Running, Target)> {
             ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
             ("LITELLM_LOG", "ERROR"),
         ]);
-    listening(proxy, &[])
+    let key = format!("sk-{:032x}{:032x}", fastrand::u128(..), fastrand::u128(..));
+    proxy.env("LITELLM_MASTER_KEY", &key);
+    listening(proxy, &[("authorization", &format!("Bearer {key}"))])
 }
 
 fn listening(mut peer: Command, headers: &[(&str, &str)]) -> Result<(Running, Target)> {
@@ -241,6 +244,5 @@ fn listening(mut peer: Command, headers: &[(&str, &str)]) -> Result<(Running, Ta
         .stdout(Stdio::null());
     let running = Running(peer.spawn()?);
     wait("a peer to listen", || Ok(TcpStream::connect(address).ok()))?;
-    let headers = [headers, &[("authorization", "Bearer none")]].concat();
-    Ok((running, Target::new(&address.to_string(), &headers)))
+    Ok((running, Target::new(&address.to_string(), headers)))
 }
