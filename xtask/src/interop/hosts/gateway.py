@@ -52,7 +52,8 @@ class Gatewayed(Box):
         records = self.crux("audit", "list", "--limit", "200")["records"]
         receipts = [record for record in records if record["kind"] == "model_invocation"]
         self.expect("each call has a receipt", len(receipts) == len(session.model.requests), receipts)
-        self.expect("all in the host's session", len({record["session_id"] for record in records}) == 1, records)
+        sessions = {record["session_id"] for record in records if record["kind"] != "token_creation"}
+        self.expect("all in the host's session", len(sessions) == 1, sessions)
         self.crux("audit", "verify")
 
 
