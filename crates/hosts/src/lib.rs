@@ -20,3 +20,4 @@ mod refusal;
 mod result;
 
 pub use refusal::{Approver, explain, failure};
+pub use result::mend_surrogates;

@@ -11,7 +11,7 @@ const MAX_OUTLINE_BYTES: usize = 1 << 20;
 
 /// Replaces each `\u` escape that is half of a surrogate pair with U+FFFD. JavaScript leaves such a
 /// half when it cuts a string short, and turns it into the same character when it writes UTF-8.
-pub(crate) fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
+pub fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
     let unit = |at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()

@@ -120,7 +120,8 @@ impl Gateway {
             headers,
             body,
         } = incoming;
-        let mut request = Request::parse(api, body.as_ref()).map_err(errors::unreadable)?;
+        let mut request = Request::parse(api, &hosts::mend_surrogates(body.as_ref()))
+            .map_err(errors::unreadable)?;
         drop(body);
         let earlier = self.stored_replies(&agent, &request)?;
         let judge = Judge {

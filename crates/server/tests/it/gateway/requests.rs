@@ -313,6 +313,18 @@ fn a_stored_reply_that_passed_this_way_can_be_continued_by_its_agent() {
 }
 
 #[test]
+fn text_that_javascript_cut_inside_an_emoji_does_not_end_the_conversation() {
+    let provider = provider(Turn::says("Noted."));
+    let gateway = Gateway::new(&policy(&[]), provider.url());
+    let cut = ask(CHAT, false, "Hi #").to_string().replace('#', r"\ud83d");
+    gateway.client.post(CHAT, cut).json(200);
+    assert_eq!(
+        heard(&provider),
+        ask(CHAT, false, "Hi \u{fffd}").to_string()
+    );
+}
+
+#[test]
 fn a_count_of_tokens_is_masked_too() {
     let provider = Server::start(|_| Response::json(200, r#"{"input_tokens":7}"#));
     let gateway = Gateway::new(&policy(&["kind = 'RedactPII'"]), provider.url());
