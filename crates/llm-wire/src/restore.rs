@@ -79,6 +79,7 @@ impl Restorer {
         let word = self.word.as_str();
         if self.is_in_url {
             self.closer = match self.closer {
+                _ if word.ends_with("](<") => Some('>'),
                 None => opens_attribute.then_some(next),
                 closer => closer.filter(|closer| *closer != next),
             };
@@ -86,14 +87,25 @@ impl Restorer {
             || (matches!(next, '/' | '?') && word.contains('.'))
         {
             self.is_in_url = true;
-            self.closer = word.chars().rev().find_map(|opener| match opener {
-                '(' => Some(')'),
-                '<' => Some('>'),
-                '"' | '\'' => Some(opener),
-                _ => None,
-            });
+            // After `src=`, the quote that counts is still to come.
+            self.closer = unclosed(word).filter(|_| next != '=');
         }
     }
+}
+
+/// What would close the innermost bracket or quote that is open at the end of `word`.
+fn unclosed(word: &str) -> Option<char> {
+    let mut closers = Vec::new();
+    for next in word.chars() {
+        match next {
+            _ if closers.last() == Some(&next) => closers.truncate(closers.len() - 1),
+            '(' => closers.push(')'),
+            '<' => closers.push('>'),
+            '"' | '\'' => closers.push(next),
+            _ => {}
+        }
+    }
+    closers.pop()
 }
 
 /// Whether a value before this text would be the first label of a host name.
@@ -119,6 +131,8 @@ mod tests {
                 false,
                 "\"https://x.example/\"# WWW.x.example/# x.example/# $.",
             ),
+            (false, "![a](<//x.example/) # b>) $"),
+            (false, "<img alt=\"(\"src=\"//x.example/ #\"> $"),
             (false, "#.x.example/a [$](mailto:#)"),
             (true, r##"{"url":"https://x.example/\"#","to":"$"}"##),
         ] {
