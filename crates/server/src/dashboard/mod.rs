@@ -10,7 +10,6 @@ mod guard;
 mod jev;
 mod links;
 mod markup;
-mod origins;
 mod paging;
 mod passkeys;
 mod record;

@@ -12,7 +12,7 @@ use super::jev::{self, Consultation};
 use super::markup::{self, Markup};
 use super::rows::{self, Row};
 use super::session::Operator;
-use super::{Dashboard, Page, links, member, origins, render};
+use super::{Dashboard, Page, links, member, render};
 
 /// A longer action is cut, since a browser would stall on it.
 const MAX_ACTION_BYTES: usize = 1 << 20;
@@ -181,6 +181,7 @@ impl RecordPage {
         let facts = match self.row.decision() {
             Some(decision) => {
                 let mut evidence = details["evidence"].clone();
+                // Origins are spelt out, with links.
                 evidence.as_object_mut().map(|it| it.remove("origins"));
                 let named = [
                     ("Reason", members["reason"].clone()),

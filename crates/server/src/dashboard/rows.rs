@@ -6,6 +6,7 @@ use audit::{Entry, Filter};
 use diagnostic::Error;
 use engine::Engine;
 use receipt::{Body, Content, GovernDecision, Kind, ModelInvocation};
+use verdict::Origin;
 
 use super::links;
 use super::markup::{self, Markup};
@@ -117,6 +118,12 @@ impl Row {
 
     pub(super) fn time(&self) -> Markup {
         self.body.time().map(markup::time).unwrap_or_default()
+    }
+
+    /// Where each value came from that a `RequireOrigin` rule looked up, whichever rule decided.
+    pub(super) fn origins(&self) -> Vec<Origin> {
+        let observations = self.decision().map(|it| &it.observations);
+        observations.map(Origin::recorded).unwrap_or_default()
     }
 
     /// The approval request that it opens, joins, rules on or spends.

@@ -8,14 +8,14 @@ use axum::extract::{Query, State};
 use canon_hash::Value;
 use diagnostic::Error;
 use engine::Engine;
-use receipt::{GovernDecision, Outcome};
+use receipt::{GovernDecision, ModelInvocation, Outcome};
 use serde::Deserialize;
 
 use super::filters::{ALL, Filters};
 use super::jev::Probability;
 use super::rows::{self, Damage, Gaps, Line, Row};
 use super::session::Operator;
-use super::{Dashboard, Page, downloads, links, markup, member, origins, render};
+use super::{Dashboard, Page, downloads, links, markup, member, render};
 
 /// The records on one page, besides rulings.
 const PAGE: u64 = 400;
@@ -145,13 +145,15 @@ fn rulings(engine: &Engine, lines: &[Line]) -> Result<Vec<Line>, Error> {
 }
 
 fn steps(engine: &Engine, lines: Vec<Line>) -> Vec<Step> {
+    let receipts = lines.iter().flatten().filter_map(Row::model_call);
+    let receipts = Vec::from_iter(receipts.cloned());
     let mut steps = Vec::new();
     for line in lines {
         match line {
             Err(damage) => steps.push(Step::Damage(damage)),
             Ok(row) if row.decision().is_none() => steps.push(Step::Note(row.into())),
             Ok(row) if !row.is_result() => steps.push(Step::Action([Some(row), None].into())),
-            Ok(row) => match place_of_result(engine, &mut steps, &row) {
+            Ok(row) => match place_of_result(engine, &mut steps, &receipts, &row) {
                 Some(place) => *place = Some(row),
                 None => steps.push(Step::Action([None, Some(row)].into())),
             },
@@ -161,11 +163,12 @@ fn steps(engine: &Engine, lines: Vec<Line>) -> Vec<Step> {
 }
 
 /// The place beside the call that `result` answers. That is an allowed call of the same tool with
-/// no result yet, which shares its pipeline or its arguments. Where that leaves a doubt, the result
-/// is shown alone.
+/// no result yet, which shares its pipeline, its model receipt or its arguments. Where that leaves a
+/// doubt, the result is shown alone.
 fn place_of_result<'a>(
     engine: &Engine,
     steps: &'a mut [Step],
+    receipts: &[ModelInvocation],
     result: &Row,
 ) -> Option<&'a mut Option<Row>> {
     let post = result.decision()?;
@@ -181,9 +184,13 @@ fn place_of_result<'a>(
         },
         _ => None,
     });
-    let in_pipeline =
-        |call: &Row| (call.decision()).is_some_and(|it| it.pipeline_id == post.pipeline_id);
-    let (mut near, far): (Vec<_>, Vec<_>) = open.partition(|(call, _)| in_pipeline(call));
+    let names_result = |it: &&ModelInvocation| it.decisions.contains(&result.body.receipt_id);
+    let receipt = receipts.iter().find(names_result);
+    let is_tied = |call: &Row| {
+        receipt.is_some_and(|it| it.invocation_id == call.body.receipt_id)
+            || (call.decision()).is_some_and(|it| it.pipeline_id == post.pipeline_id)
+    };
+    let (mut near, far): (Vec<_>, Vec<_>) = open.partition(|(call, _)| is_tied(call));
     if near.len() == 1 {
         return near.pop().map(|(_, place)| place);
     }

@@ -244,7 +244,7 @@ impl WhatIfPage {
 
 /// Whether a verdict can depend on earlier ones. Canonical text spells each kind in one way.
 fn looks_back(policy: &Policy) -> bool {
-    let kinds = [r#""RateLimit""#, r#""BlockAfter""#];
+    let kinds = [r#""RateLimit""#, r#""BlockAfter""#, r#""RequireOrigin""#];
     kinds.iter().any(|kind| policy.canonical().contains(kind))
 }
 
@@ -258,6 +258,10 @@ mod tests {
             ("kind = 'RateLimit'\nmax = 1\nwindow = '1m'", true),
             (
                 "kind = \"\\u0042lockAfter\"\ntools = ['b']\nafter = ['a']",
+                true,
+            ),
+            (
+                "kind = 'RequireOrigin'\ntools = ['b']\nargs = ['to']\nfrom = ['prompt']",
                 true,
             ),
             ("kind = 'RedactPII' # \"RateLimit\"", false),

