@@ -17,12 +17,14 @@ pub struct Listed {
 }
 
 /// How many records match a filter, and when they were recorded.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Overview {
     /// The number of records.
     pub count: u64,
     /// The time of the earliest, if there is one.
     pub earliest: Option<Timestamp>,
+    /// The position of the first, if there is one.
+    pub first_index: Option<u64>,
 }
 
 /// How many Decisions of one outcome fell in one span of time.
@@ -82,18 +84,17 @@ impl Reader<'_> {
     /// The store cannot be read, or no trusted key signed its head.
     pub fn gaps(&mut self) -> Result<Vec<Range<u64>>, Error> {
         let size = self.checkpoint()?.size;
-        let covered = "FROM records WHERE seq >= 0 AND seq < ?1";
-        let count = format!("SELECT count(*) {covered}");
-        if self.db.number(&count, &[size.into()])? == size {
+        // A count with no condition reads a small index, and not the records themselves.
+        let covered = "SELECT (SELECT count(*) FROM records)
+            - (SELECT count(*) FROM records WHERE seq < 0) - (SELECT count(*) FROM records WHERE seq >= ?1)";
+        if self.db.number(covered, &[size.into()])? == size {
             return Ok(Vec::new());
         }
-        let sql = format!(
-            "SELECT expected, seq FROM (
-               SELECT seq, coalesce(lag(seq) OVER (ORDER BY seq) + 1, 0) AS expected
-               FROM (SELECT seq {covered} UNION ALL SELECT ?1) AS present) AS steps
-             WHERE seq > expected ORDER BY seq"
-        );
-        self.db.all(&sql, &[size.into()], |mut row| {
+        let sql = "SELECT expected, seq FROM (
+              SELECT seq, coalesce(lag(seq) OVER (ORDER BY seq) + 1, 0) AS expected
+              FROM (SELECT seq FROM records WHERE seq >= 0 AND seq < ?1 UNION ALL SELECT ?1) AS present) AS steps
+            WHERE seq > expected ORDER BY seq";
+        self.db.all(sql, &[size.into()], |mut row| {
             Ok(row.unsigned()?..row.unsigned()?)
         })
     }
@@ -103,23 +104,23 @@ impl Reader<'_> {
     /// # Errors
     /// The store cannot be read.
     pub fn overview(&mut self, filter: &Filter) -> Result<Overview, Error> {
+        let mut overview = Overview::default();
+        let mut add = |mut row: Row<'_>| {
+            overview.count += row.unsigned()?;
+            let at = (row.int().ok()).and_then(|at| Timestamp::from_millisecond(at).ok());
+            overview.earliest = overview.earliest.into_iter().chain(at).min();
+            overview.first_index = overview.first_index.or(row.unsigned().ok());
+            Ok(())
+        };
         if filter.phase.is_some() {
-            let (mut count, mut earliest) = (0, Timestamp::MAX);
-            self.outlines(filter, |it| {
-                (count, earliest) = (count + 1, earliest.min(it.at))
-            })?;
-            let earliest = Some(earliest).filter(|_| count > 0);
-            return Ok(Overview { count, earliest });
+            // The phase has no column, so each record is counted by itself.
+            self.each_match(filter, "CAST(1 AS BIGINT), at, seq", add)?;
+        } else {
+            let (condition, params) = filter.to_sql();
+            let sql = format!("SELECT count(*), min(at), min(seq) FROM records WHERE {condition}");
+            self.db.each(&sql, &params, &mut add)?;
         }
-        let (condition, params) = filter.to_sql();
-        let sql = format!("SELECT count(*), min(at) FROM records WHERE {condition}");
-        let overview = self.db.one(&sql, &params, |mut row| {
-            Ok(Overview {
-                count: row.unsigned()?,
-                earliest: (row.int().ok()).and_then(|at| Timestamp::from_millisecond(at).ok()),
-            })
-        })?;
-        overview.ok_or_else(|| Error::unreadable("a count gave no row"))
+        Ok(overview)
     }
 
     /// The matching Decisions made since `start`, counted by outcome in spans of `span`.

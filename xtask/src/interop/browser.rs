@@ -36,10 +36,9 @@ pub(super) fn run() -> Result<()> {
 
 fn pages(folder: &Path, chromium: &str) -> Result<()> {
     let cluster = Cluster::start()?;
-    let databases = [
-        ("SQLite", String::new()),
-        ("PostgreSQL", cluster.create_database("pages")?),
-    ];
+    // Some records are made with the clock set back, to before the server's certificate was valid.
+    let postgres = cluster.create_database("pages")? + "&sslmode=disable";
+    let databases = [("SQLite", String::new()), ("PostgreSQL", postgres)];
     for (name, url) in databases {
         let (home, mut check) = (Home::fresh()?, command("node"));
         home.enter(&mut check)

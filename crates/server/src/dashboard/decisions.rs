@@ -60,8 +60,11 @@ impl ListPage {
         cursor: &Cursor,
     ) -> Result<Self, Error> {
         let (filters, filter) = filters.read(engine)?;
+        let overview = audit::overview(engine, &filter)?;
+        // With no lower bound, a short list would be sought through the whole log.
+        let first_index = overview.first_index.unwrap_or(u64::MAX);
         let between = |after: Option<u64>, before_index| Filter {
-            from_index: after.map(|index| index.saturating_add(1)),
+            from_index: Some(after.map_or(first_index, |index| index.saturating_add(1))),
             before_index,
             ..filter.clone()
         };
@@ -73,11 +76,10 @@ impl ListPage {
         let indexes = || lines.iter().map(rows::index);
         let (oldest, newest, shown) = (indexes().min(), indexes().max(), lines.len() as u64);
 
-        let skipped = match newest.filter(|_| wanted != filter) {
+        let skipped = match newest.and(cursor.before.or(cursor.after)) {
             Some(_) => audit::overview(engine, &between(newest, None))?.count,
             None => 0,
         };
-        let overview = audit::overview(engine, &filter)?;
         let has_outcomes = matches!(filter.kind, None | Some(Kind::GovernDecision));
         let chart = (overview.earliest.filter(|_| has_outcomes))
             .map(|earliest| Chart::read(engine, &filters, &filter, earliest));

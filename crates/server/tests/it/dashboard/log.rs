@@ -52,6 +52,8 @@ fn decisions_are_filtered_and_paged() {
         ("since=0001-01-01&until=9999-01-01&tool=drop", 1),
         ("period=1h&tool=drop", 0),
         ("period=today&tool=drop", 1),
+        ("phase=pre&tool=drop", 1),
+        ("phase=post", 0),
         ("before=0", 0),
         ("after=18446744073709551615", 0),
     ] {
