@@ -62,7 +62,10 @@ impl ListPage {
         let (filters, filter) = filters.read(engine)?;
         let overview = audit::overview(engine, &filter)?;
         // With no lower bound, a short list would be sought through the whole log.
-        let first_index = overview.first_index.unwrap_or(u64::MAX);
+        let first_index = match overview.count {
+            0 => u64::MAX,
+            _ => overview.first_index.unwrap_or(0),
+        };
         let between = |after: Option<u64>, before_index| Filter {
             from_index: Some(after.map_or(first_index, |index| index.saturating_add(1))),
             before_index,
