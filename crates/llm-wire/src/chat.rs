@@ -36,6 +36,9 @@ impl Dialect for Chat {
                     parts.push(Part::new(author.clone(), result));
                 }
                 ("content" | "refusal", text) => Part::add_texts(&author, text, parts),
+                ("name", name) if !matches!(author, Author::Tool(_)) => {
+                    parts.push(Part::name(name));
+                }
                 ("tool_calls", Value::Array(entries)) => {
                     parts.extend(entries.iter_mut().filter_map(|entry| {
                         let author = Author::Call(call(entry));

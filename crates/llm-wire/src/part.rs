@@ -23,11 +23,17 @@ const OPAQUE: [&str; 14] = [
     "tool_reference",
 ];
 
+/// The members in which such a block describes its file.
+const LABELS: [&str; 3] = ["context", "filename", "title"];
+const TEXTS: [&str; 3] = ["text", "input_text", "output_text"];
+
 /// One piece of a conversation, in place in its request.
 pub struct Part<'a> {
     /// Who wrote it.
     pub author: Author,
     content: &'a mut Value,
+    /// Whether it is a speaker's name, in which providers refuse a mask's brackets.
+    is_name: bool,
 }
 
 /// Who wrote a [`Part`].
@@ -49,18 +55,39 @@ pub enum Author {
 
 impl<'a> Part<'a> {
     pub(crate) fn new(author: Author, content: &'a mut Value) -> Self {
-        Self { author, content }
+        Self {
+            author,
+            content,
+            is_name: false,
+        }
+    }
+
+    pub(crate) fn name(content: &'a mut Value) -> Self {
+        Self {
+            author: Author::System,
+            content,
+            is_name: true,
+        }
     }
 
     /// Adds a part for each text of a message's `content`, which is a string or a list of blocks.
     pub(crate) fn add_texts(author: &Author, content: &'a mut Value, parts: &mut Vec<Self>) {
-        for text in texts(content) {
-            let is_prompt = text.as_str().is_some();
-            let author = match author {
-                Author::User if !is_prompt => Author::System,
-                author => author.clone(),
-            };
-            parts.push(Self::new(author, text));
+        let is_prompt = content.as_str().is_some() || TEXTS.contains(&content.text("type"));
+        let own = match author {
+            Author::User if !is_prompt => &Author::System,
+            author => author,
+        };
+        match content {
+            Value::Array(blocks) => {
+                for block in blocks {
+                    Self::add_texts(author, block, parts);
+                }
+            }
+            block => parts.extend(
+                texts(block)
+                    .into_iter()
+                    .map(|it| Self::new(own.clone(), it)),
+            ),
         }
     }
 
@@ -83,6 +110,10 @@ impl<'a> Part<'a> {
     /// Puts in a changed form of what [`Part::read`] gave. Anything of another shape takes the
     /// place of the whole part.
     pub fn write(&mut self, changed: Value) {
+        let changed = match changed {
+            Value::String(name) if self.is_name => name.replace(['<', '>'], "").into(),
+            other => other,
+        };
         match (&mut self.values()[..], changed) {
             ([only], changed) => **only = changed,
             (all, Value::Array(changed)) if all.len() == changed.len() => {
@@ -98,15 +129,24 @@ impl<'a> Part<'a> {
     }
 }
 
+fn labels(block: &mut Value) -> Vec<&mut Value> {
+    let of_member = block.members_mut().flat_map(|(name, value)| match name {
+        "file" => labels(value),
+        _ if LABELS.contains(&name) && value.as_str().is_some() => vec![value],
+        _ => Vec::new(),
+    });
+    of_member.collect()
+}
+
 /// What can be read in `content`. A block of an unknown type is taken whole.
 fn texts(content: &mut Value) -> Vec<&mut Value> {
     let kind = content.text("type");
     let is_encoded = |source: &Value| matches!(source.text("type"), "base64" | "url" | "file");
     let is_hosted = kind.ends_with("_tool_result") || kind == "mcp_tool_use";
     if OPAQUE.contains(&kind) || is_hosted || is_encoded(&content["source"]) {
-        return Vec::new();
+        return labels(content);
     }
-    if matches!(kind, "text" | "input_text" | "output_text") {
+    if TEXTS.contains(&kind) {
         return content.get_mut("text").into_iter().collect();
     }
     match content {

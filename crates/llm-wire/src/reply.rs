@@ -18,6 +18,9 @@ use crate::{Api, Call, Error, Request, Ruling, responses};
 /// The last event of a Chat Completions stream, which is not JSON.
 pub(crate) const DONE: &str = "[DONE]";
 
+/// How many texts, calls and items a reply may have. Each takes memory, and a call a Decision.
+const MAX_PIECES: usize = 10_000;
+
 /// Where a text or a call is: in which choice, block or item, and where inside that.
 pub(crate) type Place = (u64, u64);
 
@@ -134,7 +137,7 @@ impl Reply {
             self.api.dialect().read(&body, self)?;
             self.body = Some(body);
         }
-        Ok(())
+        self.check_size()
     }
 
     /// Reads the next bytes of a stream, and adds to `output` what the client may have now.
@@ -151,6 +154,7 @@ impl Reply {
                 continue;
             }
             self.api.dialect().read_event(&mut data, self)?;
+            self.check_size()?;
             if self.progress == Progress::Streaming && self.masks.is_some() {
                 self.write_event(data, output);
             } else {
@@ -274,6 +278,15 @@ impl Reply {
             }
             self.sent += 1;
             output.push_str(&self.api.encode(&event));
+        }
+    }
+
+    fn check_size(&self) -> Result<(), Error> {
+        match self.texts.len() + self.calls.len() + self.item_ids.len() {
+            ..=MAX_PIECES => Ok(()),
+            _ => Err(Error::Malformed(
+                "it has over 10,000 texts, calls and items",
+            )),
         }
     }
 

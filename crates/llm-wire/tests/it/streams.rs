@@ -206,3 +206,16 @@ fn tokens_do_not_repeat_a_text_that_was_masked() {
         );
     }
 }
+
+#[test]
+fn a_reply_of_endless_pieces_is_refused() {
+    let mut reply = reply(Api::Chat, None);
+    let refused = (1..20_000).find(|index: &u64| {
+        let chunk = json!({"choices": [{"index": *index, "delta": {"content": "a"}}]});
+        let event = format!("data: {chunk}\n\n");
+        reply
+            .read_stream(event.as_bytes(), &mut String::new())
+            .is_err()
+    });
+    assert_eq!(refused, Some(10_001));
+}

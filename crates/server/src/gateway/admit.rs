@@ -53,6 +53,10 @@ pub(super) struct Judge {
 }
 
 impl Judge {
+    pub(super) fn session_key(&self) -> memory::Key {
+        memory::key([&self.agent, &self.session].map(|it| it.as_bytes()))
+    }
+
     /// An action of this agent's, in this session. The id of a `call` ties it to its result in the log.
     pub(super) fn behavior(
         &self,

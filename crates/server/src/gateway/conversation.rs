@@ -79,6 +79,7 @@ impl<'a> Conversation<'a> {
         let allowed =
             (decision.payload()).ok_or_else(|| gateway.refusal("this request", &decision))?;
         write_parts(allowed, &mut entries)?;
+        self.mask_shown(&mut entries)?;
         let values = self.remember(&mut entries)?;
 
         request.set_model(allowed["model"].as_str().unwrap_or_default());
@@ -217,6 +218,30 @@ impl<'a> Conversation<'a> {
             true => Err(gateway.refusal(what, &decision)),
             false => Ok(()),
         }
+    }
+
+    /// Masks the values that this session's replies have shown. A client sends a reply's text back
+    /// as a summary or a subagent's result, without the message that first gave the value away.
+    fn mask_shown(&self, entries: &mut [Entry<'_>]) -> Result<(), Problem> {
+        let (judge, gateway) = (self.judge, &self.judge.gateway);
+        let Some(shown) = gateway.memory.shown.get(&judge.session_key()) else {
+            return Ok(());
+        };
+        let values =
+            (gateway.state.engine).placeholder_values(&judge.agent, &judge.session, &shown)?;
+        // Arguments must stay JSON, and the policy masks what it restored in them.
+        let is_prose = |it: &Entry<'_>| !matches!(it.part.author, Author::Call(_));
+        for entry in entries
+            .iter_mut()
+            .filter(|it| it.sent.is_some() && is_prose(it))
+        {
+            for value in entry.part.values() {
+                if let Value::String(text) = value {
+                    *text = mask_again(std::mem::take(text), &values);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Remembers what became of the new parts. Returns the values of the client's placeholders.
@@ -360,17 +385,19 @@ fn added(sent: &Value, masked: &Value) -> Vec<String> {
     added.into_iter().map(Into::into).collect()
 }
 
-fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     let tagged = detect::masks(text).filter(|(range, kind)| range.len() > kind.mask().len());
     tagged.filter_map(|(range, _)| text.get(range))
 }
 
-/// `text` with each of `values` that stands whole in it replaced by its placeholder, longest first.
+/// `text` with each of `values` replaced by its placeholder, longest first. One that could be a
+/// part of another word by chance must stand whole.
 fn mask_again(mut text: String, values: &BTreeMap<String, String>) -> String {
     let mut values = Vec::from_iter(values);
     values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
     let is_word = |it: char| it.is_ascii_alphanumeric();
     for (placeholder, value) in values {
+        let is_distinct = value.len() >= 8 && !value.chars().all(char::is_alphabetic);
         let quoted = Value::from(value).to_string();
         let in_json = quoted.get(1..quoted.len() - 1).unwrap_or(value);
         for spelling in BTreeSet::from([value.as_str(), in_json]) {
@@ -380,8 +407,9 @@ fn mask_again(mut text: String, values: &BTreeMap<String, String>) -> String {
             let whole = found.filter(|at| {
                 let (before, after) = (text.get(..at.start), text.get(at.end..));
                 let before = before.filter(|it| !it.ends_with("\\n"));
-                !before.is_some_and(|it| it.ends_with(is_word))
-                    && !after.is_some_and(|it| it.starts_with(is_word))
+                let is_joined = before.is_some_and(|it| it.ends_with(is_word))
+                    || after.is_some_and(|it| it.starts_with(is_word));
+                is_distinct || !is_joined
             });
             for range in Vec::from_iter(whole) {
                 text.replace_range(range, placeholder);

@@ -1,9 +1,10 @@
 //! What the gateway remembers between requests, so that it need not judge a message twice.
 //!
-//! It is held in this process only, and forgetting is safe: a message that is not remembered is
-//! judged again, and a reference to a reply that is not remembered is refused.
+//! It is held in this process only. A message that is not remembered is judged again, and a
+//! reference to a reply that is not remembered is refused. A restored value that is not remembered
+//! is still masked wherever a detector finds it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use canon_hash::Value;
@@ -21,6 +22,8 @@ pub(super) struct Memory {
     pub(super) parts: Recent<Judged>,
     /// By agent, and by the provider's id for a reply or for an item or call in it.
     pub(super) stored: Recent<Stored>,
+    /// By agent and session, the placeholders whose values a reply's text has given to a client.
+    pub(super) shown: Recent<BTreeSet<String>>,
 }
 
 /// What became of one part of a conversation.
@@ -90,6 +93,24 @@ impl<T> Recent<T> {
     pub(super) fn insert(&self, key: Key, value: Arc<T>, bytes: usize) {
         let mut maps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         maps.insert(key, value, bytes);
+    }
+}
+
+impl Recent<BTreeSet<String>> {
+    /// Adds to a set under one lock, since a session's calls may end together.
+    pub(super) fn extend(&self, key: Key, mut names: BTreeSet<String>) {
+        if names.is_empty() {
+            return;
+        }
+        let mut maps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((known, _)) = maps.young.get(&key).or(maps.old.get(&key)) {
+            if names.is_subset(known) {
+                return;
+            }
+            names.extend(known.iter().cloned());
+        }
+        let bytes = names.iter().map(|it| 2 * it.len()).sum();
+        maps.insert(key, Arc::new(names), bytes);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Judging a reply and its tool calls, and writing the call's receipt.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
@@ -11,7 +12,7 @@ use receipt::ModelInvocation;
 use verdict::{BehaviorKind, Outcome, Phase};
 
 use super::admit::Judge;
-use super::conversation::tool_payload;
+use super::conversation::{placeholders, tool_payload};
 use super::memory::{self, Stored};
 use super::{Purpose, Route};
 use crate::problem::Problem;
@@ -32,7 +33,7 @@ pub(super) struct Exchange {
     pub(super) headers: HeaderMap,
     /// Whether the provider will keep the reply.
     pub(super) is_stored: bool,
-    pub(super) placeholders: Vec<String>,
+    pub(super) placeholders: BTreeSet<String>,
     pub(super) request_bytes: usize,
     /// The reply's texts, as the policy left them.
     pub(super) texts: Vec<String>,
@@ -111,7 +112,7 @@ impl Exchange {
                 .sum::<usize>();
             let stored = Arc::new(Stored {
                 session: self.judge.session,
-                placeholders: self.placeholders,
+                placeholders: Vec::from_iter(self.placeholders),
                 owed: self.reply.owed(&rulings),
                 calls,
             });
@@ -131,6 +132,9 @@ impl Exchange {
     /// The post phase of the `LLM_CALL`.
     fn judge_text<'a>(&mut self, judge: &'a Judge, group: &mut Group<'a>) -> Result<(), Problem> {
         let texts: Vec<&str> = self.reply.texts().collect();
+        let named = texts.iter().flat_map(|text| placeholders(text));
+        let shown = named.filter(|it| self.placeholders.contains(*it));
+        (judge.gateway.memory.shown).extend(judge.session_key(), shown.map(Into::into).collect());
         let usage = self.reply.usage().unwrap_or_else(|| {
             let bytes = self.request_bytes + texts.iter().map(|it| it.len()).sum::<usize>();
             let total = bytes.div_ceil(BYTES_PER_TOKEN);

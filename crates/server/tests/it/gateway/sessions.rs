@@ -114,6 +114,34 @@ fn a_secret_that_was_restored_in_a_reply_does_not_go_back_bare() {
 }
 
 #[test]
+fn nor_does_it_go_back_as_a_summary_or_a_result_or_inside_a_word() {
+    let rule = "kind = 'RedactSecrets'; reversible = true";
+    for api in APIS {
+        let provider = echoing(|it| Turn::says(&format!("It is {it}, or x{it}x")));
+        let gateway = Gateway::new(&policy(&[rule]), provider.url());
+        let client = gateway.client.with_header("x-session-id", "s");
+        let post = |messages| Turn::read(&client.post(api, request(api, true, messages)).text).text;
+        let said = post(vec![user("DB_PASSWORD=Tr0ub4dor-3")]);
+        assert_eq!(said, "It is Tr0ub4dor-3, or xTr0ub4dor-3x");
+        for messages in [
+            vec![user(&said)],
+            vec![assistant(&said), user("Go on.")],
+            tool_use(api, "subagent", json!({}), &said),
+        ] {
+            // The second time, it is an old message.
+            for more in [vec![], vec![assistant("Yes."), user("And?")]] {
+                assert_eq!(post([messages.clone(), more].concat()), said);
+                assert!(
+                    !heard(&provider).contains("Tr0ub4dor"),
+                    "{}",
+                    heard(&provider)
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn a_budget_of_tokens_stops_the_call_after_the_one_that_reaches_it() {
     let rule = "kind = 'RateLimit'; behaviors = 'LLM_CALL'; sum = 'usage.total_tokens'; max = 40; window = '1d'";
     let provider = provider(Turn::says("Early words"));
