@@ -93,6 +93,22 @@ pub fn each_open(
     })
 }
 
+/// How many of `agent`'s open requests are void, leaving out those that `policy_hash` opened.
+pub(crate) fn count_void(engine: &Engine, agent: &str, policy_hash: &str) -> Result<u64, Error> {
+    engine.read(|reader, keychain| {
+        let ids = reader.approvals(Some(agent), Some(engine.now()), u64::MAX, u64::MAX)?;
+        let (mut reading, mut void) = (Reading::new(engine, reader, keychain), 0);
+        for (_, id) in ids {
+            // A looping agent comes here on every call, so most of its requests are not verified.
+            let is_current = (reading.reader.approval_records(&id)?.first())
+                .and_then(|opening| receipt::unverified::decode(&opening.sealed.body).ok())
+                .is_some_and(|body| body.get("policy_hash").is_some_and(|it| *it == policy_hash));
+            void += u64::from(!is_current && reading.request(&id, 0)?.state == RequestState::Void);
+        }
+        Ok(void)
+    })
+}
+
 /// Each agent that has open requests, and how many. The one with the most comes first.
 ///
 /// # Errors

@@ -52,10 +52,14 @@ impl Evaluation {
             Some(RequestState::Approved) => ApprovalState::Granted,
             Some(RequestState::Denied) => ApprovalState::Denied,
             Some(_) => ApprovalState::Pending,
-            None if writer.open_requests(&self.labels.agent, now)? >= self.policy.max_pending() => {
-                ApprovalState::Capped
+            None => {
+                let open = writer.open_requests(&self.labels.agent, now)?;
+                let pending = open.saturating_sub(self.void_requests.unwrap_or(0));
+                match pending < self.policy.max_pending() {
+                    true => ApprovalState::None,
+                    false => ApprovalState::Capped,
+                }
             }
-            None => ApprovalState::None,
         };
         Ok((state, (own, request)))
     }

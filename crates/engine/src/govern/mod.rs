@@ -17,7 +17,7 @@ use diagnostic::Error;
 use home::keys::Keychain;
 use jiff::Timestamp;
 use ledger::{NewNote, PackedInput, Writer};
-use verdict::{Behavior, Decision, Handlers, JevQuestion, Observations, Prepared};
+use verdict::{ApprovalState, Behavior, Decision, Handlers, JevQuestion, Observations, Prepared};
 
 use self::append::Unrecorded;
 pub use self::group::Group;
@@ -26,7 +26,7 @@ use self::observe::Conclusion;
 pub use self::policy_file::LoadedPolicy;
 pub use self::policy_sources::PolicySources;
 pub use self::rewrite::Rewriter;
-use crate::Engine;
+use crate::{Engine, approvals};
 
 /// What a front end may change about one call of [`Engine::govern_with`].
 #[derive(Debug, Clone, Copy, Default)]
@@ -52,6 +52,8 @@ struct Evaluation {
     /// What is learnt without the lock: origins, and Jev's answers.
     seen: Observations,
     note: Option<NewNote>,
+    /// How many of the agent's open requests are void. It is counted only for an agent at its cap.
+    void_requests: Option<u64>,
 }
 
 /// The Behavior's ids, as the log holds them.
@@ -67,6 +69,8 @@ enum Turn {
     /// Another call with the same idempotency key came first.
     Repeated,
     MustAsk(Box<JevQuestion>),
+    /// The agent is at its cap, unless some of its requests are void.
+    MustCountVoid,
 }
 
 impl Engine {
@@ -122,6 +126,7 @@ impl Engine {
             packed: policy.keep_inputs().then(pack).transpose()?,
             seen: self.origins(&prepared, behavior, keychain)?,
             note: memory::note(&prepared, behavior, keychain)?,
+            void_requests: None,
             input,
             prepared,
             idempotency,
@@ -139,7 +144,7 @@ impl Engine {
         })
     }
 
-    /// Reaches the verdict and commits it. The write lock is released while Jev is asked.
+    /// Reaches the verdict and commits it. The write lock is released for whatever can take long.
     fn commit(&self, mut evaluation: Evaluation, keys: &Keychain) -> Result<Decision, Error> {
         // Most verdicts need nothing from the ledger, so they are signed before the lock is taken.
         let mut signed_early = evaluation
@@ -167,6 +172,10 @@ impl Engine {
                         (question.key.clone(), self.ask_jev(*question, &evaluation));
                     evaluation.seen.jev.insert(key, answer);
                 }
+                Turn::MustCountVoid => {
+                    let (agent, policy) = (&evaluation.labels.agent, evaluation.policy.hash());
+                    evaluation.void_requests = Some(approvals::count_void(self, agent, policy)?);
+                }
             }
         }
     }
@@ -192,6 +201,12 @@ impl Evaluation {
                 let now = clock();
                 match self.conclude(writer, keys, now)? {
                     Conclusion::Ask(question) => return Ok(Turn::MustAsk(question)),
+                    Conclusion::Judged(judgment)
+                        if judgment.observations.approval == Some(ApprovalState::Capped)
+                            && self.void_requests.is_none() =>
+                    {
+                        return Ok(Turn::MustCountVoid);
+                    }
                     Conclusion::Judged(judgment) => self.sign(keys, *judgment, now)?,
                 }
             }

@@ -144,3 +144,29 @@ fn a_held_mail_shows_its_real_address_and_origin_until_the_restore_is_taken_away
     save(&rig, &policy.replace("arg = 'to'", "arg = 'cc'"));
     assert_eq!(find().state, RequestState::Void);
 }
+
+#[test]
+fn void_requests_leave_the_cap_and_those_that_survive_stay_in_it() {
+    let rig = Rig::new(ASK);
+    let wires = ASK.replace("'ask'", "'wires'").replace("refund", "wire");
+    let send = |policy: &LoadedPolicy, tool, order: u64| {
+        let decision = (rig.engine).govern(policy, &call(tool, json!({"order": order})));
+        decision.unwrap().reason().to_owned()
+    };
+    let old = save(&rig, &format!("max_pending = 3\n{wires}{ASK}"));
+    for (tool, order) in [("wire", 1), ("refund", 2), ("refund", 3)] {
+        assert_eq!(send(&old, tool, order), "approval_required");
+    }
+    let new = save(
+        &rig,
+        &format!("max_pending = 3\n{wires}{ASK}tier = 'signed'"),
+    );
+    // A program that still has the old policy gets no room from its own requests turning void.
+    assert_eq!(send(&old, "refund", 4), "too_many_pending");
+    assert_eq!(
+        [4, 5, 6].map(|order| send(&new, "refund", order)),
+        ["approval_required", "approval_required", "too_many_pending"]
+    );
+    let pending = approvals::list(&rig.engine, true, None, 9).unwrap();
+    assert_eq!(pending.len(), 3);
+}
