@@ -72,7 +72,7 @@ class Client:
         judge_result: bool = True,
         unjudged: Collection[str] = (),
         wait: float = 0,
-        on_refusal: Literal["raise", "return"] = "raise",
+        on_refusal: Literal["raise", "return"] | None = None,
     ) -> Callable[[_Tool], _Tool]:
         """A decorator that runs a sync or async tool only as the policy allows.
 
@@ -80,8 +80,9 @@ class Client:
         `Blocked` or `ApprovalRequired`. The parameters in `unjudged`, such as a connection that a
         framework injects, are passed on without being shown to the policy.
 
-        A held call waits up to `wait` seconds for a ruling. With `on_refusal="return"`, a refusal is
-        returned as text for the model, which most agent frameworks do not show an exception to.
+        A held call waits up to `wait` seconds for a ruling. LangGraph tells the model of a refusal, and so
+        does the OpenAI Agents SDK if the tool is async. Elsewhere, `on_refusal="return"` returns that text.
+        With `"raise"`, no framework is given it.
         """
         policy = _absolute(policy)
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from ._decision import Decision
 from ._errors import Invalid, NotJson, Refused
+from ._frameworks import caller, deliver
 from ._judge import Judge, Steps, finish, finish_async
 from ._values import as_judged, to_json
 
@@ -30,18 +31,18 @@ class GovernedTool:
         name: str | None,
         judge_result: bool,
         unjudged: Collection[str],
-        on_refusal: str,
+        on_refusal: str | None,
     ) -> None:
         _check_tool(tool)
         self._tool = tool
         self._judge = judge
-        self._returns_refusals = on_refusal == "return"
+        self._on_refusal = on_refusal
         self._name = name or getattr(tool, "__name__", None)
         self._judge_result = judge_result
         self._signature = inspect.signature(tool)
         if not self._name:
             raise _bad_tool("the tool has no name", "pass name=")
-        if on_refusal not in ("raise", "return"):
+        if on_refusal not in (None, "raise", "return"):
             raise _bad_tool("on_refusal is not known", 'pass "raise" or "return"')
         if isinstance(unjudged, str) or not set(unjudged) <= set(self._signature.parameters):
             raise _bad_tool("unjudged names something that is not a parameter", "pass a list of parameters' names")
@@ -50,28 +51,34 @@ class GovernedTool:
     def wrapper(self) -> Callable[..., Any]:
         @functools.wraps(self._tool)
         def run(*args: Any, **kwargs: Any) -> Any:
-            bound = self._bind(args, kwargs)
+            called_by, bound = caller(), self._bind(args, kwargs)
             decision = finish(self._judge_call(bound))
             if isinstance(decision, Refused):
-                return self._refuse(decision)
+                return self._refuse(decision, called_by)
             with self._allowed(bound, decision):
                 result = self._tool(*bound.args, **bound.kwargs)
-            return finish(self._judge_response(decision, result)) if self._judge_result else result
+            if not self._judge_result:
+                return result
+            return finish(self._judge_response(decision, result, called_by))
 
         @functools.wraps(self._tool)
         async def run_async(*args: Any, **kwargs: Any) -> Any:
-            bound = self._bind(args, kwargs)
+            called_by, bound = caller(), self._bind(args, kwargs)
             decision = await finish_async(self._judge_call(bound))
             if isinstance(decision, Refused):
-                return self._refuse(decision)
+                return self._refuse(decision, called_by)
             with self._allowed(bound, decision):
                 result = await self._tool(*bound.args, **bound.kwargs)
-            return await finish_async(self._judge_response(decision, result)) if self._judge_result else result
+            if not self._judge_result:
+                return result
+            return await finish_async(self._judge_response(decision, result, called_by))
 
         return run_async if _is(inspect.iscoroutinefunction, self._tool) else run
 
-    def _refuse(self, refusal: Refused) -> str:
-        if self._returns_refusals:
+    def _refuse(self, refusal: Refused, called_by: str) -> str:
+        if self._on_refusal is None:
+            return deliver(refusal, called_by)
+        if self._on_refusal == "return":
             return refusal.for_model
         raise refusal
 
@@ -114,14 +121,14 @@ class GovernedTool:
         finally:
             _current.reset(token)
 
-    def _judge_response(self, call: Decision, result: object) -> Steps[Any]:
+    def _judge_response(self, call: Decision, result: object, called_by: str) -> Steps[Any]:
         fix = "return plain JSON, or pass judge_result=False"
         response = _to_json(result, f"{self._name} ran, but its result", fix)
         payload = {**_payload(call), "response": response}
         behavior = {"phase": "post", "pipeline_id": call.pipeline_id, "payload": payload}
         decision = yield from self._ask(behavior, tool_ran=True)
         if isinstance(decision, Refused):
-            return self._refuse(decision)
+            return self._refuse(decision, called_by)
         return as_judged(result, _payload(decision)["response"])
 
     def _ask(self, behavior: dict[str, Any], *, tool_ran: bool) -> Steps[Decision | Refused]:

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import decimal
 import math
+import pickle
 import threading
 import time
 
@@ -44,7 +45,9 @@ def under_openai_agents(function, arguments):
 def under_langgraph(function, arguments):
     graph = StateGraph(MessagesState).add_node("tools", ToolNode([langchain_tool(function)])).add_edge(START, "tools")
     call = {"id": "c1", "name": function.__name__, "args": pydantic.TypeAdapter(dict).validate_json(arguments)}
-    return graph.compile().invoke({"messages": [AIMessage("", tool_calls=[call])]})["messages"][-1].content
+    app, state = graph.compile(), {"messages": [AIMessage("", tool_calls=[call])]}
+    state = asyncio.run(app.ainvoke(state)) if asyncio.iscoroutinefunction(function) else app.invoke(state)
+    return state["messages"][-1].content
 
 
 @pytest.fixture(params=[under_openai_agents, under_langgraph])
@@ -69,17 +72,67 @@ def refund(amount: int) -> str:
 
 
 async def refund_async(amount: int) -> str:
+    """Refunds an order."""
     return refund(amount)
 
 
-def test_the_model_gets_the_reason_and_the_requests_id(run):
-    tool = crux_jev.governed(agent_id="bot", on_refusal="return")(refund)
+@pytest.mark.parametrize(
+    ("run", "function", "options"),
+    [
+        (under_langgraph, refund, {}),
+        (under_langgraph, refund_async, {}),
+        (under_langgraph, refund, {"on_refusal": "return"}),
+        (under_openai_agents, refund_async, {}),
+        (under_openai_agents, refund, {"on_refusal": "return"}),
+    ],
+)
+def test_the_model_gets_the_reason_and_the_requests_id(run, function, options):
+    tool = crux_jev.governed(agent_id="bot", name="refund", **options)(function)
     heard = run(tool, '{"amount": 900}')
     (request,) = crux_jev.approvals()
     assert all(word in heard for word in (request["request_id"], request["reason"], request["matched_rule"]))
     crux_jev.deny(request["request_id"], operator="on-call", reason="too much")
     heard = run(tool, '{"amount": 900}')
     assert request["request_id"] in heard and "approval_denied" in heard and "too much" in heard
+
+
+def test_code_inside_a_frameworks_tool_still_gets_the_exception(run):
+    inner = crux_jev.governed(agent_id="bot")(refund)
+
+    def outer(amount: int) -> str:
+        """Refunds an order."""
+        for call in (lambda: inner(amount), lambda: langchain_tool(inner).invoke({"amount": amount})):
+            with pytest.raises(crux_jev.ApprovalRequired) as raised:
+                call()
+            assert pickle.loads(pickle.dumps(raised.value)).for_model == raised.value.for_model
+        return "both raised"
+
+    assert run(outer, '{"amount": 900}') == "both raised"
+
+
+def test_an_async_tool_that_awaits_another_still_gets_the_exception(run):
+    async def outer(amount: int) -> str:
+        """Refunds an order."""
+        with pytest.raises(crux_jev.ApprovalRequired):
+            await crux_jev.governed(agent_id="bot", name="refund")(refund_async)(amount)
+        return "it raised"
+
+    assert run(outer, '{"amount": 900}') == "it raised"
+
+
+def test_raise_keeps_a_refusal_from_the_model():
+    tool = crux_jev.governed(agent_id="bot", name="refund", on_refusal="raise")(refund_async)
+    assert under_openai_agents(tool, '{"amount": 900}').startswith("An error occurred")
+    with pytest.raises(crux_jev.ApprovalRequired):
+        under_langgraph(tool, '{"amount": 900}')
+
+
+@pytest.mark.parametrize("act", ["approve", "deny", "cancel"])
+def test_a_rulings_reason_is_kept_masked(act):
+    with pytest.raises(crux_jev.ApprovalRequired) as raised:
+        crux_jev.governed(agent_id="bot")(refund)(900)
+    getattr(crux_jev, act)(raised.value.request_id, operator="on-call", reason=f"for {SSN}")
+    assert crux_jev.approval(raised.value.request_id)["ruling_reason"] == "for <SSN>"
 
 
 def test_the_model_gets_a_rules_advice():
