@@ -43,20 +43,17 @@ impl<'a> Text<'a> {
 
     /// The end of the run of `inside` bytes that starts at `at`.
     pub(crate) fn skip(self, at: usize, inside: impl Fn(u8) -> bool) -> usize {
-        at + self
-            .tail(at)
-            .iter()
-            .take_while(|&&byte| inside(byte))
-            .count()
+        at + run(self.tail(at), inside)
+    }
+
+    /// Like [`Self::skip`], and quicker where runs are long. See [`Self::next`].
+    pub(crate) fn skip_long(self, at: usize, inside: impl Fn(u8) -> bool) -> usize {
+        self.next(at, |byte| !inside(byte)).unwrap_or(self.0.len())
     }
 
     /// Like [`Self::skip`], over at most `limit` bytes. Limits are what keeps scanning linear.
     pub(crate) fn skip_up_to(self, at: usize, limit: usize, inside: impl Fn(u8) -> bool) -> usize {
-        at + self
-            .slice(at..at + limit)
-            .iter()
-            .take_while(|&&byte| inside(byte))
-            .count()
+        at + run(self.slice(at..at + limit), inside)
     }
 
     /// The start of the run of at most `limit` `inside` bytes that ends at `at`.
@@ -72,14 +69,31 @@ impl<'a> Text<'a> {
     /// The first `wanted` byte from `at` on. Whole blocks are tested without a branch, which the
     /// compiler turns into vector instructions as long as `wanted` is plain arithmetic.
     pub(crate) fn next(self, at: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
-        let (blocks, _) = self.tail(at).as_chunks::<16>();
-        let is_dull = |block: &&[u8; 16]| block.map(|byte| u8::from(wanted(byte))) == [0; 16];
-        let from = at + 16 * blocks.iter().take_while(is_dull).count();
-        self.tail(from)
-            .iter()
-            .position(|&byte| wanted(byte))
-            .map(|offset| from + offset)
+        let (blocks, rest) = self.tail(at).as_chunks::<16>();
+        let is_dull =
+            |block: &&[u8; 16]| !block.iter().fold(false, |any, &byte| any | wanted(byte));
+        let dull = blocks.iter().take_while(is_dull).count();
+        let offset = match blocks.get(dull) {
+            Some(block) => first_in_block(block, &wanted),
+            None => rest.iter().position(|&byte| wanted(byte))?,
+        };
+        Some(at + 16 * dull + offset)
     }
+}
+
+/// The place of the first `wanted` byte. When inlined, this loses its vector instructions.
+#[inline(never)]
+fn first_in_block(block: &[u8; 16], wanted: impl Fn(u8) -> bool) -> usize {
+    let hits = block.map(|byte| if wanted(byte) { u8::MAX } else { 0 });
+    u128::from_le_bytes(hits).trailing_zeros() as usize / 8
+}
+
+/// How many `inside` bytes `bytes` start with.
+fn run(bytes: &[u8], inside: impl Fn(u8) -> bool) -> usize {
+    bytes
+        .iter()
+        .position(|&byte| !inside(byte))
+        .unwrap_or(bytes.len())
 }
 
 pub(crate) fn is_digit(byte: u8) -> bool {
@@ -87,11 +101,12 @@ pub(crate) fn is_digit(byte: u8) -> bool {
 }
 
 pub(crate) fn is_letter(byte: u8) -> bool {
-    byte.is_ascii_alphabetic()
+    (byte | 0x20).wrapping_sub(b'a') < 26
 }
 
+/// It uses `|`, as the alphabets below do: in a random key, no branch on a byte can be predicted.
 pub(crate) fn is_alnum(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric()
+    is_letter(byte) | is_digit(byte)
 }
 
 pub(crate) fn is_blank(byte: u8) -> bool {
@@ -112,11 +127,11 @@ pub(crate) fn is_quote(byte: u8) -> bool {
 }
 
 pub(crate) fn is_base64(byte: u8) -> bool {
-    is_alnum(byte) || matches!(byte, b'+' | b'/' | b'=')
+    is_alnum(byte) | (byte == b'+') | (byte == b'/') | (byte == b'=')
 }
 
 pub(crate) fn is_base64_url(byte: u8) -> bool {
-    is_alnum(byte) || matches!(byte, b'-' | b'_')
+    is_alnum(byte) | (byte == b'-') | (byte == b'_')
 }
 
 /// Whether `word` is, in any case, among the space-separated, lower-case words of `list`.
@@ -136,9 +151,6 @@ pub(crate) fn is_one_of(word: &[u8], list: &str) -> bool {
 /// The words and numbers of prose or of an identifier: `myAPIKey_2` has `my`, `API`, `Key`, `2`.
 pub(crate) fn words(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let is_small = |byte: u8| byte.is_ascii_lowercase() || !byte.is_ascii();
-    let run = |bytes: &[u8], inside: fn(u8) -> bool| {
-        bytes.iter().take_while(|&&byte| inside(byte)).count()
-    };
     std::iter::from_fn(move || {
         rest = rest.get(run(rest, |byte| byte.is_ascii() && !is_alnum(byte))..)?;
         let capitals = run(rest, |byte| byte.is_ascii_uppercase());

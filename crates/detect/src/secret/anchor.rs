@@ -41,15 +41,15 @@ impl Anchors {
     /// The next position, from `from` on, where one of the words may start.
     pub(super) fn next(&self, text: Text<'_>, from: usize) -> Option<usize> {
         // Eight positions to a branch.
-        let mut at = from;
-        while let Some(block) = text.tail(at).first_chunk::<11>()
+        let mut rest = text.tail(from);
+        while let Some(block) = rest.first_chunk::<11>()
             && !block
                 .array_windows()
                 .fold(false, |any, &window| any | self.0[slot(window)])
         {
-            at += 8;
+            rest = &rest[8..];
         }
-        let rest = text.tail(at);
+        let at = text.0.len() - rest.len();
         let at_the_end = || {
             let &[a, b, c] = rest.last_chunk()?;
             self.0[slot([a, b, c, 0])].then(|| rest.len() - 3)

@@ -37,6 +37,11 @@ pub(super) fn after(text: Text<'_>, name: Range<usize>) -> Option<Range<usize>> 
         let decoded = encoded::decoded_text(text.slice(pair.clone()))?;
         return (pair.len() >= 12 && decoded.contains(':')).then_some(pair);
     }
+    // In a URL, `code` is an OAuth grant or the key of an Azure function.
+    if written == b"code" && matches!(text.back(name.start, 1), b'?' | b'&') {
+        let code = Value::at(text, name.end + 1).range;
+        return fits(Sort::Key, text.slice(code.clone())).then(|| Value::extend(text, code));
+    }
     let (link, at) = link::after(text, name.clone())?;
     // Most names are words of a sentence, and this is the quick way to tell.
     let word = text.slice(at..text.skip_up_to(at, MAX_PHRASE, |byte| byte > b' '));

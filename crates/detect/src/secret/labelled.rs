@@ -19,19 +19,19 @@ const MAX_GAP: usize = 64;
 /// Services that issue keys. Names that are also everyday words, or that often stand before a
 /// commit or an object's id, are left out.
 const PROVIDERS: &str = " abuseipdb adafruit adyen agora ai21 ai21studio airbrake airtable aiven akamai alchemy \
-    algolia alibaba alphavantage amadeus amplitude anthropic apify appdynamics appsflyer artifactory asana \
+    algolia alibaba alienvault alphavantage amadeus amplitude anthropic apify appdynamics appsflyer artifactory asana \
     assemblyai atlassian auth0 azurestorage backblaze bamboohr baremetrics beamer bigcommerce binance bitbucket bitfinex \
-    bitly bittrex blockfrost braintree braze brevo browserstack bugsnag buildkite calendly cerebras chargebee \
+    bitly bittrex blockfrost braintree braze brevo brightdata browserstack bugsnag buildkite calendly cerebras chargebee \
     circleci clarifai clearbit clickhouse clickup cloudflare cloudinary cloudsmith codacy codeclimate codecov \
     cohere coinbase coingecko coinmarketcap confluent contentful coveralls crowdin crowdstrike databricks datadog \
     deepgram deepl deepseek digitalocean discord docusign doppler droneci dropbox dynatrace easypost elevenlabs \
     etherscan etsy eventbrite facebook fastly figma finnhub firebase flickr foursquare freshbooks freshdesk \
     fullstory gemini giphy gitter gocardless grafana groq gumroad heroku hetzner honeybadger honeycomb hubspot \
-    huggingface imagekit imgur infura instagram intercom ipinfo ipstack jenkins jfrog jotform kaggle klaviyo \
+    huggingface imagekit imgur infobip infura instagram intercom ipinfo ipstack jenkins jfrog jotform kaggle klaviyo \
     kraken kucoin launchdarkly linkedin linode loggly logzio lokalise looker mailchimp mailgun mailjet \
     mandrill mapbox mattermost meilisearch messagebird mistral mixpanel mollie netlify newrelic newsapi nexmo ngrok \
     nylas nytimes okta onesignal openai openrouter openweather openweathermap opsgenie optimizely owm pagerduty \
-    paypal paystack pendo perplexity pinecone pingdom pipedrive plivo postmark pushbullet pushover qdrant rapidapi \
+    paypal paystack pendo perplexity pinecone pingdom pipedrive plivo postmark pushbullet pushover qdrant qualys rapidapi \
     razorpay recurly rollbar salesforce saucelabs scaleway sendbird sendgrid sendinblue serpapi shodan shopify \
     smartsheet snyk sonarcloud sonarqube sourcegraph sparkpost splunk squarespace statuspage strava \
     sumologic supabase tavily telegram telnyx thingsboard todoist travis travisci trello twitch twitter \
@@ -53,15 +53,17 @@ enum Label {
     Named(Sort),
 }
 
-/// Searches `word`, a run of text without spaces.
-pub(super) fn find(scan: &mut Scan<'_>, word: Range<usize>) {
+/// Searches `word`, a run of text without spaces, apart from the key at `known`.
+pub(super) fn find(scan: &mut Scan<'_>, word: Range<usize>, known: &Range<usize>) {
     let text = scan.text;
+    let is_part = |byte| {
+        is_base64_url(byte) | (byte == b'+') | (byte == b'/') | (byte == b'.') | (byte == b'~')
+    };
     let mut start = word.start;
     while start + MIN_TOKEN <= word.end {
-        let end = text.skip(start, |byte| {
-            is_base64_url(byte) || matches!(byte, b'+' | b'/' | b'.' | b'~')
-        });
-        if (MIN_TOKEN..=MAX_TOKEN).contains(&(end - start)) && text.at(end) != b'(' {
+        let end = text.skip_long(start, is_part);
+        let is_known = *known == (start..end) && !matches!(text.at(end), b':' | b'=');
+        if (MIN_TOKEN..=MAX_TOKEN).contains(&(end - start)) && text.at(end) != b'(' && !is_known {
             let end = text.skip_back(end, 3, |byte| byte == b'.');
             if label_before(scan, start).is_some_and(|label| label.fits(text.slice(start..end)))
                 || unnamed::is_key(scan, start..end)

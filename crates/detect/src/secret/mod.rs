@@ -37,7 +37,7 @@ const STEMS: &[&str] = &[
     "pass", "pwd", "psw", "_pw", "pw:", "pw=", "pw ", "pw\"", "pw'", "pw>", "pw*", "pw\\",
     "contrase", "senha", "kennwort", "пароль", "Пароль", "密码", "パスワード", "비밀번호", "비번", "패스워드", "암호", "pin:",
     "secret", "token", "key", "auth", "cred", "bearer", "basic ", "cookie", "sessid", "sessionid",
-    "-lines:", "jwt", "hmac", "_pat", "_api", "-api", "license", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
+    "-lines:", "ssh2 ", "code=", "unseal", "jwt", "hmac", "_pat", "_api", "-api", "license", "psk", "salt", "sig=", "signature=", "identified", "getconnection",
     "curl", "mysql", "mariadb", "mongo", "sqlcmd", "psexec", "ldap", "login", "redis-cli", "securestring",
 ];
 
@@ -66,7 +66,6 @@ static STEMS_BY_BYTE: [[u64; 256]; 4] = {
 
 pub(crate) fn find(scan: &mut Scan<'_>) {
     provider::find(scan);
-    unlisted::find(scan);
     private_key::find(scan);
     url::find(scan);
     find_jwts(scan);
@@ -88,8 +87,8 @@ pub(crate) fn find(scan: &mut Scan<'_>) {
         {
             cookies_end = cookie::find(scan, list);
         }
-        let secret =
-            private_key::putty(text, name.start).or_else(|| assignment::after(text, name.clone()));
+        let secret = private_key::after_header(text, name.start)
+            .or_else(|| assignment::after(text, name.clone()));
         from = secret
             .as_ref()
             .map_or(name.end, |secret| secret.end)

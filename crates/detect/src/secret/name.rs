@@ -98,7 +98,8 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
     } else if ends_with("pass") {
         let is_account = is_one_of(
             previous,
-            "db database mysql pg postgres redis smtp mail email ftp ssh user admin root auth proxy",
+            "db database mysql pg postgres redis smtp mail email ftp ssh user admin root auth proxy \
+             sql mongo elastic rabbitmq amqp mqtt ldap imap ses sftp vpn wifi keystore",
         );
         if is_account || is_one_of(last, "dbpass userpass adminpass rootpass") {
             Some(Sort::Password)
@@ -139,7 +140,7 @@ pub(super) fn sort_of(name: &[u8]) -> Option<Sort> {
         Some(Sort::Token)
     } else if is_one_of(
         last,
-        "pat api login license salt sig signature hmac tokens secrets",
+        "pat api login license salt sig signature hmac tokens secrets unseal",
     ) || (is_one_of(last, "id") && is_one_of(previous, "secret"))
         || (is_one_of(last, "code") && is_one_of(previous, "auth authorization"))
     {

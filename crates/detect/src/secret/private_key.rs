@@ -1,4 +1,4 @@
-//! Private keys in PEM, OpenSSH and PGP armour, and in PuTTY's files.
+//! Private keys in PEM, OpenSSH, SSH.com and PGP armour, and in PuTTY's files.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,6 +11,7 @@ use crate::text::{Text, is_base64, is_digit, is_gap};
 
 pub(crate) const BEGIN: &str = "-----BEGIN";
 pub(crate) const PUTTY: &str = "Private-Lines:";
+pub(crate) const SSH2: &str = "SSH2 ";
 /// The most bytes of headers, quotes and indentation between two lines of key material.
 pub(crate) const MAX_GAP: usize = 200;
 /// Base64 this long is key material rather than a word.
@@ -29,8 +30,13 @@ pub(super) fn find(scan: &mut Scan<'_>) {
     }
 }
 
-/// The private part of a PuTTY key, if its header is at `start`.
-pub(super) fn putty(text: Text<'_>, start: usize) -> Option<Range<usize>> {
+/// The private part of a key of PuTTY or SSH.com, if its header is at `start`.
+pub(super) fn after_header(text: Text<'_>, start: usize) -> Option<Range<usize>> {
+    if text.tail(start).starts_with(SSH2.as_bytes()) && text.behind(start, 6) == b"BEGIN " {
+        let end = label_end(text, start);
+        let is_private = text.behind(end, 12) == b"PRIVATE KEY ";
+        return Some(start..is_private.then(|| block_end(text, end + 4))??);
+    }
     let count = start + PUTTY.len() + 1;
     if !text.has(start, PUTTY) || !is_digit(text.at(count)) {
         return None;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::anchor::Anchors;
-use super::{labelled, value};
+use super::{labelled, unlisted, value};
 use crate::Kind;
 use crate::scan::Scan;
 use crate::text::{Text, is_alnum, is_base64, is_base64_url, is_digit};
@@ -98,6 +98,10 @@ const FORMATS: &[(&[&str], Alphabet, usize)] = &[
     // 1Password's secret keys, Zoho.
     (&["A3-"], Url, 36),
     (&["1000."], Dotted, 65),
+    // Confluent, Fauna, Yandex Translate.
+    (&["cflt"], Base64, 60),
+    (&["fnAC", "fnAE", "fnAF"], Url, 36),
+    (&["trnsl.1.1."], Dotted, 50),
     // Addresses that hold the key: Zapier, Infura, Alchemy, IFTTT.
     (&["infura.io/v3/", "infura.io/ws/v3/", "alchemy.com/v2/", "alchemyapi.io/v2/", "with/key/"], Url, 20),
     (&["hooks.zapier.com/hooks/catch/"], Path, 12),
@@ -142,7 +146,16 @@ impl Alphabet {
 #[expect(clippy::indexing_slicing, reason = "runs at compile time")]
 static INDEX: (Anchors, [u128; 128]) = {
     let mut formats = [0; 128];
-    let mut anchors = Anchors::of(&[":AA", "8Q~", "7Q~", ".atlasv1.", "-us", "JQQJ", "pat"]);
+    let mut anchors = Anchors::of(&[
+        ":AA",
+        "8Q~",
+        "7Q~",
+        ".atlasv1.",
+        "-us",
+        "JQQJ",
+        "pat",
+        "00D",
+    ]);
     let mut format = 0;
     while format < FORMATS.len() {
         let mut prefix = 0;
@@ -165,33 +178,43 @@ pub(super) fn find(scan: &mut Scan<'_>) {
     while let Some(word) = next_long_word(text, from) {
         let up_to_word_end = Text(&text.0[..word.end]);
         from = word.start;
+        // Judging a key is costly, so the vaguer rules pass over the one that was found here.
+        let mut known = 0..0;
         while let Some(at) = INDEX.0.next(up_to_word_end, from) {
             let forms = [prefixed, marked_inside, of_fixed_parts];
             let key = forms.iter().find_map(|form| form(text, at));
             from = key.as_ref().map_or(at + 1, |key| key.end);
-            scan.report(Kind::Secret, key.unwrap_or_default());
+            if let Some(key) = key {
+                known = key.clone();
+                scan.report(Kind::Secret, key);
+            }
         }
-
         from = word.end;
-        labelled::find(scan, word);
+        unlisted::find(scan, word.clone(), &known);
+        labelled::find(scan, word, &known);
     }
 }
 
-/// The next run of visible ASCII that may be long enough for a key. Every key has at least 15
-/// bytes, and so covers 12 that start at a multiple of four; ordinary words seldom do.
-fn next_long_word(text: Text<'_>, from: usize) -> Option<Range<usize>> {
+/// The next run of visible ASCII that is long enough for a key.
+#[inline(never)] // In its caller, the loop runs out of registers.
+fn next_long_word(text: Text<'_>, mut from: usize) -> Option<Range<usize>> {
+    const MIN_KEY: usize = 15;
     let is_visible = |byte: u8| (0x21..0x80).contains(&byte);
-    // The same test on four bytes at once: zero if all are visible.
-    let invisible = |quad| {
-        let bytes = u32::from_le_bytes(quad);
-        (bytes.wrapping_sub(0x2121_2121) | bytes) & 0x8080_8080
+    // The same test on eight bytes at once: zero if all are visible.
+    let invisible = |bytes: &[u8; 8]| {
+        let bytes = u64::from_le_bytes(*bytes);
+        (bytes.wrapping_sub(0x2121_2121_2121_2121) | bytes) & 0x8080_8080_8080_8080
     };
-    let (quads, _) = text.tail(from).as_chunks::<4>();
-    let at = from
-        + 4 * quads
-            .array_windows()
-            .position(|&[a, b, c]| invisible(a) | invisible(b) | invisible(c) == 0)?;
-    Some(text.skip_back(at, at - from, is_visible)..text.skip(at, is_visible))
+    loop {
+        // Every key covers eight bytes that start at a multiple of eight; ordinary words seldom do.
+        let (blocks, _) = text.tail(from).as_chunks::<8>();
+        let at = from + 8 * blocks.iter().position(|block| invisible(block) == 0)?;
+        let start = text.skip_back(at, at - from, is_visible);
+        from = text.skip_long(at, is_visible);
+        if from - start >= MIN_KEY {
+            return Some(start..from);
+        }
+    }
 }
 
 fn prefixed(text: Text<'_>, start: usize) -> Option<Range<usize>> {
@@ -233,7 +256,7 @@ fn prefixed(text: Text<'_>, start: usize) -> Option<Range<usize>> {
         {
             return None;
         }
-        let end = text.skip(body, |byte| alphabet.contains(byte));
+        let end = text.skip(body + sample.len(), |byte| alphabet.contains(byte));
         Some(start..text.skip_back(end, 3, |byte| byte == b'.'))
     })
 }
@@ -261,7 +284,7 @@ fn marked_inside(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
     is_key.then(|| start..text.skip(mark + 1, tail))
 }
 
-/// Keys made of parts of a fixed length: Mailchimp's, Azure's and Airtable's.
+/// Keys made of parts of a fixed length: Mailchimp's, Azure's, Airtable's and Salesforce's.
 fn of_fixed_parts(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
     let is_hex = |byte: u8| byte.is_ascii_hexdigit();
     let start = || text.skip_back(mark, 64, is_alnum);
@@ -277,6 +300,10 @@ fn of_fixed_parts(text: Text<'_>, mark: usize) -> Option<Range<usize>> {
             && text.at(mark + 17) == b'.'
             && text.skip_up_to(mark + 18, 65, is_hex) == mark + 82)
             .then_some(mark..mark + 82),
+        [b'0', b'0', b'D', ..] if text.at(mark + 15) == b'!' && end(mark) == mark + 15 => {
+            let end = text.skip(mark + 16, |byte| Dotted.contains(byte));
+            (end >= mark + 80).then(|| mark..text.skip_back(end, 3, |byte| byte == b'.'))
+        }
         _ => None,
     }
 }

@@ -13,18 +13,22 @@ use crate::text::{Text, is_alnum, is_base64_url, is_one_of};
 /// Words that say that a key follows.
 const KEY_WORDS: &str = "sk pat key api apikey secret token private live";
 /// Words that say so after a provider's name.
-const MODES: &str = "test prod dev sandbox auth";
+const MODES: &str = "test prod dev sandbox sbox staging auth";
 /// Words that start a publishable key or an id.
 const PUBLIC: &str = "pk pub public cs idempotency cache cursor page next";
 const MIN_RANDOM: usize = 20;
 /// How much of the random part is read before it is judged.
 const SAMPLE: usize = 96;
 
-pub(super) fn find(scan: &mut Scan<'_>) {
+/// Searches `word`, a run of text without spaces, apart from the key at `known`.
+pub(super) fn find(scan: &mut Scan<'_>, word: Range<usize>, known: &Range<usize>) {
     let text = scan.text;
+    let is_whole = !is_base64_url(text.back(known.start, 1)) && !is_base64_url(text.at(known.end));
     let mut end = 0;
-    for joint in memchr::memchr_iter(b'_', text.bytes()) {
+    for offset in memchr::memchr_iter(b'_', text.slice(word.clone())) {
+        let joint = word.start + offset;
         if joint >= end
+            && !(is_whole && known.contains(&joint))
             && let Some(key) = key_at(text, joint)
         {
             end = key.end;

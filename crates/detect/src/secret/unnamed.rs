@@ -25,8 +25,8 @@ pub(super) fn is_key(scan: &Scan<'_>, token: Range<usize>) -> bool {
     let written = text.slice(token.clone());
     written.len() <= MAX_KEY
         && text.at(token.end) != b'='
-        && written.iter().copied().all(is_base64_url)
         && (is_variables_value(text, token.clone()) || has_prefix(text, token))
+        && written.iter().copied().all(is_base64_url)
         && !is_other_thing(scan.key.as_bytes())
         && value::is_generated(written)
 }

@@ -30,7 +30,7 @@ pub(super) fn find(scan: &mut Scan<'_>) {
 /// The path of a webhook from its first random segment on. Whoever knows it can post.
 fn webhook(text: Text<'_>, host: usize) -> Option<Range<usize>> {
     // Not `webhooks`, under which an API lists them by id.
-    let is_hook = |part: &[u8]| is_one_of(part, "hook hooks webhook");
+    let is_hook = |part: &[u8]| is_one_of(part, "hook hooks webhook build_hooks");
     let is_part = |byte| is_base64_url(byte) || b"/.@".contains(&byte);
     let mut at = text.skip_up_to(host, 128, |byte| {
         is_base64_url(byte) || b".:".contains(&byte)

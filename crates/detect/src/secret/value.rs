@@ -192,7 +192,7 @@ pub(super) fn is_made_up(body: &[u8], least: usize) -> bool {
             .any(|byte| byte.is_ascii_lowercase() || *byte == b'_'))
         || body
             .iter()
-            .filter(|byte| !b"xX0*-_./".contains(byte))
+            .filter(|byte| !matches!(byte, b'x' | b'X' | b'0' | b'*' | b'-' | b'_' | b'.' | b'/'))
             .count()
             < body.len().div_ceil(4)
 }

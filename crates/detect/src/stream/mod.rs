@@ -277,8 +277,9 @@ impl Holds {
         renew(
             &mut self.private_key,
             is_key_material
-                || text.0.contains(private_key::BEGIN)
-                || text.0.contains(private_key::PUTTY),
+                || [private_key::BEGIN, private_key::PUTTY, private_key::SSH2]
+                    .iter()
+                    .any(|header| text.0.contains(header)),
             private_key::MAX_GAP + 64,
         );
         if word.ends_with('\n') {

@@ -20,9 +20,14 @@ pub(crate) const KEYS: &[&str] = &[
     "/bot«123456789:¦AAZq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7»/getMe",
     "«abc8Q¦~Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7U»",
     "«eyJ¦hbGciOiJIUzI1NiJ9.eyJ¦zdWIiOiIxIn0.Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1».",
+    "org 00D5g000004Ab9x, session «00D5g000004Ab9x¦!AQEAQZq7Lm2Vx9Tb4Rk8.Wn3Hd6Yc1Fs5Ga0Jp7Ue2Io4Nz8Xw_Qr3Zq7Lm2Vx9Tb4Rk8».",
+    "«ghp¦_Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5Ga0Jp7Ue2»,«acme_sbox_¦Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1»",
+    "«sk_¦live_Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1-Fs5Ga0Jp7»",
 ];
 
 pub(crate) const PRIVATE_KEYS: &[&str] = &[
+    "---- BEGIN «SSH2 ENCRYPTED PRIV¦ATE KEY ----\nComment: \"ada\"\nP2/56wAAA+4AAAA3Zq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5\nGa0Jp7Ue2»\n---- END SSH2 ENCRYPTED PRIVATE KEY ----\n",
+    "---- BEGIN SSH2 PUBLIC KEY ----\nAAAAB3NzaC1yc2EAZq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5\n---- END SSH2 PUBLIC KEY ----\n",
     "a\n«-----BEGIN PRIV¦ATE KEY-----\nMC4CAQAwBQYDK2VwBCIEIZq7Lm2Vx9Tb4Rk8Wn3Hd6Yc1Fs5\nGa0=\n-----END PRIVATE KEY-----»\nb",
     "«-----BEGIN RSA PRIV¦ATE KEY-----\r\nProc-Type: 4,ENCRYPTED\r\nDEK-Info: AES-128-CBC,00FF\r\n\r\nMC4CAQAwBQYDK2VwBCIEIZq7Lm2Vx9Tb4Rk8\r\n-----END RSA PRIVATE KEY-----»\r\n",
     r#"{"k":"«-----BEGIN PRIV¦ATE KEY-----\nMC4CAQAwBQYDK2VwBCIEIZq7Lm2Vx9Tb4Rk8\n-----END PRIVATE KEY-----»\n"}"#,
@@ -35,6 +40,9 @@ pub(crate) const LABELLED: &[&str] = &[
     "-H 'authorization: Basic «dXNlcjpw¦YXNz»' x",
     r#"{"Authorization": "token «0123abcd¦4567ef89»"}"#,
     "send bearer «Zq7Lm2¦Vx9Tb4» along",
+    "https://a.example/api/run?code=«Zq7Lm2Vx9Tb4¦Rk8Wn3Hd6Yc1==»&n=1 /list?code=SPRING25&code=404",
+    "vault operator unseal «Zq7Lm2+Vx9Tb4¦Rk8Wn3/Hd6Yc1»",
+    "MQTT_PASS=«let¦mein» RENDER_PASS=shadow",
     "postgres://app:«hun¦ter2»@db.example.com:5432/x redis://:«p/w#@0¦rd»@cache",
     "https://«0123456789abcdef¦0123456789abcdef»@example.com/r.git",
     "DB_PASSWORD=«let¦mein» PGPASSWORD='«two words»' psql",
