@@ -140,6 +140,9 @@ harms! {
     GIT_RESET_BRANCH "git_reset_branch" Git Ask
         "moves the branch if it exists, and leaves its commits behind"
         "use `git switch -c`, which refuses an existing branch";
+    GIT_REWRITE_MAIN "git_rewrite_main" Git Ask
+        "replaces commits of the main branch, on which others have built"
+        "undo them with `git revert`, or push to a branch of your own";
     GIT_REMOVE_ALL "git_remove_all" Git Ask
         "removes every tracked file"
         "name the files, or use `git rm --cached` to keep them on disk";

@@ -18,13 +18,16 @@ const HOME_CACHES: &str = ".cache .cache/* .npm/_* .m2/repository* .gradle/cache
 
 /// Names that mean build output inside a project.
 const OUTPUT: &str = "target build _build build-* cmake-build-* dist dist-newstyle out .output obj coverage htmlcov
-    .coverage .cache .venv venv .gradle .terraform .build .stack-work .expo .serverless cdk.out zig-out _site pods
+    .coverage .cache .venv venv .gradle .terraform .build .stack-work .expo .serverless .aws-sam cdk.out zig-out _site pods
     storybook-static test-results playwright-report tmp .tmp temp vendor";
 
 /// Files that tools leave behind.
 const LITTER: &str = "*.o *.obj *.class *.log *.tmp *.bak *.orig *.rej *.swp *.swo *~ *.aux *.gcda *.gcno
     *.profraw *.tsbuildinfo .ds_store thumbs.db .eslintcache cmakecache.txt package-lock.json yarn.lock pnpm-lock.yaml
     bun.lock bun.lockb podfile.lock install-state.gz";
+
+/// Names that only files have. Folders are called `three.js` and `discord.py` too.
+const DOCUMENTS: &str = "*.txt *.md *.json *.toml *.yaml *.yml *.html *.css *.pdf *.png *.jpg *.svg *.zip *.tar *.gz *.tgz";
 
 pub(crate) const SOURCE_FILES: &str = "*.rs *.py *.js *.jsx *.ts *.tsx *.go *.c *.h *.cc *.cpp *.java *.kt *.rb *.php *.cs *.swift *.sh *.md";
 
@@ -129,6 +132,13 @@ impl Places {
         path.contains("**")
             || is_source
             || (path.contains('*') && is_outside && !listed(LITTER, file_name(path)))
+    }
+
+    /// Whether `path` plainly names one file in the project, so that `rm -r` does what `rm` does.
+    pub(crate) fn is_document(&self, path: &str) -> bool {
+        below(path, &self.project).is_some_and(|inside| {
+            listed(DOCUMENTS, inside) && is_known(inside) && !inside.contains(['*', '?', '['])
+        })
     }
 
     /// Whether `path` is somebody's home, or everybody's.

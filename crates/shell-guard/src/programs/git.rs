@@ -4,7 +4,7 @@ use super::rules::Table;
 use super::{Call, may_write};
 use crate::danger::{
     self, GIT_CLEAN, GIT_DELETE_REF, GIT_DISCARD, GIT_FORCE_PUSH, GIT_HISTORY, GIT_REMOVE_ALL,
-    GIT_RESET_BRANCH, Harm,
+    GIT_RESET_BRANCH, GIT_REWRITE_MAIN, Harm,
 };
 use crate::invocation::global_options;
 use crate::options::Options;
@@ -165,6 +165,16 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         .operands
         .iter()
         .any(|path| matches!(*path, "*" | "./*" | "." | "./" | ":/"));
+    let in_bulk = removes_all
+        || has("-r --pathspec-from-file")
+        || options
+            .operands
+            .iter()
+            .any(|path| !is_known(path) || path.contains(['*', '?', '[', ':']));
+    let names_main = options.operands.iter().skip(1).any(|refspec| {
+        let branch = refspec.rsplit([':', '+']).next().unwrap_or(refspec);
+        listed("main master", branch.trim_start_matches("refs/heads/"))
+    });
     // Without a start point, this is the usual way to make a topic branch in a script that may run twice.
     let resets_branch = |names, own_operands| {
         options.value(names).is_some_and(|branch| {
@@ -187,7 +197,10 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         "switch" if forced || has("--discard-changes") => {
             (GIT_DISCARD, "git switch --discard-changes")
         }
-        "rm" if forced && !previews && !has("--cached") => (GIT_DISCARD, "git rm --force"),
+        // Removing files by name loses no more than `rm` does.
+        "rm" if forced && in_bulk && !previews && !has("--cached") => {
+            (GIT_DISCARD, "git rm --force")
+        }
         "rm" if removes_all && !previews && !has("--cached") => (GIT_REMOVE_ALL, "git rm"),
         "checkout" if resets_branch("-B", 0) => (GIT_RESET_BRANCH, "git checkout -B"),
         "switch" if resets_branch("-C --force-create", 0) => (GIT_RESET_BRANCH, "git switch -C"),
@@ -206,6 +219,9 @@ fn loss(subcommand: &str, options: &Options<'_>) -> Option<(&'static Harm, &'sta
         "push" if has("--mirror") => (GIT_FORCE_PUSH, "git push --mirror"),
         "push" if has("-d --delete --prune") || refspec(':') => {
             (GIT_DELETE_REF, "git push --delete")
+        }
+        "push" if has("--force-with-lease") && names_main => {
+            (GIT_REWRITE_MAIN, "git push --force-with-lease")
         }
         "branch" if has("-D") || (has("-d --delete") && forced) => {
             (GIT_DELETE_REF, "git branch -D")

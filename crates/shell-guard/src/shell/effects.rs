@@ -235,8 +235,9 @@ impl Shell {
         let resolved = self.touch(path, Access::Delete, recursive);
         let is_everything =
             |name: &str| name.contains('*') && name.chars().all(|c| "*.".contains(c));
+        let is_tree = recursive && !self.places.is_document(&resolved);
         let in_bulk =
-            recursive || is_everything(file_name(&resolved)) || self.places.is_sweeping(&resolved);
+            is_tree || is_everything(file_name(&resolved)) || self.places.is_sweeping(&resolved);
         // After a `cd` that failed, this would empty the folder that the script started in.
         let is_adrift = self.variables.unchecked_cd && is_everything(path.trim_start_matches("./"));
         // Where `$TMPDIR` is not set, `$TMPDIR/*` is `/*`.

@@ -32,7 +32,10 @@ pub(super) fn run(shell: &mut Shell, call: &Call<'_>) -> String {
     let first = call.args.first().map_or("", String::as_str);
     match (call.program, call.args) {
         // Evaluating this is no worse than running the tool that printed it.
-        _ if listed(SET_UP_TOOLS, call.program) || listed(SET_UP_WORDS, first) => {
+        _ if listed(SET_UP_TOOLS, call.program)
+            || listed(SET_UP_WORDS, first)
+            || (call.program, first) == ("direnv", "export") =>
+        {
             format!(": {}", call.opaque_output())
         }
         ("docker" | "podman", [_, flags @ ..])
