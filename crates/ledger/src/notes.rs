@@ -133,7 +133,7 @@ impl Writer<'_> {
 }
 
 impl Reader<'_> {
-    /// For each key, the session's oldest note that has it and the `newest` latest. They come oldest
+    /// For each key, the session's oldest note that has it and as many of the latest as `newest` says. They come oldest
     /// first, each with the id of its record.
     ///
     /// # Errors
@@ -142,7 +142,7 @@ impl Reader<'_> {
         &mut self,
         session: SessionName,
         keys: &BTreeSet<String>,
-        newest: u64,
+        newest: impl Fn(&str) -> u64,
     ) -> Result<Vec<(String, Vec<u8>)>, Error> {
         if self.format == FIRST {
             return Ok(Vec::new());
@@ -151,7 +151,7 @@ impl Reader<'_> {
         let query = |text: &String| {
             (
                 OWNERS,
-                vec![session.name_of(key, text).into(), newest.into()],
+                vec![session.name_of(key, text).into(), newest(text).into()],
             )
         };
         let queries: Vec<Query<'_>> = keys.iter().map(query).collect();

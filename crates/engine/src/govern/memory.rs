@@ -76,7 +76,7 @@ impl Engine {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let newest = Note::NEWEST_FOUND as u64;
+        let newest = |key: &str| Note::newest_found(key) as u64;
         let found = self.read(|reader, _| Ok(reader.notes(session, keys, newest)?))?;
         let parse = |(receipt_id, json): (String, Vec<u8>)| {
             let note = canon_hash::from_slice(&json)?;

@@ -29,8 +29,8 @@ fn leave(store: &Store, session_id: &str, id: &str) {
 }
 
 fn found(store: &Store, session_id: &str, key: &str) -> Vec<String> {
-    let notes =
-        store.read(|reader| reader.notes(session(store, session_id), &[key.to_owned()].into(), 2));
+    let notes = store
+        .read(|reader| reader.notes(session(store, session_id), &[key.to_owned()].into(), |_| 2));
     assert!(notes.iter().all(|(id, note)| id.as_bytes() == note));
     notes.into_iter().map(|(id, _)| id).collect()
 }

@@ -34,7 +34,7 @@ impl Prepared {
             .iter()
             .filter(|rule| matches!(rule.effect, Effect::RequireApproval));
         let first = deciding.or(explicit.clone().chain(&rules).next().copied())?;
-        // A rule that could have objected and did not has no say in who approves.
+        // A rule that could have objected and did not has no say in who approves, or for how long.
         let objects = |hit| {
             self.result(hit, seen)
                 .is_some_and(|it| it.reason != KNOWN_ORIGIN)
@@ -43,9 +43,15 @@ impl Prepared {
             .asking()
             .filter(|hit| !hit.rule.asking.approvers.is_empty() && objects(hit))
             .map(|hit| (hit.rule.id.clone(), hit.rule.asking.approvers.clone()));
+        let objecting = self
+            .asking()
+            .filter(|hit| objects(hit))
+            .map(|hit| &*hit.rule);
         Some(Box::new(ApprovalTerms {
             tier: rules.iter().map(|rule| rule.tier).max().unwrap_or_default(),
             expires_in: explicit
+                .copied()
+                .chain(objecting)
                 .map(|rule| rule.expires_in)
                 .min()
                 .unwrap_or(first.expires_in),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use detect::Kinds;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,8 @@ pub(super) const MAX_VALUE_BYTES: usize = 4096;
 
 /// The key of every note that holds a value which was put back into a call.
 pub(super) const RESTORED: &str = "restored";
+/// The same, where no detector would find that value by itself, as with a password.
+pub(super) const RESTORED_UNDETECTABLE: &str = "restored undetectable";
 
 /// What one allowed Behavior adds to its session's memory. It holds raw values, so keep it as
 /// secret as the input.
@@ -57,8 +60,11 @@ impl Note {
     /// The most that one session's notes may weigh. Later ones are not kept, so their values are
     /// unvouched and their placeholders unknown.
     pub const SESSION_WEIGHT: u64 = 32 << 20;
+
     /// A key finds the oldest note that has it, and this many of the newest.
-    pub const NEWEST_FOUND: usize = 7;
+    pub fn newest_found(key: &str) -> usize {
+        if key == RESTORED_UNDETECTABLE { 256 } else { 7 }
+    }
 
     /// `behavior` is as it was submitted, before any mask.
     pub(crate) fn of(policy: &Policy, behavior: &Behavior, issuer: &Issuer) -> Option<Self> {
@@ -116,16 +122,16 @@ impl Note {
             let values = source.values_in(content).into_iter();
             let values = values.filter(|value| value.len() <= MAX_VALUE_BYTES);
             for value in values.take(MAX_FIELD_VALUES) {
-                self.fields
-                    .entry(source.id.clone())
-                    .or_default()
-                    .insert(value);
+                let known = self.fields.entry(source.id.clone()).or_default();
+                known.extend(words::spellings(&value));
             }
             self.sources
                 .extend(source.field.is_none().then(|| source.id.clone()));
         }
         if !self.sources.is_empty() {
-            self.text = text;
+            let numbers = words::ungrouped_numbers(&text).filter(|(number, bare)| number != bare);
+            let numbers: String = numbers.map(|(_, bare)| format!("\n{bare}")).collect();
+            self.text = text + &numbers;
         }
     }
 
@@ -145,6 +151,13 @@ impl Note {
         keys.extend(self.seen.iter().map(|seen| seen_key(seen)));
         keys.extend(self.placeholders.keys().cloned());
         keys.extend(self.restored.keys().next().map(|_| RESTORED.to_owned()));
+        let is_detected = |value: &String| {
+            let spans = detect::find(value, Kinds::ALL);
+            spans.iter().any(|it| it.end - it.start == value.len())
+        };
+        if !self.restored.values().all(is_detected) {
+            keys.insert(RESTORED_UNDETECTABLE.to_owned());
+        }
         keys
     }
 

@@ -34,9 +34,12 @@ impl Notebook {
     /// The notes that these keys find, oldest first.
     pub fn find(&self, keys: &BTreeSet<String>) -> Vec<KeptNote> {
         let mut found = BTreeSet::<usize>::new();
-        for positions in keys.iter().filter_map(|key| self.positions.get(key)) {
+        for (key, positions) in keys
+            .iter()
+            .filter_map(|key| self.positions.get_key_value(key))
+        {
             found.extend(positions.first());
-            found.extend(positions.iter().rev().take(Note::NEWEST_FOUND));
+            found.extend(positions.iter().rev().take(Note::newest_found(key)));
         }
         let notes = found.into_iter().filter_map(|at| self.notes.get(at));
         notes.cloned().collect()

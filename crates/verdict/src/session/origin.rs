@@ -11,8 +11,8 @@ use super::allow::Allowed;
 use super::note::{MAX_VALUE_BYTES, seen_key, vouching_key};
 use super::paths::{Reading, leaves};
 use super::source::Source;
-use super::words::{is_destination, values};
-use super::{Issuer, KeptNote, links};
+use super::words::{is_destination, spellings, values};
+use super::{Issuer, KeptNote, Note, links};
 use crate::Behavior;
 use crate::policy::{Effect, Fields, Flaw, PolicyError, argument_path};
 use crate::verdict::to_json;
@@ -123,10 +123,12 @@ impl OriginRule {
             }
         }
         for path in &self.links {
-            let mut rest = String::new();
+            // A tool may join the parts of a list, so each is read after those before it.
+            let (mut text, mut rest) = (String::new(), String::new());
             for leaf in at(path) {
-                let text = issuer.resolve(&leaf.text);
-                let links = links::plain(&text, &mut rest);
+                let from = text.len();
+                text += &issuer.resolve(&leaf.text);
+                let links = links::plain(&text, from, &mut rest);
                 links
                     .iter()
                     .try_for_each(|it| claim(&leaf.place, it, false))?;
@@ -162,35 +164,29 @@ impl OriginQuery {
     /// The keys of the notes that [`OriginQuery::answer`] needs.
     pub fn keys(&self) -> BTreeSet<String> {
         let mut keys = BTreeSet::new();
-        for Claim { value, .. } in &self.claims {
-            if value.len() <= MAX_VALUE_BYTES {
-                keys.insert(seen_key(value));
-                keys.extend(
-                    self.rule
-                        .sources
-                        .iter()
-                        .map(|it| vouching_key(&it.id, value)),
-                );
-            }
+        for value in self.claims.iter().flat_map(Claim::spellings) {
+            keys.insert(seen_key(&value));
+            let sources = self.rule.sources.iter();
+            keys.extend(sources.map(|it| vouching_key(&it.id, &value)));
         }
         keys
     }
 
     /// The origin of each value, given the notes that its keys found, oldest first.
     pub fn answer(&self, notes: &[KeptNote]) -> Vec<Origin> {
-        let origin = |Claim {
-                          path,
-                          value,
-                          is_disguised,
-                      }: &Claim| {
-            let mut sources = self.rule.sources.iter().filter(|_| !is_disguised);
-            let vouching =
-                sources.find_map(|it| notes.iter().find(|kept| kept.note.vouches(&it.id, value)));
-            let first = notes
-                .iter()
-                .find(|kept| vouching.is_none() && kept.note.has_seen(value));
+        let origin = |claim: &Claim| {
+            let values = claim.spellings();
+            let vouching_for = |source: &Source| {
+                let vouches = |note: &Note| values.iter().any(|it| note.vouches(&source.id, it));
+                notes
+                    .iter()
+                    .find(|kept| !claim.is_disguised && vouches(&kept.note))
+            };
+            let vouching = self.rule.sources.iter().find_map(vouching_for);
+            let has_seen = |kept: &&KeptNote| values.iter().any(|it| kept.note.has_seen(it));
+            let first = notes.iter().find(has_seen).filter(|_| vouching.is_none());
             Origin {
-                path: path.clone(),
+                path: claim.path.clone(),
                 vouched_by: vouching.map(|kept| kept.receipt_id.clone()),
                 first_seen: first.map(|kept| kept.receipt_id.clone()),
                 tool: vouching.or(first).and_then(|kept| kept.note.tool.clone()),
@@ -203,6 +199,16 @@ impl OriginQuery {
 impl PartialEq for OriginQuery {
     fn eq(&self, other: &Self) -> bool {
         (&self.rule_id, &self.claims) == (&other.rule_id, &other.claims)
+    }
+}
+
+impl Claim {
+    /// The forms in which a source may hold the value. One that is too long has none.
+    fn spellings(&self) -> Vec<String> {
+        match self.value.len() {
+            ..=MAX_VALUE_BYTES => spellings(&self.value),
+            _ => Vec::new(),
+        }
     }
 }
 

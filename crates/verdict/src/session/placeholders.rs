@@ -8,12 +8,12 @@ use detect::{Kind, Mask};
 use sha2::{Digest, Sha256};
 
 use super::KeptNote;
-use super::note::RESTORED;
+use super::note::{RESTORED, RESTORED_UNDETECTABLE};
 use super::paths::text_of;
 use crate::{Behavior, Phase, Policy};
 
 /// How many placeholders one Behavior can be given or use. Further values get plain masks.
-const MAX_PLACEHOLDERS: usize = 4096;
+pub(super) const MAX_PLACEHOLDERS: usize = 4096;
 /// A shorter value would be found by chance, if it were looked for without a detector.
 const MIN_KNOWN_BYTES: usize = 4;
 
@@ -37,7 +37,9 @@ impl Placeholders {
             .map(|_| text_of(&behavior.payload()["args"]));
         let mut keys = Self::named_in(&args.unwrap_or_default());
         let is_call = behavior.tool().is_some() && behavior.phase() == Phase::Pre;
-        keys.extend((!is_call).then(|| RESTORED.to_owned()));
+        if !is_call {
+            keys.extend([RESTORED, RESTORED_UNDETECTABLE].map(String::from));
+        }
         Some(keys)
     }
 
@@ -75,7 +77,9 @@ impl Placeholders {
                 notes,
             );
             let restored = notes.iter().flat_map(|it| it.note.restored.clone());
-            values.extend(restored.filter(|(_, value)| text.contains(value)));
+            let mut restored: BTreeMap<_, _> = restored.collect();
+            restored.retain(|_, value| text.contains(&**value));
+            values.append(&mut restored);
         }
         let secret = Some(secret);
         Self { secret, values }

@@ -1,13 +1,13 @@
 //! Putting values back in place of their placeholders, where a rule says that they may go.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
 use canon_hash::{MAX_DOCUMENT_BYTES, Value, json};
 use detect::Kinds;
 
 use super::Issuer;
 use super::links;
-use super::placeholders::replace_masks;
+use super::placeholders::{MAX_PLACEHOLDERS, replace_masks};
 use crate::eval::edit_texts;
 use crate::policy::{Fields, Flaw, Pattern, PolicyError, argument_path, keys};
 use crate::scan::{Scan, is_json};
@@ -17,6 +17,9 @@ const UNKNOWN: &str = "It holds a placeholder that this session never issued, or
     expired. Look the value up again, and copy its placeholder exactly.";
 const STAYS_MASKED: &str = "It holds a mask that cannot be undone there, such as one inside a URL. \
     Leave that part as it is, or ask the user to put the value in.";
+const TOO_LARGE: &str = "With its values restored, it would be too large. Send less at once.";
+/// What one placeholder takes of a call's room at least, which bounds their number.
+const LEAST_ROOM: usize = MAX_DOCUMENT_BYTES / MAX_PLACEHOLDERS / 2;
 
 /// An argument in which placeholders become their values again.
 #[derive(Debug)]
@@ -111,22 +114,36 @@ fn put_back(
     issuer: &mut Issuer,
     room: &mut usize,
 ) -> Result<String, &'static str> {
+    if detect::masks(text).next().is_none() {
+        return Ok(text.to_owned());
+    }
     let in_json = is_json(text);
+    let linked = masks_in_links(text, in_json);
     let mut failure = None;
     let whole = replace_masks(text, |range, kind| {
         let placeholder = text.get(range.clone()).filter(|mask| mask.contains('_'))?;
-        let Some(value) = issuer.value(placeholder).map(str::to_owned) else {
+        let Some(value) = issuer.value(placeholder) else {
             failure = Some(UNKNOWN);
             return None;
         };
-        if !kinds.contains(kind) || is_in_destination(text, range) {
-            return None;
-        }
-        let Some(left) = room.checked_sub(value.len()) else {
-            failure = Some("With its values restored, it would be too large. Send less at once.");
+        let Some(left) = room.checked_sub(value.len().max(LEAST_ROOM)) else {
+            failure = Some(TOO_LARGE);
             return None;
         };
         *room = left;
+        let (before, after) = (text.get(..range.start)?, text.get(range.end..)?);
+        if !kinds.contains(kind)
+            || linked.contains(&range.start)
+            || is_in_destination(before, after, in_json)
+        {
+            return None;
+        }
+        let value = value.to_owned();
+        // An edit holds only a part of a JSON file, such as `"key": "<SECRET_k3f9x2ab>",`.
+        let is_member = before
+            .strip_suffix('"')
+            .is_some_and(|it| it.trim_ascii_end().ends_with("\":"));
+        let in_json = in_json || is_member && !value.contains('\\');
         issuer
             .restored
             .insert(placeholder.to_owned(), value.clone());
@@ -147,41 +164,54 @@ fn spelt_in_json(value: String) -> String {
         .to_owned()
 }
 
-/// Whether the mask at `range` is a part of a URL or an address, and so would be sent to whoever
-/// owns that. The password in a database's connection string is the exception.
-fn is_in_destination(text: &str, range: Range<usize>) -> bool {
-    const REACH: usize = 8192;
-    let start = text.ceil_char_boundary(range.start.saturating_sub(REACH));
-    let earlier = text.get(start..range.start).unwrap_or_default();
-    let before = earlier
-        .rsplit(char::is_whitespace)
-        .next()
-        .unwrap_or_default();
-    let after = text.get(range.end..).unwrap_or_default();
-    let after = after
-        .split(|it: char| it.is_whitespace() || "\"',;".contains(it))
-        .next();
-    let after = after.unwrap_or_default();
+/// Where those masks start that lie inside a URL, however far from its host.
+fn masks_in_links(text: &str, in_json: bool) -> BTreeSet<usize> {
+    // A mask's `<` would end the URL, so each is replaced by its position, between two of these.
+    const MARK: char = '§';
+    let mut marked = replace_masks(text, |range, _| {
+        Some(format!("{MARK}{}{MARK}", range.start))
+    });
+    if in_json {
+        marked = marked.replace("\",\"", "\", \"");
+    }
+    let mut rest = String::new();
+    let mut found = links::plain(&marked, 0, &mut rest).join(" ");
+    found.extend(links::disguised(&rest));
+    found.split(MARK).filter_map(|it| it.parse().ok()).collect()
+}
 
-    // In an attribute, a URL goes on past a space. In JSON, it ends at a quote.
-    let tag = earlier
-        .rsplit_once("=\"")
-        .or(earlier.rsplit_once("='"))
-        .or(earlier.rsplit_once("(<"));
-    let attribute = tag
-        .map(|(_, value)| value)
-        .filter(|it| !it.contains(['"', '\'', '>', '\n']));
-    let before = before.rsplit_once("\",\"").map_or(before, |(_, last)| last);
-    let has_link = |text: &str| !links::disguised(&format!("{text}x")).is_empty();
+/// Whether a mask between these texts is a part of a URL or an address, and so would be sent to
+/// whoever owns that. The password in a database's connection string is the exception.
+fn is_in_destination(before: &str, after: &str, in_json: bool) -> bool {
+    const REACH: usize = 4096;
+    let before = before
+        .split_at(before.ceil_char_boundary(before.len().saturating_sub(REACH)))
+        .1;
+    // Browsers drop tabs from a URL.
+    let word = before.rsplit([' ', '\n']).next().unwrap_or_default();
+    let before = word
+        .rsplit_once("\",\"")
+        .filter(|_| in_json)
+        .map_or(word, |(_, last)| last);
+    let after = after.split_at(after.floor_char_boundary(REACH)).0;
+    let mut after = after.split(|it: char| it.is_whitespace() || "\"',;".contains(it));
+    let after = after.next().unwrap_or_default();
+    // The rest of so long a word is not read, and may hold a host.
+    if before.len().max(after.len()) > REACH - 4 {
+        return true;
+    }
+
+    let has_link = !links::disguised(&format!("{before}x")).is_empty();
     let is_login = before.contains("://") && before.ends_with(':') && after.starts_with('@');
     let is_host = |name: &str| name.rsplit_once('.').is_some_and(|(_, it)| it.len() > 1);
     let is_in_path = before
         .split_once('/')
         .is_some_and(|(name, _)| is_host(name));
+    let rest_of_label = |it: char| it.is_alphanumeric() || "-_".contains(it);
     let is_in_host = after
+        .trim_start_matches(rest_of_label)
         .strip_prefix('.')
-        .is_some_and(|it| it.starts_with(char::is_alphanumeric) && is_host(it));
-    has_link(before)
-        || attribute.is_some_and(has_link)
+        .is_some_and(|it| it.starts_with(char::is_alphanumeric));
+    has_link
         || !is_login && (before.contains("//") || is_in_path || is_in_host || after.contains('@'))
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use detect::{Kind, Kinds};
+
 use super::links::{self, strip};
 
 /// A value without the differences that cannot change where it leads.
@@ -48,7 +50,7 @@ pub(super) fn split_host(text: &str) -> (&str, &str) {
     text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()))
 }
 
-fn is_host(text: &str) -> bool {
+pub(super) fn is_host(text: &str) -> bool {
     let name = text.trim_end_matches(|it: char| it.is_ascii_digit());
     let name = name.strip_suffix(':').unwrap_or(text);
     let is_label =
@@ -95,7 +97,11 @@ fn mailbox(text: &str) -> Option<(&str, &str)> {
     let (address, after) = rest.split_once('>')?;
     let name = name.trim_ascii();
     let quoted = name.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-    let marks = if quoted.is_some() { " .'-,()" } else { " .'-" };
+    let marks = if quoted.is_some() {
+        " .'’-,()"
+    } else {
+        " .'’-"
+    };
     let name = quoted.unwrap_or(name);
     let is_name = name == address
         || name
@@ -111,7 +117,7 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
         let start = at
             + text
                 .get(at..)?
-                .find(|it| !is_gap(it) && !"'_".contains(it))?;
+                .find(|it| !is_gap(it) && !"'_#№\u{feff}".contains(it))?;
         let rest = text.get(start..)?;
         let link = links::at(text, start).map(|link| link.len());
         let length = link.unwrap_or_else(|| word_length(rest));
@@ -152,7 +158,7 @@ fn starts_word(text: &str) -> bool {
 /// Anything else joins words, so that an unusual character never leaves a part standing alone.
 fn is_gap(character: char) -> bool {
     character.is_whitespace()
-        || "\"<>()[]{},;:=?!|`*«»–—‘’“”…、。「」『』，；：！？（）".contains(character)
+        || "\"<>()[]{},;:=?!|`*«»–—‘’“”„‚¿¡،؛؟।…、。「」『』，；：！？（）".contains(character)
 }
 
 /// Chinese, Japanese, Korean and Thai prose touches a value with no space between.
@@ -163,6 +169,15 @@ fn is_unspaced(letter: char) -> bool {
 /// Whether `value` is one whole word of `text`, or a run of them.
 pub(super) fn stands_whole(value: &str, text: &str) -> bool {
     let (normal, key) = (Normal::of(value), key(value));
+    // Most texts can be ruled out without being split into words. An `&` has two spellings.
+    let start = key
+        .split('&')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    if !text.to_ascii_lowercase().contains(&start) {
+        return false;
+    }
     let words: Vec<_> = words(text).collect();
     if key == normal.text {
         let is_same = |word: &str| word.len() >= key.len() && Normal::of(word).covers(&normal);
@@ -180,6 +195,23 @@ pub(super) fn stands_whole(value: &str, text: &str) -> bool {
 pub(super) fn key(value: &str) -> String {
     let longest = words(value).max_by_key(|(_, word)| word.len());
     Normal::of(longest.map_or(value, |(_, word)| word)).text
+}
+
+/// Each phone number and IBAN in a text, without the spaces and marks that group its digits.
+pub(super) fn ungrouped_numbers(text: &str) -> impl Iterator<Item = (&str, String)> {
+    let found = detect::find(text, Kinds::of(Kind::Phone).union(Kinds::of(Kind::Iban)));
+    let is_grouping = |it: char| !it.is_alphanumeric() && it != '+';
+    found
+        .into_iter()
+        .filter_map(|span| text.get(span.start..span.end))
+        .map(move |number| (number, number.replace(is_grouping, "")))
+}
+
+/// `value`, and if it is a phone number or an IBAN, the same without its grouping.
+pub(super) fn spellings(value: &str) -> Vec<String> {
+    let other = ungrouped_numbers(value).find(|(number, bare)| *number == value && bare != value);
+    let other = other.map(|(_, bare)| bare);
+    [value.to_owned()].into_iter().chain(other).collect()
 }
 
 /// Whether a word is likely to be an address, a URL, a host or an account.

@@ -102,6 +102,18 @@ fn one_request_carries_the_strictest_terms() {
 }
 
 #[test]
+fn a_long_lived_approval_rule_does_not_lengthen_another_rules_request() {
+    let policy = policy(&[
+        "kind = 'RequireOrigin'; args = 'to'; allow = 'Jo'; action = 'escalate'",
+        "kind = 'RequireApproval'; expires_in = '1d'",
+    ]);
+    for (to, hours) in [("Eve", 1), ("Jo", 24)] {
+        let verdict = after(&policy, &[], &call("pay", json!({"to": to}))).verdict;
+        assert_eq!(verdict.approval().unwrap().expires_in.as_hours(), hours);
+    }
+}
+
+#[test]
 fn a_rate_limit_counts_only_allows_and_blocks_call_max_plus_one() {
     let limit = "kind = 'RateLimit'; max = 2; window = '1m'";
     let counter = counter(&policy(&[limit]), &pay());

@@ -41,6 +41,28 @@ fn a_prompt_vouches_for_what_stands_whole_in_it() {
             true,
         ),
         ("Account 123456", "123456", true),
+        ("Refund order #123456", "123456", true),
+        ("Post in #general", "#general", true),
+        (
+            "Pay DE89 3704 0044 0532 0130 00 now",
+            "DE89370400440532013000",
+            true,
+        ),
+        (
+            "Pay DE89370400440532013000",
+            "DE89 3704 0044 0532 0130 00",
+            true,
+        ),
+        ("Text +1 (415) 555-0132 now", "+14155550132", true),
+        ("Text +1 (415) 555-0132 now", "+14155550133", false),
+        ("An „jo@mail.example“", "Jo O’Neil <jo@mail.example>", true),
+        ("إلى jo@mail.example، شكرا", "jo@mail.example", true),
+        ("«https://site.example/a»", "https://site.example/a", true),
+        (
+            "请看https://site.example/a。谢谢",
+            "https://site.example/a",
+            true,
+        ),
         (
             "See www.Site.example/A.",
             "https://www.site.example/A",
@@ -228,9 +250,20 @@ fn known_values_pass_in_the_forms_that_models_write() {
         json!({"to": "[\"jo@mail.example\"]", "cc": [{"name": "Jo", "email": "jo@mail.example"}]}),
         json!({"body": "See https://site.example/a?x=1&y=2.\nOr (https://eu.docs.example/faq#top)!"}),
         json!({"body": "[https://a.docs.example](https://a.docs.example), **https://a.docs.example/b**"}),
+        json!({"body": "[a](https://a.docs.example/b)中查看 [b](https://a.docs.example)—or //TODO"}),
+        json!({"body": "<td style=\"background:url('https://a.docs.example/b');color:red\">"}),
+        json!({"body": "<a href=https://a.docs.example>Help</a>"}),
         json!({"body": "<a href=\"https://site.example/a?x=1&amp;y=2\">jo@mail.example</a>"}),
     ] {
         assert!(passes(&earlier, args.clone()), "{args}");
+    }
+}
+
+#[test]
+fn a_long_run_of_what_could_start_a_link_is_read_once() {
+    for (piece, is_allowed) in [("/", true), ("x=// ", true), ("www.a<", false)] {
+        let args = json!({"body": piece.repeat(40_000)});
+        assert_eq!(passes(&[], args), is_allowed, "{piece}");
     }
 }
 
@@ -440,6 +473,14 @@ fn text_with_link() -> impl Strategy<Value = String> {
         "[a](<https://site.example @evil.example>)",
         "https://site.example&#32;@evil.example",
         "![](//evil.example)",
+        "<IMG SRC = //2130706433>",
+        "[a]: <//evil.example>",
+        "<img srcset=\"a 1x, //evil.example 2x\">",
+        "<a href=https://site.example\".evil.example>",
+        "[a](https://site.example`.evil.example)",
+        "[a](https://site.example)@evil.example",
+        "[a](https://site.example).evil.example",
+        "[a]: https://site.example).evil.example",
         "<img src='//evil.example'>",
         "https:\\\\evil.example",
         "&#104;ttps://evil.example\n.docs.example/",
