@@ -11,9 +11,9 @@ use crate::interop::postgres::Cluster;
 use crate::interop::tools::{self, Venv};
 use crate::process::{self, command, root};
 
-const CASES: [&str; 11] = [
-    "digest", "receipts", "log", "rules", "detect", "decision", "process", "serve", "postgres",
-    "fleet", "scale",
+const CASES: [&str; 12] = [
+    "digest", "receipts", "log", "rules", "detect", "decision", "session", "process", "serve",
+    "postgres", "fleet", "scale",
 ];
 
 #[derive(clap::Args)]
