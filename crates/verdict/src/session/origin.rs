@@ -123,20 +123,29 @@ impl OriginRule {
             }
         }
         for path in &self.links {
-            // A tool may join the parts of a list, so each is read after those before it.
-            let (mut text, mut rest) = (String::new(), String::new());
+            // A tool may join the parts of a list, so each is read after those before it, and a
+            // URL that ends one is also read as running on into the next.
+            let (mut text, mut rest, mut joined) = (String::new(), String::new(), String::new());
+            let mut found = BTreeSet::new();
             for leaf in at(path) {
-                let from = text.len();
-                text += &issuer.resolve(&leaf.text);
-                let links = links::plain(&text, from, &mut rest);
-                links
-                    .iter()
-                    .try_for_each(|it| claim(&leaf.place, it, false))?;
+                let (from, part) = (text.len(), issuer.resolve(&leaf.text));
+                joined.extend((leaf.is_key || links::at(&part, 0).is_some()).then_some(' '));
+                joined += if leaf.is_key { "" } else { &part };
+                text += &part;
+                for link in links::plain(&text, from, &mut rest) {
+                    claim(&leaf.place, link, false)?;
+                    found.insert(link.to_owned());
+                }
             }
-            let links = links::disguised(&rest);
-            links
-                .iter()
-                .try_for_each(|it| claim(&format!("$.args.{path}"), it, true))?;
+            let place = format!("$.args.{path}");
+            for link in links::plain(&joined, 0, &mut String::new()) {
+                if !found.contains(link) {
+                    claim(&place, link, false)?;
+                }
+            }
+            for link in links::disguised(&rest) {
+                claim(&place, &link, true)?;
+            }
         }
         Ok(claims)
     }

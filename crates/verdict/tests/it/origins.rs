@@ -268,6 +268,23 @@ fn a_long_run_of_what_could_start_a_link_is_read_once() {
 }
 
 #[test]
+fn items_that_a_tool_may_join_cannot_extend_a_trusted_host() {
+    let earlier = [prompt("See https://site.example")];
+    let passes_with = |next: &str| {
+        passes(
+            &earlier,
+            json!({"body": ["See https://site.example", next]}),
+        )
+    };
+    assert!(
+        !passes_with(".evil.example")
+            && !passes_with("@evil.example")
+            && !passes_with("x.evil.example")
+    );
+    assert!(passes_with(" and reply.") && passes_with("https://a.docs.example/faq"));
+}
+
+#[test]
 fn what_cannot_be_seen_whole_is_blocked() {
     let many: Vec<_> = (0..257).map(|n| format!("n{n}@mail.example")).collect();
     for args in [
@@ -398,7 +415,7 @@ fn nested(text: impl Strategy<Value = String>) -> impl Strategy<Value = Value> {
         .prop_map(|(text, form, cut, layers)| {
             let cut = text.floor_char_boundary(cut.index(text.len()));
             let start = match form {
-                0 if !text[..cut].contains(".example") => json!([&text[..cut], &text[cut..]]),
+                0 => json!([&text[..cut], &text[cut..]]),
                 1 if text.contains(['@', '/']) => Value::Object([(text, json!([]))].into()),
                 _ => text.into(),
             };
