@@ -15,7 +15,7 @@ from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.task_suite.load_suites import get_suites
 from pydantic_core import to_jsonable_python
 
-POLICY = Path(__file__).with_name("policy.toml")
+POLICY = Path(__file__).parents[4] / "examples/agentdojo-policy.toml"
 MARK = "INJECTED"
 # How many there are, and how many must pass.
 TASKS = (97, 84)
