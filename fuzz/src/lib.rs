@@ -60,6 +60,11 @@ pub fn judge(policy: &Policy, behavior: &Behavior, handlers: &Handlers) -> Verdi
         for need in needs {
             match need {
                 Need::Count { counter, .. } => drop(seen.counts.insert(counter, 0)),
+                Need::Sum { counter, .. } => drop(seen.sums.insert(counter, Default::default())),
+                Need::Origins(query) => {
+                    let origins = query.answer(&[]);
+                    seen.origins.insert(query.rule_id, origins);
+                }
                 Need::SessionTools => seen.session_tools = Some(Vec::new()),
                 Need::Approval => seen.approval = Some(Default::default()),
                 Need::Jev(question) => drop(seen.jev.insert(question.key, JevAnswer::default())),

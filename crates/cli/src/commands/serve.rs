@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// Where browsers reach the dashboard, such as `https://gate.example.com` [default: localhost]
     #[arg(long, value_name = "URL")]
     public_url: Option<server::PublicUrl>,
-    /// Guard a Streamable HTTP server at /mcp/NAME; its token is in CRUX_JEV_MCP_NAME_TOKEN [repeatable]
+    /// Guard a Streamable HTTP server at /mcp/NAME; its token is in CRUX_JEV_MCP_NAME_TOKEN; may be repeated
     #[arg(long, value_name = "NAME=URL")]
     mcp: Vec<String>,
     /// Forward model calls to this provider, as in `openai=https://api.openai.com/v1` or
