@@ -75,7 +75,8 @@ pub(super) fn run(rig: &Rig) -> Result<Vec<Row>> {
     drop(server);
 
     sql("DROP TABLE bare")?;
-    home::expect_records(&home, RECORDS + 3 * ROUNDS)?;
+    // The token has a record too.
+    home::expect_records(&home, RECORDS + 3 * ROUNDS + 1)?;
     Ok(vec![hook.target(2.0), remote, decide])
 }
 

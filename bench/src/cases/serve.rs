@@ -108,6 +108,9 @@ fn measure_on(
     };
     let token = measure::json(&mut command("token create --agent load"))?;
     let token = token["token"].as_str().context("no token")?;
+    // A baseline may keep no record of the token.
+    let before = measure::json(&mut command("audit verify"))?["records"].as_u64();
+    let before = before.context("no count of records")?;
     let requests = Vec::from_iter((0..1000).map(|number| request(number, token)));
     let (server, address) =
         Server::start(command("serve --listen 127.0.0.1:0 --policy").arg(policy))?;
@@ -118,8 +121,7 @@ fn measure_on(
     drop(server);
     home::expect_verified(
         &measure::json(&mut command("audit verify"))?,
-        // The token has a record too.
-        latencies.len() + 1,
+        before as usize + latencies.len(),
     )?;
     Ok(Served {
         rate: latencies.len() as f64 / seconds,
