@@ -42,6 +42,20 @@ pub(super) fn around(text: Text<'_>, digits: usize) -> Option<Range<usize>> {
     (ends_word && !is_prose && remainder == 1).then_some(start..end)
 }
 
+/// Whether an IBAN is written as people write one: with one kind of separator, and no word but a
+/// bank's code after the check digits. Prose passes the checksum one time in 97.
+pub(super) fn is_plainly_written(iban: &[u8]) -> bool {
+    let mut separators = iban.iter().filter(|byte| !is_alnum(**byte));
+    let Some(separator) = separators.next() else {
+        return true;
+    };
+    let is_word = |group: &[u8]| !group.is_empty() && !group.iter().any(u8::is_ascii_digit);
+    let has_bank_code = iban.get(4) == Some(separator);
+    let groups = iban.split(|byte| byte == separator);
+    separators.all(|other| other == separator)
+        && !groups.skip(1 + usize::from(has_bank_code)).any(is_word)
+}
+
 /// The length of a country's IBANs: the registry's countries, their territories, and those that
 /// use the format without being registered.
 fn length_in(country: [u8; 2]) -> Option<usize> {
@@ -70,4 +84,27 @@ fn length_in(country: [u8; 2]) -> Option<usize> {
         b"RU" => 33,
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Kind, Kinds, redact};
+
+    /// Where the text has a country's length, one pair of check digits gives it an IBAN's checksum.
+    #[test]
+    fn prose_that_passes_the_checksum_hides_no_value() {
+        let kinds = Kinds::from_iter([Kind::Ssn, Kind::Card]);
+        for check in 0..100 {
+            for (rest, mask) in [
+                ("d8f1. My SSN is 219-09-9999. why so late", "<SSN>"),
+                ("d8f1 my card 5555 5555 5555 4444", "<CARD>"),
+                ("d8f card 5555 5555 5555 4444", "<CARD>"),
+            ] {
+                for country in ["cf", "be", "de", "jo", "mt", "qa", "pl"] {
+                    let text = format!("Ticket {country}{check:02}{rest}");
+                    assert!(redact(&text, kinds).contains(mask), "{text}");
+                }
+            }
+        }
+    }
 }

@@ -55,9 +55,12 @@ pub(crate) fn find(scan: &mut Scan<'_>) {
     let mut groups = Vec::new();
     let mut from = 0;
     while let Some(start) = text.next(from, is_digit) {
-        // An IBAN's groups are no card or phone number, whether or not IBANs are wanted.
+        // An IBAN's groups are no card or phone number, whether or not IBANs are wanted. But
+        // one that stays unmasked must not hide a value in what may only be prose.
         if is_letter(text.back(start, 1))
             && let Some(iban) = iban::around(text, start)
+            && (scan.kinds.contains(Kind::Iban)
+                || iban::is_plainly_written(text.slice(iban.clone())))
         {
             from = iban.end;
             scan.report(Kind::Iban, iban);
