@@ -64,7 +64,8 @@ const FRONTS: [Front; 8] = [
         args: "hook claude",
         document: r#"{"hook_event_name":"PostToolUse","tool_name":"mcp__read","tool_input":{},"tool_response":@}"#,
         works: (0, ""),
-        refusal: 2,
+        // The result is withheld by the reply, since exit 2 would leave it to the model.
+        refusal: 0,
     },
     Front {
         args: "mcp -- sh answer.sh small-result",
