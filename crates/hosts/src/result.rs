@@ -6,6 +6,8 @@ use canon_hash::Value;
 
 /// The longest string that [`outline`] keeps. Names and ids are shorter.
 const MAX_OUTLINED_STRING_BYTES: usize = 1024;
+/// The longest run of digits that it keeps, since the parser refuses a very long integer.
+const MAX_OUTLINED_DIGITS: usize = 64;
 /// An outline is cut off here, so that one which is still large fails quickly.
 const MAX_OUTLINE_BYTES: usize = 1 << 20;
 
@@ -67,7 +69,10 @@ pub(crate) fn shrink(json: impl Iterator<Item = u8>, levels: usize) -> Vec<u8> {
             }
             _ => {}
         }
-        if emptied_at.is_none() && kept.len() < MAX_OUTLINE_BYTES {
+        let is_too_long = byte.is_ascii_digit()
+            && (kept.last_chunk::<MAX_OUTLINED_DIGITS>())
+                .is_some_and(|it| it.iter().all(u8::is_ascii_digit));
+        if emptied_at.is_none() && kept.len() < MAX_OUTLINE_BYTES && !is_too_long {
             kept.extend(&token);
         }
         if matches!(byte, b'{' | b'[') {
@@ -125,6 +130,8 @@ mod tests {
         assert_eq!(outline(json.as_bytes(), 2), expected);
         let batch = outline(format!("[{json},{json}]").as_bytes(), 1);
         assert_eq!(batch[1], json!({"a": {}, "id": "[\u{fffd}"}));
+        let digits = format!(r#"{{"id":7,"result":{}}}"#, "1".repeat(5000));
+        assert_eq!(outline(digits.as_bytes(), 1)["id"], json!(7));
         assert!(outline(br#"{"cut": ["short"#, 1).is_null());
     }
 }
