@@ -125,8 +125,10 @@ impl Command {
                 .windows(self.words.len())
                 .any(|args| args.iter().copied().eq(self.words.iter().map(Some)));
         }
-        let (options, subcommands): (Vec<_>, Vec<_>) =
-            self.words.iter().partition(|word| word.starts_with('-'));
+        let (options, subcommands): (Vec<_>, Vec<_>) = self
+            .words
+            .iter()
+            .partition(|word| word.starts_with(['-', '+']));
         let has = |option: &&String| {
             run.args.iter().any(|arg| {
                 arg.as_ref()

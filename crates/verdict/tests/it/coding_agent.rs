@@ -278,8 +278,9 @@ fn a_slash_command_is_read_as_shell() {
 
 #[test]
 fn a_listed_command_is_found_behind_options() {
-    let policy =
-        policy(&["kind = 'BlockCommands'; commands = ['git push', 'npm install --global']"]);
+    let policy = policy(&[
+        "kind = 'BlockCommands'; commands = ['git push', 'npm install --global', 'chmod +x']",
+    ]);
     assert_all(
         &policy,
         Some("r1"),
@@ -288,6 +289,7 @@ fn a_listed_command_is_found_behind_options() {
             "git --no-pager push",
             "git $(cat verb)",
             "npm --global install x",
+            "chmod -R +x bin",
         ]
         .map(bash),
     );
@@ -298,6 +300,7 @@ fn a_listed_command_is_found_behind_options() {
             "git commit -m push",
             "git log \"$(cat ref)\"",
             "npm install x",
+            "chmod 644 x",
             "echo git push",
         ]
         .map(bash),
