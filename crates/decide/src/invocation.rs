@@ -10,7 +10,8 @@ use receipt::fact::DecisionFact;
 use receipt::{OutputHash, PromptHash, RetrievalSetHash};
 use tracing::field::Empty;
 
-use super::request::{check_entity, check_label, check_public};
+use super::labels;
+use super::request::{check_entity, check_label, check_public, check_unmasked};
 use super::{
     DECISIONS, Decided, DecisionNotRecorded, Failure, JevCaller, REQUEST_KEY, REQUESTS, Report,
     Request, Store,
@@ -69,8 +70,10 @@ pub fn record(store: &dyn Store, invocation: Invocation) -> Result<Decided, Fail
     let span = span().entered();
     check_entity(&invocation.entity)?;
     check_label("invocation_id", &invocation.invocation_id)?;
+    check_unmasked("invocation_id", &invocation.invocation_id)?;
     check_public("provider", &invocation.provider)?;
     check_public("model", &invocation.request.model)?;
+    check_unmasked("model", &invocation.request.model)?;
     let prompt_hash = prompt_hash(&invocation.request)?;
     Recording {
         store,
@@ -138,8 +141,11 @@ impl Recording<'_> {
         let mut report = Report {
             answers: answers.clone(),
             state: Value::Null,
-            model_version: call.reply.model().map(Into::into),
-            request_id: call.reply.request_id.clone().filter(|id| !id.is_empty()),
+            // The provider chose these two, and to refuse one would lose an answer that is paid for.
+            model_version: (call.reply.model()).map(|it| labels::masked("model_version", it)),
+            // A masked id could be another decision's key too, so it is left out.
+            request_id: (call.reply.request_id.clone())
+                .filter(|id| !id.is_empty() && labels::masked("request_id", id) == *id),
             invocation_id: call.invocation_id.clone(),
             receipt_id: None,
             fact_id: None,
@@ -178,9 +184,7 @@ impl Recording<'_> {
 
     /// Checks the answers and writes them, noting in `report` how far it got.
     fn write(&self, call: &Invocation, report: &mut Report) -> Result<Answers, Error> {
-        let model = call
-            .reply
-            .model()
+        let model = &*(report.model_version.clone())
             .ok_or_else(|| Error::unavailable("jev_bad_reply", "the reply names no model"))?;
         let output_hash = OutputHash::of(model, &report.answers)?;
         report.output_hash = Some(output_hash);
@@ -228,7 +232,7 @@ impl Recording<'_> {
         );
         let draft = Draft {
             invocation_id: &call.invocation_id,
-            provider: &call.provider,
+            provider: &labels::masked("provider", &call.provider),
             model_id: &call.request.model,
             model_version: Some(model),
             provider_request_id: fact.request_id.as_deref(),

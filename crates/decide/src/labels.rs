@@ -1,12 +1,18 @@
-//! Checks the text fields of a model receipt. They are signed as given, as Crux signs them, and can
-//! never be erased from the log, so one that holds private data is refused.
+//! The text fields of a model receipt. They can never be erased from the log, so one that is plainly
+//! private is refused, and whatever else the detectors find is masked.
 
 use detect::{Kind, Kinds, Span};
 
-/// Checks that `label` holds no PII or secret.
+/// `label` with all that the detectors find masked. They read it as the value of `field`, so a long
+/// number or a random string that is an id stays.
+pub fn masked(field: &str, label: &str) -> String {
+    detect::mask(label, &detect::find_in_field(field, label, Kinds::ALL))
+}
+
+/// Checks that `label` holds nothing that is plainly PII or a secret.
 ///
-/// An id or an account number can pass for a card, phone or IBAN by chance, and a caller could do
-/// nothing about that. So those count only as people write them, with a space, `+` or bracket.
+/// An account number can pass for a card, phone or IBAN by chance, and a caller could do nothing
+/// about that. So those count only as people write them, with a space, `+` or bracket.
 ///
 /// # Errors
 /// It holds one.
@@ -64,7 +70,7 @@ mod tests {
     }
 
     #[test]
-    fn no_id_or_hash_is_refused_by_chance() {
+    fn no_id_or_hash_is_refused_or_masked_by_chance() {
         for seed in 0..2000_u32 {
             let bytes = Sha256::digest(seed.to_be_bytes());
             let uuid = uuid::Uuid::from_slice(&bytes[..16]).unwrap();
@@ -78,6 +84,7 @@ mod tests {
                 format!("{:.16}", uuid.as_u128().to_string()),
             ] {
                 assert_eq!(check(&label), Ok(()), "{label}");
+                assert_eq!(masked("invocation_id", &label), label);
             }
         }
     }

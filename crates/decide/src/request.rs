@@ -113,6 +113,7 @@ impl Request {
         }
         self.questions.values().try_for_each(check_type)?;
         check_label("model", &self.model)?;
+        check_unmasked("model", &self.model)?;
         check_label("provider", &self.provider)
     }
 
@@ -180,6 +181,16 @@ pub(super) fn check_label(name: &str, label: &str) -> Result<(), Error> {
 
 pub(super) fn check_public(name: &str, label: &str) -> Result<(), Error> {
     labels::check(label).map_err(|problem| bad(format!("{name} {problem}")))
+}
+
+/// For a field that is of no use once masked: a request is replayed with its model, and a decision
+/// is stored under its id.
+pub(super) fn check_unmasked(name: &str, label: &str) -> Result<(), Error> {
+    if labels::masked(name, label) != label {
+        let problem = "holds an IP address or a number that may be PII, so it cannot be logged";
+        return Err(bad(format!("{name} {problem}")));
+    }
+    Ok(())
 }
 
 fn bad(message: impl ToString) -> Error {

@@ -172,6 +172,11 @@ fn a_private_label_is_neither_sent_nor_recorded() {
         ("provider", record(&|it| it.provider = private())),
         ("model", record(&|it| it.request.model = private())),
         ("invocation_id", record(&|it| it.invocation_id = private())),
+        ("model", ask(&|it| it.model = "10.0.0.5/jev".into())),
+        (
+            "invocation_id",
+            record(&|it| it.invocation_id = "10.0.0.5:7".into()),
+        ),
     ] {
         let error = Error::from(result.unwrap_err());
         assert_eq!(error.code(), "bad_request");
@@ -180,6 +185,29 @@ fn a_private_label_is_neither_sent_nor_recorded() {
     }
     let size = home.read(|reader, _| Ok(reader.checkpoint()?.size));
     assert_eq!(size.unwrap(), 0);
+}
+
+#[test]
+fn what_a_provider_chose_is_masked_and_the_decision_still_verifies() {
+    let (_folder, home) = open();
+    let store = decide::LedgerStore::new(&home, "a");
+    let provider = |_: &JevRequest| {
+        let mut reply = reply("for jo@mailhost.net");
+        *reply.body.get_mut("model").unwrap() = "m-1 at 10.0.0.5".into();
+        Ok(reply)
+    };
+    let decided = decide::decide(&store, &provider, &request()).unwrap();
+
+    let stores = Stores::local(&Env::default().with("CRUX_JEV_HOME", home.home().path()));
+    let checked = verify::by_id(
+        &stores,
+        &[decided.receipt_id()],
+        Some("e"),
+        &Demands::default(),
+    );
+    let checked = canon_hash::to_value(&checked.unwrap()).unwrap().to_string();
+    assert!(checked.starts_with(r#"{"verified":true"#), "{checked}");
+    assert!(checked.contains(r#""model_version":"m-1 at <IP>""#) && !checked.contains("mailhost"));
 }
 
 #[test]

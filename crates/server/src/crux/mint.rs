@@ -22,7 +22,7 @@ pub(crate) struct ReceiptDraft {
     provider: Option<Text>,
     model_id: Option<Text>,
     model: Option<Text>,
-    // The provider chose these two, and refusing one would lose an answer that is paid for.
+    // The provider chose these two, so they are masked: a refusal would lose an answer that is paid for.
     model_version: Option<Line>,
     provider_request_id: Option<Line>,
     prompt_hash: Text,
@@ -64,7 +64,7 @@ pub(crate) struct Minted {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Line(String);
 
-/// A line that is signed as given, so it must hold nothing private.
+/// A line that holds nothing plainly private. Whatever else the detectors find in it is masked.
 #[derive(Deserialize)]
 #[serde(try_from = "Line")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -116,8 +116,12 @@ impl ReceiptDraft {
             prompt_hash: self.prompt_hash.0,
             started_at: text(self.started_at).unwrap_or_else(|| created_at.clone()),
             created_at,
-            model_version: self.model_version.map(|line| line.0),
-            provider_request_id: self.provider_request_id.map(|line| line.0),
+            model_version: self
+                .model_version
+                .map(|it| labels::masked("version", &it.0)),
+            provider_request_id: self
+                .provider_request_id
+                .map(|it| labels::masked("id", &it.0)),
             retrieval_set_hash: text(self.retrieval_set_hash),
             output_hash: text(self.output_hash.or(self.output_digest)),
             temperature: self.temperature,
@@ -144,7 +148,7 @@ impl TryFrom<Line> for Text {
     type Error = &'static str;
 
     fn try_from(Line(text): Line) -> Result<Self, Self::Error> {
-        labels::check(&text).map(|()| Self(text))
+        labels::check(&text).map(|()| Self(labels::masked("id", &text)))
     }
 }
 

@@ -252,11 +252,21 @@ fn nothing_private_is_minted_into_the_log() {
     assert_eq!(listing["matched"], 1_u64);
     assert!(!listing.to_string().contains("219-09-9999"));
     // An answer is not lost because the provider's id for it looks like an address.
-    mint(
-        &bot,
-        json!({"provider_request_id": "a1@gateway.example.com"}),
-    )
-    .json(201);
+    let unsure = json!({"provider_request_id": "a1@gateway.example.com", "model_version": "v 219-09-9999",
+        "provider": "http://10.0.0.5/v1", "model_id": "projects/4111111111111111/m"});
+    let minted = mint(&bot, unsure).json(201);
+    let signed = audit::entry(&rig.engine, text(&minted["receipt_id"])).unwrap();
+    let signed = Value::from(signed.fields);
+    assert_eq!(
+        [
+            "provider_request_id",
+            "model_version",
+            "provider",
+            "model_id"
+        ]
+        .map(|it| text(&signed[it])),
+        ["<EMAIL>", "v <SSN>", "http://<IP>/v1", "projects/<CARD>/m"]
+    );
 }
 
 #[test]
