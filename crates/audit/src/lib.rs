@@ -38,7 +38,7 @@ pub use offline::Auditor;
 pub use prove::{
     Growth, Verified, backup, checkpoint, prove, prove_cose, prove_growth, verify_log,
 };
-pub use readable::{kept_input, masked, masked_text, summaries};
+pub use readable::{held_input, kept_input, masked, masked_text, summaries};
 pub use replay::{Discrepancy, Reproduction, reproduce};
 pub use search::{Match, search};
 pub use table::export_csv;
@@ -79,34 +79,35 @@ fn walk(
     }
 }
 
-/// The filter with its ids spelt as the log spells them. An id that names no record is an error,
-/// since a run over nothing would look like a success.
+/// The filter with each id masked as the log masks it, and with the other spellings that records
+/// may have: an operator's email address as it is, and the label of the ledger's first format.
+///
+/// A receipt id that names no record is an error, since a run over nothing would look like a success.
 fn resolve(reader: &mut Reader<'_>, home: &OpenHome, filter: &Filter) -> Result<Filter, Error> {
     if let Some(id) = &filter.receipt_id {
         find(reader, id)?;
     }
     let mut filter = filter.clone();
-    // An agent's email address is masked in the log. If no record has the mask, it is an operator's.
-    if let Some(actor) = &filter.actor
-        && let label = home.label(actor)?
-        && label != *actor
-    {
-        let masked = Filter {
-            actor: Some(label),
-            ..Filter::default()
-        };
-        if !(reader.records(&masked, ledger::Order::OldestFirst, 1)?).is_empty() {
-            filter.actor = masked.actor;
-        }
-    }
     let ids = [
-        &mut filter.session_id,
-        &mut filter.tool,
-        &mut filter.behavior_id,
-        &mut filter.pipeline_id,
+        (&mut filter.actor, true),
+        (&mut filter.session_id, false),
+        (&mut filter.tool, false),
+        (&mut filter.behavior_id, false),
+        (&mut filter.pipeline_id, false),
     ];
-    for id in ids.into_iter().flatten() {
-        *id = home.label(id)?;
+    for (id, may_be_operator) in ids {
+        let Some(id) = id else { continue };
+        let label = home.label(id)?;
+        if label != *id {
+            let keychain = home.keychain()?;
+            let operator = may_be_operator.then(|| keychain.operator_label(id));
+            let others = [keychain.first_format_label(id)]
+                .into_iter()
+                .chain(operator);
+            let others = others.filter(|other| *other != label);
+            filter.aliases.extend(others.map(|it| (label.clone(), it)));
+            *id = label;
+        }
     }
     Ok(filter)
 }

@@ -29,6 +29,17 @@ pub fn kept_input(home: &OpenHome, entry: &Entry) -> Result<Option<Value>, Error
     input.map_err(Error::in_audit)
 }
 
+/// [`kept_input`], with the payload that was held for approval in place of the one that was sent.
+///
+/// # Errors
+/// As [`kept_input`].
+pub fn held_input(home: &OpenHome, entry: &Entry, payload: &Value) -> Result<Option<Value>, Error> {
+    let held =
+        |sent: &Behavior| (sent.with_payload(payload.clone())).unwrap_or_else(|_| sent.clone());
+    let input = home.read(|reader, _| read_input(reader, &mut Policies::default(), entry, held));
+    input.map_err(Error::in_audit)
+}
+
 /// One masked line for each entry, such as `rm -rf ~` or `order=A-17 amount=120`. Without its input,
 /// a Decision is told by its recorded fields.
 ///
@@ -79,7 +90,7 @@ fn read_input(
     reader: &mut Reader<'_>,
     policies: &mut Policies,
     entry: &Entry,
-    part: fn(&Behavior) -> Behavior,
+    part: impl Fn(&Behavior) -> Behavior,
 ) -> Result<Option<Value>, Error> {
     let Some(decision) = entry.body.as_ref().ok().and_then(|body| body.decision()) else {
         return Ok(None);

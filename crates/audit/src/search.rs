@@ -38,10 +38,11 @@ pub enum Match {
 /// a URL or a log line. `#12` names the record at that position.
 ///
 /// # Errors
-/// The ledger cannot be read.
+/// The ledger or the home's keys cannot be read.
 pub fn search(home: &OpenHome, text: &str) -> Result<Vec<Match>, Error> {
-    let ids = spellings(text).into_iter().map(|id| home.label(&id));
-    let ids = ids.collect::<Result<Vec<_>, _>>()?;
+    let keychain = home.keychain()?;
+    let labels = |id: String| [keychain.label(&id), keychain.first_format_label(&id)];
+    let ids = distinct(spellings(text).into_iter().flat_map(labels));
     home.read_public(|reader, keys| {
         let mut found = Vec::new();
         if let Some(index) = text.trim().strip_prefix('#').and_then(|it| it.parse().ok()) {

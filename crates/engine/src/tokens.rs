@@ -7,6 +7,7 @@ use diagnostic::Error;
 use home::keys::random;
 use home::{OpenHome, clock, record};
 use jiff::{SignedDuration, Timestamp};
+use ledger::Filter;
 use ledger::Reader;
 use receipt::{Content, TokenChange};
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,8 @@ pub struct Identity {
     pub expires_at: Option<Timestamp>,
     #[serde(skip)]
     pub(crate) actor: String,
+    #[serde(skip)]
+    first_format_actor: String,
 }
 
 /// What a token is made with.
@@ -158,6 +161,7 @@ pub fn issue(home: &OpenHome, new: NewToken<'_>) -> Result<(String, Identity), E
             created_at: now,
             expires_at,
             actor: keychain.label(name),
+            first_format_actor: keychain.first_format_label(name),
         };
         let stored = Stored {
             v: VERSION,
@@ -241,6 +245,7 @@ fn stored_token(home: &OpenHome, id: &str) -> Result<Option<Stored>, Error> {
         };
         let mut stored = Stored::parse(&value)?;
         stored.identity.actor = keychain.label(&stored.identity.name);
+        stored.identity.first_format_actor = keychain.first_format_label(&stored.identity.name);
         Ok(Some(stored))
     })
 }
@@ -259,7 +264,7 @@ impl Identity {
 
     /// Whether `actor`, as a record spells it, is this caller.
     pub fn is(&self, actor: &str) -> bool {
-        !actor.is_empty() && self.actor == actor
+        !actor.is_empty() && (self.actor == actor || self.first_format_actor == actor)
     }
 
     /// Whether it may read what `actor` recorded.
@@ -270,6 +275,16 @@ impl Identity {
     /// The one actor whose records it may read, or `None` if it may read all.
     pub fn confined_to(&self) -> Option<&str> {
         (!self.may(Scope::AdminRead)).then_some(&self.name)
+    }
+
+    /// Selects the records that it may read.
+    pub fn visible_records(&self) -> Filter {
+        let alias = (self.actor.clone(), self.first_format_actor.clone());
+        Filter {
+            actor: self.confined_to().map(|_| self.actor.clone()),
+            aliases: Vec::from_iter((alias.0 != alias.1).then_some(alias)),
+            ..Filter::default()
+        }
     }
 
     fn to_record(&self) -> TokenChange {

@@ -5,7 +5,6 @@
 //! and the latest definition, encrypted, for the operator to compare.
 
 use canon_hash::Value;
-use detect::Kinds;
 use diagnostic::{Error, ErrorKind};
 use gate::{ToolQuery, VisibleTools};
 use home::keys::Keychain;
@@ -196,6 +195,8 @@ impl<'a> Tool<'a> {
 
     /// Reads the tool again under the lock, since another gate may have seen the same first.
     fn note(&self, writer: &mut Writer<'_>, agent: &str, seen: &Value) -> Result<KnownTool, Error> {
+        // Unlike an operator's, an agent's email address is masked.
+        let agent = &self.keychain.label(agent);
         match self.read(writer)? {
             None => {
                 let first = self.record(writer, agent, DefinitionEvent::FirstSeen, seen)?;
@@ -222,12 +223,13 @@ impl<'a> Tool<'a> {
     ) -> Result<Definition, Error> {
         let (keychain, text) = (self.keychain, canon_hash::to_string(definition)?);
         let content = Content::ToolDefinition(ToolDefinition {
-            server: self.server.into(),
+            server: keychain.label(self.server),
             tool: keychain.label(self.name),
             event,
             definition_hash: keychain.keyed_hash("definition", &[text.as_bytes()]),
             definition: (text.len() <= MAX_RECORDED_BYTES)
-                .then(|| detect::redact(&text, Kinds::PII.union(Kinds::SECRETS)).into()),
+                .then(|| canon_hash::to_string(&audit::masked(definition)))
+                .transpose()?,
         });
         Ok(Definition {
             receipt_id: record::append(writer, keychain, actor, content, self.now)?,

@@ -16,6 +16,7 @@ pub mod database;
 mod env;
 mod home;
 pub mod keys;
+mod label;
 mod open;
 pub mod record;
 pub mod text;

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use ledger::{Record, Writer};
 use receipt::{Body, Content, Expected, Receipt, SignedBody, TokenChange};
 
+use crate::clock;
 use crate::keys::{Keychain, PublicKeys};
-use crate::{OpenHome, clock};
 
 /// The tenant of every record in a ledger, as of a Crux daemon's model receipts.
 pub const TENANT: &str = "local";
@@ -79,7 +79,7 @@ pub fn append_token(
         _ => keychain.label(&token.name),
     };
     for group in &mut token.groups {
-        *group = keychain.operator_label(group);
+        *group = keychain.label(group);
     }
     append(writer, keychain, operator, kind(token), now)
 }
@@ -108,30 +108,6 @@ fn unverified(record: &Record, code: &'static str) -> Error {
     .with_fix("run `crux-jev audit verify`")
 }
 
-/// The id with its PII and secrets masked, if it holds any.
-fn masked(id: &str) -> Option<String> {
-    let masked = detect::redact(id, detect::Kinds::PII.union(detect::Kinds::SECRETS));
-    (masked != id).then(|| masked.into())
-}
-
-/// Free text as the log may hold it, with its PII and secrets masked.
-pub fn masked_text(text: &str) -> String {
-    masked(text).unwrap_or_else(|| text.into())
-}
-
-impl OpenHome {
-    /// An id as the log and approval requests spell it: masked, if it holds PII or a secret.
-    ///
-    /// # Errors
-    /// The home's keys cannot be read.
-    pub fn label(&self, id: &str) -> Result<String, Error> {
-        match masked(id) {
-            Some(_) => Ok(self.keychain()?.label(id)),
-            None => Ok(id.into()),
-        }
-    }
-}
-
 impl PublicKeys {
     /// Checks both signatures of a stored record. Whatever decides something is read through this.
     ///
@@ -153,34 +129,6 @@ impl PublicKeys {
     pub fn body(&self, record: &Record) -> Result<Body, Error> {
         let body = self.verify(record)?.body();
         body.map_err(|error| unverified(record, error.code()))
-    }
-}
-
-impl Keychain {
-    /// An id as the log may hold it. One with PII or a secret in it is masked, and a keyed hash is
-    /// added so that it still tells agents apart and can still be searched for.
-    pub fn label(&self, id: &str) -> String {
-        let Some(masked) = masked(id) else {
-            return id.into();
-        };
-        format!(
-            "{masked}#{:.24}",
-            self.keyed_hash("label", &[id.as_bytes()])
-        )
-    }
-
-    /// An operator's name as the log holds it. The log is there to say who acted, so an email
-    /// address stays readable. Anything else is masked as by [`Self::label`].
-    pub fn operator_label(&self, name: &str) -> String {
-        match masked(name) {
-            Some(mask) if mask == detect::Kind::Email.mask() => name.into(),
-            _ => self.label(name),
-        }
-    }
-
-    /// A hash, in hex, that only this home can compute.
-    pub fn keyed_hash(&self, purpose: &str, parts: &[&[u8]]) -> String {
-        const_hex::encode(self.ledger.sealing.mac(purpose, parts))
     }
 }
 

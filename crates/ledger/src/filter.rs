@@ -34,6 +34,8 @@ pub struct Filter {
     pub from_index: Option<u64>,
     /// Before this position in the log.
     pub before_index: Option<u64>,
+    /// Pairs of an id in this filter and another spelling of it, which matches too.
+    pub aliases: Vec<(String, String)>,
 }
 
 /// Which end of the log a listing starts from.
@@ -64,15 +66,17 @@ impl Filter {
 
     /// A condition on `records`, with its parameters. It leaves out `phase`.
     pub(crate) fn to_sql(&self) -> (String, Vec<Cell<'_>>) {
-        let tests: [(&str, Cell<'_>); 12] = [
+        let ids = [
+            ("actor", &self.actor),
+            ("session", &self.session_id),
+            ("tool", &self.tool),
+            ("behavior", &self.behavior_id),
+            ("pipeline", &self.pipeline_id),
+        ];
+        let tests: [(&str, Cell<'_>); 7] = [
             ("id =", self.receipt_id.as_deref().into()),
             ("kind =", self.kind.map(|kind| kind.as_str()).into()),
-            ("actor =", self.actor.as_deref().into()),
-            ("session =", self.session_id.as_deref().into()),
-            ("tool =", self.tool.as_deref().into()),
             ("outcome =", self.outcome.as_deref().into()),
-            ("behavior =", self.behavior_id.as_deref().into()),
-            ("pipeline =", self.pipeline_id.as_deref().into()),
             ("at >=", self.since.map(Timestamp::as_millisecond).into()),
             ("at <", self.until.map(Timestamp::as_millisecond).into()),
             ("seq >=", self.from_index.into()),
@@ -83,6 +87,16 @@ impl Filter {
         for (test, value) in tests.into_iter().filter(|(_, value)| *value != Cell::Null) {
             params.push(value);
             sql += &format!(" AND {test} ?{}", params.len());
+        }
+        for (column, id) in ids {
+            let Some(id) = id else { continue };
+            let aliases = self.aliases.iter().filter(|(of, _)| of == id);
+            let mut places = Vec::new();
+            for spelling in aliases.map(|(_, alias)| alias).chain([id]) {
+                params.push(Cell::Text(spelling));
+                places.push(format!("?{}", params.len()));
+            }
+            sql += &format!(" AND {column} IN ({})", places.join(", "));
         }
         (sql, params)
     }

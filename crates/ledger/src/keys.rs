@@ -74,7 +74,10 @@ impl SealingKey {
     }
 
     /// Encrypts `plain` so that it opens only at `place`.
-    pub(crate) fn seal(&self, place: &str, plain: &[u8]) -> Result<Vec<u8>, Error> {
+    ///
+    /// # Errors
+    /// The system gives no random bytes, or `plain` is too long.
+    pub fn seal(&self, place: &str, plain: &[u8]) -> Result<Vec<u8>, Error> {
         let mut nonce = [0; NONCE_BYTES];
         getrandom::fill(&mut nonce).map_err(Error::unavailable)?;
         let sealed = self
@@ -93,7 +96,8 @@ impl SealingKey {
         Ok([&[CIPHERTEXT_VERSION][..], &nonce, &sealed].concat())
     }
 
-    pub(crate) fn open(&self, place: &str, ciphertext: &[u8]) -> Option<Vec<u8>> {
+    /// Decrypts what [`Self::seal`] made for `place`, unless it was altered.
+    pub fn open(&self, place: &str, ciphertext: &[u8]) -> Option<Vec<u8>> {
         let rest = ciphertext.strip_prefix(&[CIPHERTEXT_VERSION])?;
         let (nonce, msg) = rest.split_first_chunk::<NONCE_BYTES>()?;
         self.cipher

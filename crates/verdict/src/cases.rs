@@ -38,11 +38,12 @@ pub(crate) struct Case {
 impl Case {
     pub(crate) fn read(fields: &Fields<'_>, rules: &[Arc<Rule>]) -> Result<Self, PolicyError> {
         fields.allow_only(CASE)?;
-        let rule = fields.name("rule")?;
-        let ids = || rules.iter().map(|rule| rule.id.as_str());
-        if let Some(rule) = rule.filter(|rule| ids().all(|id| id != *rule)) {
-            return Err(fields.fault("rule", Flaw::unknown("rule", rule, ids())));
-        }
+        let rule = fields.name("rule")?.map(|id| {
+            let ids = rules.iter().map(|rule| rule.id.as_str());
+            let named = rules.iter().find(|rule| rule.written_id == id);
+            named.ok_or_else(|| fields.fault("rule", Flaw::unknown("rule", id, ids)))
+        });
+        let rule = rule.transpose()?.map(|rule| rule.id.clone());
         let agent_id = fields.name("agent_id")?.unwrap_or("test-agent");
         let no_word = |_: &str| {
             Err(Flaw::new(
@@ -66,8 +67,8 @@ impl Case {
                 jev: fields.probability("jev")?.unwrap_or(0.0),
             },
             outcome: fields.required("expect", |fields, key| fields.choice(key, &OUTCOMES))?,
-            reason: fields.name("reason")?.map(str::to_owned),
-            rule: rule.map(str::to_owned),
+            reason: fields.name("reason")?.map(label),
+            rule,
             payload: fields.json("payload")?,
         })
     }

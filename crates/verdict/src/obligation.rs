@@ -1,8 +1,14 @@
 //! Effects that come with a verdict.
 
+use canon_hash::Value;
+use detect::Kinds;
 use serde::{Deserialize, Serialize};
 
-use crate::{Findings, Tier};
+use crate::verdict::to_json;
+use crate::{Findings, Tier, scan};
+
+/// The members of obligations whose text is copied from the policy.
+const POLICY_TEXTS: [&str; 6] = ["except", "arg", "model", "criterion", "allow", "deny"];
 
 /// One effect of one rule. It never holds matched text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +96,16 @@ impl Obligation {
             Self::FilterTools { .. } => ObligationType::FilterTools,
             Self::RequiresAuditSigning { .. } => ObligationType::RequiresAuditSigning,
         }
+    }
+
+    pub(crate) fn to_record(&self) -> Value {
+        let mut record = to_json(self);
+        for name in POLICY_TEXTS {
+            if let Some(text) = record.get_mut(name) {
+                *text = scan::masked(text, Kinds::ALL).unwrap_or_default();
+            }
+        }
+        record
     }
 }
 

@@ -107,6 +107,11 @@ impl Verdict {
         &self.obligations
     }
 
+    /// [`Self::obligations`] as a record holds them, with the policy's own words masked.
+    pub fn recorded_obligations(&self) -> Vec<Value> {
+        self.obligations.iter().map(Obligation::to_record).collect()
+    }
+
     /// What may run, on an allow: the payload after its obligations.
     pub fn payload(&self) -> Option<&Value> {
         (self.outcome == Outcome::Allow).then(|| self.behavior.payload())
@@ -171,7 +176,7 @@ impl Verdict {
             "outcome": self.outcome.as_str(),
             "reason": self.reason(),
             "details": to_json(self.details()),
-            "obligations": to_json(&self.obligations)
+            "obligations": self.recorded_obligations()
         })
     }
 }

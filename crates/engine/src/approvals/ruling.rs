@@ -1,9 +1,9 @@
 //! Recording a grant, a denial or a withdrawal. Every route to a ruling ends here.
 
+use audit::masked_text;
 use diagnostic::{Error, ErrorKind};
 use gate::{ApprovalRequest, DeniedAll, RequestState, Ruling};
 use home::keys::Keychain;
-use home::record::masked_text;
 use jiff::Timestamp;
 use ledger::{Slot, Writer};
 use receipt::{ApprovalRuling, Content};
@@ -135,7 +135,7 @@ impl<'a> NewRuling<'a> {
             (RequestState::Pending, Ruling::Approve) => {}
             _ => return Err(request.too_late()),
         }
-        if keychain.label(name) == request.agent_id {
+        if [keychain.label(name), keychain.first_format_label(name)].contains(&request.agent_id) {
             let why = "an agent cannot approve its own request";
             return refuse(
                 ErrorKind::Forbidden,
@@ -180,6 +180,7 @@ impl<'a> NewRuling<'a> {
             Ruling::Cancel => Content::ApprovalCancellation,
         };
         authority.subject = authority.subject.map(|id| keychain.operator_label(&id));
+        authority.issuer = authority.issuer.as_deref().map(masked_text);
         let (assertion_id, assertion) = self.assertion.map(Assertion::into_record).unzip();
         let content = kind(ApprovalRuling {
             approval_id: request.approval.request_id.clone(),

@@ -57,7 +57,6 @@ impl Evaluation {
         let opened = approval.as_ref().filter(|_| effect == Some(Effect::Opens));
         // The ledger finds the records that change a request's state by `approval_id`.
         let changed = approval.as_ref().filter(|_| effect != Some(Effect::Names));
-        let obligations = verdict.obligations().iter().map(canon_hash::to_value);
         let content = Content::GovernDecision(Box::new(GovernDecision {
             behavior_id: behavior_label,
             pipeline_id: pipeline_label,
@@ -68,7 +67,7 @@ impl Evaluation {
             outcome: verdict.outcome(),
             reason: verdict.reason().into(),
             details: verdict.details().clone(),
-            obligations: obligations.collect::<Result<_, _>>()?,
+            obligations: verdict.recorded_obligations(),
             policy_hash: self.policy.hash().into(),
             evaluator: EVALUATOR_VERSION.into(),
             input_commitment: self.input.commitment.clone(),

@@ -6,7 +6,7 @@ use diagnostic::Error;
 use home::keys::Keychain;
 use jiff::{SignedDuration, Timestamp};
 use ledger::{NewNote, SessionName, Writer};
-use verdict::{Behavior, KeptNote, Need, Note, Observations, Placeholders, Policy, Prepared, Step};
+use verdict::{Behavior, KeptNote, Need, Note, Observations, Placeholders, Policy, Prepared};
 
 use super::Evaluation;
 use crate::Engine;
@@ -59,10 +59,7 @@ impl Engine {
         keychain: &Keychain,
     ) -> Result<Observations, Error> {
         let mut seen = Observations::default();
-        let Step::Needs(needs) = prepared.conclude(&seen) else {
-            return Ok(seen);
-        };
-        for need in needs {
+        for need in prepared.needs(&seen) {
             if let Need::Origins(query) = need {
                 let notes = self.notes(session(behavior, keychain), &query.keys())?;
                 seen.origins

@@ -47,27 +47,26 @@ impl Evaluation {
             let counter = counter.to_owned();
             Lookup::Spent(Budget { counter, window }, now())
         }));
-        if let Step::Needs(needs) = self.prepared.conclude(&self.seen) {
-            if needs.contains(&Need::Approval) {
-                lookups.extend(self.approval_lookups(keychain, now()));
-            }
-            lookups.extend(needs.into_iter().filter_map(|need| match need {
-                Need::Count {
-                    counter,
-                    window,
-                    limit: max,
-                } => Some(Lookup::Uses(
-                    Limit {
-                        counter,
-                        max,
-                        window,
-                    },
-                    now(),
-                )),
-                Need::SessionTools => Some(Lookup::Session(self.session())),
-                Need::Sum { .. } | Need::Origins(_) | Need::Approval | Need::Jev(_) => None,
-            }));
+        let needs = self.prepared.needs(&self.seen);
+        if needs.contains(&Need::Approval) {
+            lookups.extend(self.approval_lookups(keychain, now()));
         }
+        lookups.extend(needs.into_iter().filter_map(|need| match need {
+            Need::Count {
+                counter,
+                window,
+                limit: max,
+            } => Some(Lookup::Uses(
+                Limit {
+                    counter,
+                    max,
+                    window,
+                },
+                now(),
+            )),
+            Need::SessionTools => Some(Lookup::Session(self.session())),
+            Need::Sum { .. } | Need::Origins(_) | Need::Approval | Need::Jev(_) => None,
+        }));
         lookups
     }
 
@@ -76,6 +75,21 @@ impl Evaluation {
             actor: self.labels.agent.clone(),
             id: self.labels.session.clone().unwrap_or_default(),
         }
+    }
+
+    /// A session that began under the ledger's first format may be spelt in two ways.
+    fn session_tools(
+        &self,
+        writer: &mut Writer<'_>,
+        keychain: &Keychain,
+    ) -> Result<Vec<String>, Error> {
+        let first = SessionKey {
+            actor: keychain.first_format_label(self.behavior.agent_id()),
+            id: keychain.first_format_label(self.behavior.session_id().unwrap_or_default()),
+        };
+        let mut tools = writer.session(&self.session())?.tools.clone();
+        tools.extend(writer.session(&first)?.tools.iter().cloned());
+        Ok(tools.into_iter().collect())
     }
 
     /// Counts, sums and approvals are read under the lock that the record is written under, so no two
@@ -127,8 +141,7 @@ impl Evaluation {
                         observations.origins.insert(query.rule_id, Vec::new());
                     }
                     Need::SessionTools => {
-                        let tools = &writer.session(&self.session())?.tools;
-                        observations.session_tools = Some(tools.iter().cloned().collect());
+                        observations.session_tools = Some(self.session_tools(writer, keychain)?);
                     }
                     Need::Approval => {
                         let anew = approval.is_some();

@@ -239,7 +239,8 @@ fn an_agent_that_shares_an_operators_address_stays_masked_and_can_be_found() {
         ..Filter::default()
     };
     let found = audit::entries(&rig.engine, &filter, 9).unwrap();
-    assert_eq!(found[0].fields["outcome"], "escalate");
+    let actors = Vec::from_iter(found.iter().map(|it| &it.fields["actor_passport"]));
+    assert_eq!(json!(actors), json!([address, masked]));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod approvers;
 mod database;
 
 mod govern;
+mod masked_ids;
 mod notify;
 mod passkeys;
 mod periods;

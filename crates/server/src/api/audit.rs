@@ -50,13 +50,14 @@ pub(super) async fn list(
     Caller(caller): Caller,
     Params(wanted): Params<Listing>,
 ) -> Reply<EntryPage> {
+    let visible = caller.visible_records();
     let actor = match (caller.confined_to(), wanted.agent_id) {
         (Some(own), Some(other)) if own != other => {
             return Err(
                 Error::forbidden("not_yours", "an agent reads only its own records").into(),
             );
         }
-        (own, named) => named.or(own.map(Into::into)),
+        (_, named) => visible.actor.or(named),
     };
     let kind = wanted.kind.map(|kind| kind.parse()).transpose();
     let filter = Filter {
@@ -71,6 +72,7 @@ pub(super) async fn list(
         since: wanted.since,
         until: wanted.until,
         before_index: wanted.before_index,
+        aliases: visible.aliases,
         ..Filter::default()
     };
     let limit = wanted.limit.unwrap_or(50).clamp(1, 500);

@@ -133,12 +133,11 @@ impl CallerView<'_> {
         let Ok(kind) = kind else {
             return Ok(listing(Vec::new(), 0));
         };
-        self.home.read(|reader, keychain| {
+        self.home.read(|reader, _| {
             let mut filter = Filter {
                 kind: Some(kind),
-                actor: self.caller.confined_to().map(|name| keychain.label(name)),
                 since: wanted.since,
-                ..Filter::default()
+                ..self.caller.visible_records()
             };
             let mut matched = reader.count(&filter)?;
             let (mut records, mut all_match) = (Vec::new(), wanted.provider.is_none());

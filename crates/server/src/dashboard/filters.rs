@@ -146,17 +146,25 @@ pub(super) fn field_value(time: Timestamp) -> String {
     text.strip_suffix(":00").unwrap_or(text).into()
 }
 
-/// Spells a name as the log does. Blanks around it are dropped, unless a record has them too.
+/// Spells a name as the log does: masked and without blanks around it, unless a record has it as typed.
 fn tidy(
     engine: &Engine,
     name: &mut String,
     field: fn(&mut Filter) -> &mut Option<String>,
 ) -> Result<(), Error> {
     let trimmed = name.trim_matches(|it: char| it.is_whitespace() || diagnostic::is_invisible(it));
-    let mut exact = Filter::default();
-    *field(&mut exact) = Some(name.clone());
-    let is_exact = trimmed == name || audit::overview(engine, &exact)?.count > 0;
-    *name = engine.label(if is_exact { name } else { trimmed })?;
+    let count = |name: &str| {
+        let mut only = Filter::default();
+        *field(&mut only) = Some(name.into());
+        audit::overview(engine, &only).map(|it| it.count)
+    };
+    if trimmed != name && count(name)? == 0 {
+        *name = trimmed.into();
+    }
+    let label = engine.label(name)?;
+    if label != *name && count(&label)? == count(name)? {
+        *name = label;
+    }
     Ok(())
 }
 

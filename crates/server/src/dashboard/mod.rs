@@ -5,6 +5,7 @@ mod chart;
 mod cookie;
 mod decisions;
 mod downloads;
+mod draft;
 mod filters;
 mod guard;
 mod jev;

@@ -20,7 +20,7 @@ use verdict::{Policy, PolicyError};
 use super::paging::Pager;
 use super::rows::{self, Row};
 use super::session::{Operator, Posted};
-use super::{Dashboard, Page, links, markup, render};
+use super::{Dashboard, Page, draft, links, markup, render};
 use crate::problem::Problem;
 
 /// How many of the latest records a trial may cover.
@@ -33,6 +33,9 @@ const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Trial {
     policy: String,
+    /// What the placeholders in `policy` stand for. See [`draft`].
+    #[serde(default)]
+    values: String,
     records: u64,
     /// The size of the log when it was sent, so that its pages do not shift as the log grows.
     #[serde(default)]
@@ -78,11 +81,12 @@ pub(super) async fn form(
 ) -> Page {
     let trial = Trial {
         policy: state.policy().canonical().into(),
+        values: String::new(),
         records: WINDOWS[1],
         size: 0,
     };
     state
-        .run(|_| render(&WhatIfPage::new(operator, trial)))
+        .run(|engine| render(&WhatIfPage::new(operator, trial.masked(engine)?)))
         .await
 }
 
@@ -102,7 +106,12 @@ pub(super) async fn submit(
         }
         let refusal = "This policy is larger than 256 KiB. \
             Use `crux-jev audit what-if`, which has no such limit.";
-        Ok(render(&WhatIfPage::refusing(operator, trial, refusal))?.into_response())
+        Ok(render(&WhatIfPage::refusing(
+            operator,
+            trial.masked(engine)?,
+            refusal,
+        ))?
+        .into_response())
     };
     dashboard.state.run(work).await
 }
@@ -121,12 +130,18 @@ async fn give_back(
     // From here on the request only reads, so it needs no more than a visit to the form does.
     head.method = Method::GET;
     let operator = Operator::from_request_parts(&mut head, dashboard).await;
-    let page = dashboard.state.run(|_| match operator {
+    let page = dashboard.state.run(|engine| match operator {
         Ok(operator) => {
             let refusal = "This policy comes from an earlier sign-in. Press Compare to try it.";
-            render(&WhatIfPage::refusing(operator, trial, refusal))
+            render(&WhatIfPage::refusing(
+                operator,
+                trial.masked(engine)?,
+                refusal,
+            ))
         }
-        Err(_) => render(&LapsedPage { trial }),
+        Err(_) => render(&LapsedPage {
+            trial: trial.masked(engine)?,
+        }),
     });
     Ok((status, page.await?).into_response())
 }
@@ -138,7 +153,7 @@ pub(super) async fn report(
     Query(wanted): Query<Wanted>,
 ) -> Page {
     let work = move |engine: &Engine| {
-        let mut page = WhatIfPage::new(operator, Trial::find(engine, &id)?);
+        let mut page = WhatIfPage::new(operator, Trial::find(engine, &id)?.masked(engine)?);
         page.judge(engine, &address(&id), wanted.page)?;
         render(&page)
     };
@@ -150,6 +165,12 @@ fn address(id: &str) -> String {
 }
 
 impl Trial {
+    /// As a page may hold it.
+    fn masked(mut self, engine: &Engine) -> Result<Self, Error> {
+        draft::hide(&mut self.policy, &mut self.values, &*engine.keychain()?)?;
+        Ok(self)
+    }
+
     /// Keeps it for a day, and gives its id.
     fn keep(mut self, engine: &Engine) -> Result<String, Error> {
         self.records = self.records.min(MAX_RECORDS);
@@ -194,7 +215,8 @@ impl WhatIfPage {
     }
 
     fn judge(&mut self, engine: &Engine, address: &str, page: u64) -> Result<(), Error> {
-        let policy = match Policy::parse(&self.trial.policy) {
+        let text = draft::restore(&self.trial.policy, &self.trial.values, &*engine.keychain()?);
+        let policy = match Policy::parse(&text) {
             Ok(policy) => policy,
             Err(error) => {
                 self.flaws.push(error);

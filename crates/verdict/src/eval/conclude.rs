@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use super::jev::{answer_evidence, probability};
 use super::judge::EVAL_FAILED;
 use super::{Hit, Prepared, Stance};
-use crate::policy::{Effect, Pattern, Rule};
+use crate::policy::{Effect, Rule};
 use crate::text::label;
 use crate::verdict::to_json;
 use crate::{
@@ -48,8 +48,9 @@ impl Prepared {
         Step::Decided(self.verdict(result, seen))
     }
 
-    /// Rules after a certain block cannot change the outcome or the reason, so they need nothing.
-    fn needs(&self, seen: &Observations) -> Vec<Need> {
+    /// The observations that are still missing, besides Jev's answers. Rules after a certain block
+    /// cannot change the outcome or the reason, so they need nothing.
+    pub fn needs(&self, seen: &Observations) -> Vec<Need> {
         let horizon = self.first_block().unwrap_or(usize::MAX);
         let is_blocked = self.is_blocked();
         let mut needs = Vec::new();
@@ -231,7 +232,7 @@ impl Prepared {
                     .session_tools
                     .iter()
                     .flatten()
-                    .filter(|tool| Pattern::any_matches(after, tool))
+                    .filter(|tool| after.iter().any(|pattern| pattern.may_match_logged(tool)))
                     .min()?;
                 objection(
                     format!("blocked_after:{}", label(used)).into(),

@@ -156,7 +156,7 @@ impl<'a> Judge<'a> {
             } => match rewrite::count_matches(behavior, arg, pattern)? {
                 0 => Ok(None),
                 matches => {
-                    let evidence = json!({"arg": arg, "matches": matches});
+                    let evidence = json!({"arg": label(arg), "matches": matches});
                     let (arg, pattern, replacement) =
                         (arg.clone(), pattern.to_string(), replacement.clone());
                     obliges(
@@ -171,7 +171,7 @@ impl<'a> Judge<'a> {
                 }
             },
             Effect::RouteToModel(model) => {
-                let evidence = json!({"from": behavior.model().map(label), "to": model});
+                let evidence = json!({"from": behavior.model().map(label), "to": label(model)});
                 obliges(
                     Obligation::RouteToModel {
                         rule_id: rule_id(),
@@ -305,7 +305,7 @@ impl<'a> Judge<'a> {
         let agent = (per != Per::All).then(|| self.behavior.agent_id());
         let session = (per == Per::Session).then(|| self.session()).transpose()?;
         Ok(sha256(
-            &json!(["cruxjev.counter.v1", &rule.id, agent, session]).to_string(),
+            &json!(["cruxjev.counter.v1", &rule.written_id, agent, session]).to_string(),
         ))
     }
 

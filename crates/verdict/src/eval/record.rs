@@ -70,7 +70,7 @@ pub(super) fn values(
     let value = |path: &String| {
         let steps: Vec<&str> = path.split('.').collect();
         let found = at(masked.get("payload")?, &steps)?;
-        Some((path.clone(), recordable(&found)))
+        Some((label(path), recordable(&found)))
     };
     Ok(Value::Object(paths.iter().filter_map(value).collect()))
 }

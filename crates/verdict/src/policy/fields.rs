@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 use super::keys::Key;
 use super::lines::Lines;
 use super::{Flaw, Pattern, PolicyError};
+use crate::Placeholders;
 use crate::text::is_hidden;
 
 const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(366 * 24);
@@ -193,6 +194,20 @@ impl<'a> Fields<'a> {
     /// The table's canonical text, with one key left out.
     pub(super) fn canonical_without(&self, key: &str) -> String {
         super::canonical::table_without(self.table, key)
+    }
+
+    /// Refuses a placeholder, as in a rule that was copied from the dashboard. No value would match it.
+    pub(super) fn check_no_placeholder(&self) -> Result<(), PolicyError> {
+        let holds_one = |key: &&str| {
+            let text = self.get(key).and_then(|it| to_json(it.get_ref()));
+            text.is_some_and(|it| !Placeholders::named_in(&it.to_string()).is_empty())
+        };
+        let keys = self.table.keys().map(|key| &**key.get_ref());
+        let Some(key) = keys.filter(|key| *key != "description").find(holds_one) else {
+            return Ok(());
+        };
+        let message = "a placeholder stands here for a value that was masked";
+        Err(self.fault(key, Flaw::new(message, "write the value itself")))
     }
 
     /// A list whose items are words or tables, or one such item. It is empty if the key is absent.

@@ -39,7 +39,7 @@ use crate::condition::{Compiler, Runtime};
 use crate::scan::Scan;
 use crate::session::{OriginRule, check_sources};
 use crate::text::label;
-use crate::{Behavior, CaseResult, Outcome};
+use crate::{Behavior, CaseResult, Outcome, Placeholders};
 use index::ToolIndex;
 use lines::{IncludedFiles, Lines};
 
@@ -111,6 +111,9 @@ impl Policy {
     fn compile(fields: &Fields<'_>, canonical: String) -> Result<Self, PolicyError> {
         fields.text("description")?;
         let default = fields.choice("default", &keys::DEFAULTS)?;
+        if !Placeholders::named_in(&canonical).is_empty() {
+            (fields.tables("rule")?.iter()).try_for_each(Fields::check_no_placeholder)?;
+        }
         let mut compiler = Compiler::default();
         let rules = read_rules(fields, &mut compiler)?;
         if default.is_none() {
@@ -409,11 +412,11 @@ fn read_rules(policy: &Fields<'_>, compiler: &mut Compiler) -> Result<Vec<Arc<Ru
     let mut lines = HashMap::new();
     for fields in policy.tables("rule")? {
         let rule = Rule::read(&fields, rules.len(), compiler)?;
-        if let Some(line) = lines.insert(rule.id.clone(), rule.line) {
+        if let Some(line) = lines.insert(rule.written_id.clone(), rule.line) {
             let message = format!(
                 "the rule on {} already has the id `{}`",
                 policy.lines.files.name(line),
-                label(&rule.id)
+                label(&rule.written_id)
             );
             return Err(fields.fault("id", Flaw::new(message, "give each rule its own id")));
         }

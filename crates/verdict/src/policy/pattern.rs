@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use detect::masks;
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use super::Flaw;
@@ -79,6 +80,22 @@ impl Pattern {
                 .get_or_init(|| rich.0.compile_matcher())
                 .is_match(name),
         }
+    }
+
+    /// Whether it matches a name as the log spells it. Where that is masked, as in `read_<IP>#e7e9…`,
+    /// it does unless the text before or after the masks rules it out.
+    pub(crate) fn may_match_logged(&self, logged: &str) -> bool {
+        let name = logged.rsplit_once('#').map_or("", |(name, _hash)| name);
+        let (Some((first, _)), Some((last, _))) = (masks(name).next(), masks(name).last()) else {
+            return self.matches(logged);
+        };
+        // globset lets `**/` match nothing at all, so `/` is no sure part of a name.
+        let literals = || (self.source).split(|it| "*/".contains(it) || RICH_SYNTAX.contains(&it));
+        let head = literals().next().unwrap_or_default().bytes();
+        let tail = literals().next_back().unwrap_or_default().bytes();
+        let (before, after) = (name.bytes().take(first.start), name.bytes().skip(last.end));
+        let mut ends = head.zip(before).chain(tail.rev().zip(after.rev()));
+        self.matches(logged) || ends.all(|(wanted, found)| wanted == found)
     }
 
     /// The masked form of `name`, if this pattern is that very name. Masking it anew would be most

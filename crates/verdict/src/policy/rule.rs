@@ -20,6 +20,9 @@ pub(crate) struct Rule {
     /// Its place among the policy's rules, from 0.
     pub(crate) position: usize,
     pub(crate) line: usize,
+    /// Its id as the policy writes it.
+    pub(crate) written_id: String,
+    /// Its id as verdicts give it. If that had to be masked, the rule's number is added.
     pub(crate) id: String,
     pub(crate) kind: &'static Kind,
     pub(crate) effect: Effect,
@@ -91,24 +94,29 @@ impl Rule {
         } else {
             Outcome::Block
         };
+        let written_id = fields.required("id", Fields::name)?.to_owned();
         let mut rule = Self {
             position,
             line: fields.line(),
-            id: fields.required("id", Fields::name)?.to_owned(),
+            id: match label(&written_id) {
+                masked if masked != written_id => format!("{masked}#{}", position + 1),
+                plain => plain,
+            },
+            written_id,
             kind,
             effect,
             when: when
                 .transpose()
                 .map_err(|flaw| fields.fault("when", flaw))?,
             shadow: fields.choice("mode", &MODES)?.unwrap_or(false),
-            reason: fields.name("reason")?.map(str::to_owned),
+            reason: fields.name("reason")?.map(label),
             action: fields.choice("action", &ACTIONS)?.unwrap_or(usual_action),
             tier: fields.choice("tier", &TIERS)?.unwrap_or_default(),
             expires_in: fields
                 .duration("expires_in")?
                 .unwrap_or(DEFAULT_APPROVAL_LIFETIME),
             asking: Asking::default(),
-            category: fields.name("category")?.map(str::to_owned),
+            category: fields.name("category")?.map(label),
             phases: fields.choice("phase", &PHASES)?.unwrap_or(usual_phases),
             behaviors: fields
                 .list("behaviors", |name| {

@@ -183,7 +183,7 @@ fn obstacle(
             && rule.selects(step) == Selection::Selected
     };
     if let Some(rule) = enforced().find(|rule| steps.iter().any(|step| blocks(rule, step))) {
-        let why = format!("the rule `{}` always blocks it", label(&rule.id));
+        let why = format!("the rule `{}` always blocks it", rule.id);
         return Some((why, "remove the source, or narrow that rule"));
     }
     // `agents` is the last selector that is read, so a rule that fails only there may still apply.

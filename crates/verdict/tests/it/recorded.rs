@@ -1,9 +1,9 @@
 //! `RecordFields`, and the masked form of a Behavior.
 
 use canon_hash::{Value, json};
-use verdict::{Outcome, Policy};
+use verdict::{ObligationType, Outcome, Policy};
 
-use crate::support::{EMAIL, SSN, behavior, call, judge, policy, source};
+use crate::support::{EMAIL, SSN, behavior, call, handling, judge, judge_with, policy, source};
 
 fn recorded(rules: &[&str], args: Value) -> Value {
     let verdict = judge(&policy(rules), &call("refund", args));
@@ -102,5 +102,31 @@ fn a_result_is_shown_with_its_arguments_masked_too() {
             .masked(&behavior("TOOL_CALL", payload), &Default::default())
             .unwrap()["payload"],
         json!({"tool": "t", "args": {"to": "<EMAIL>", "badge": "<REDACTED>"}, "response": "<SSN>"})
+    );
+}
+
+#[test]
+fn a_policys_own_words_are_masked_in_what_is_recorded() {
+    let source = "
+        rule = [
+          { id = 'no-10.0.0.5', kind = 'Block', tools = ['a'], reason = 'ask ops@example.com' },
+          { id = 'no-10.0.0.6', kind = 'Block', tools = ['pay'] },
+          { id = 'polite', kind = 'RewriteResponse', criterion = 'Sign as ops@example.com' },
+        ]
+        test = [{ name = 't', tool = 'a', expect = 'block', rule = 'no-10.0.0.5', reason = 'ask ops@example.com' }]";
+    let policy = Policy::parse(source).unwrap();
+    assert_eq!(policy.run_tests()[0].failure, None);
+    let verdict = judge(&policy, &call("pay", json!({})));
+    assert_eq!(verdict.rule_id(), Some("no-<IP>#2"));
+
+    let result = behavior("TOOL_CALL", json!({"tool": "b", "response": "Hi"}));
+    let handlers = handling(ObligationType::RewriteResponse, |_, _| {
+        Ok(json!({"response": "Hello"}))
+    });
+    let verdict = judge_with(&policy, &result, &handlers);
+    assert!(format!("{:?}", verdict.obligations()).contains(EMAIL));
+    assert_eq!(
+        verdict.recorded_obligations()[0]["criterion"],
+        "Sign as <EMAIL>"
     );
 }

@@ -57,8 +57,8 @@ impl From<Filter> for audit::Filter {
             pipeline_id: filter.pipeline,
             since: filter.since,
             until: filter.until,
-            from_index: None,
             before_index: filter.before_index,
+            ..Self::default()
         }
     }
 }

@@ -1,6 +1,8 @@
 //! One request, as `request.html` shows it.
 
-use canon_hash::{Map, Value};
+use canon_hash::{Map, Value, json};
+use diagnostic::Error;
+use engine::Engine;
 use gate::{ApprovalRequest, RequestState};
 use verdict::Tier;
 
@@ -14,13 +16,37 @@ pub(super) struct Card {
     pub(super) request: ApprovalRequest,
     /// `None` if it is longer than the page allows. No action is shown in part.
     pub(super) action: Option<Markup>,
+    /// Whether this page masks part of the action, or all of it because no input was kept to mask.
+    pub(super) is_masked: bool,
 }
 
 impl Card {
-    pub(super) fn new(request: ApprovalRequest, max_bytes: usize) -> Self {
-        let shown = (request.action.as_ref()).filter(|_| request.action_bytes <= Some(max_bytes));
-        let action = shown.map(|action| markup::tree(&flattened(action)));
-        Self { request, action }
+    /// Only someone who may grant the request sees the action as it would run, and only while it
+    /// still can. For anyone else it is masked, as on its record's page.
+    pub(super) fn new(
+        engine: &Engine,
+        operator: &Operator,
+        mut request: ApprovalRequest,
+        max_bytes: usize,
+    ) -> Result<Self, Error> {
+        let fits = request.action_bytes <= Some(max_bytes);
+        let is_approver =
+            request.is_usable() && operator.person.authority_to_grant(&request).is_ok();
+        let mut is_masked = false;
+        if let Some(exact) = request.action.take_if(|_| fits && !is_approver) {
+            let entry = audit::entry(engine, &request.receipt_id)?;
+            let masked = audit::held_input(engine, &entry, &exact["payload"])?;
+            request.action = masked.map(
+                |it| json!({"type": &exact["type"], "cwd": &it["cwd"], "payload": &it["payload"]}),
+            );
+            is_masked = request.action != Some(exact);
+        }
+        let shown = request.action.as_ref().filter(|_| fits);
+        Ok(Self {
+            action: shown.map(|action| markup::tree(&flattened(action))),
+            request,
+            is_masked,
+        })
     }
 
     pub(super) fn fits_a_page(&self) -> bool {
@@ -32,12 +58,12 @@ impl Card {
     }
 
     /// The tool's name where that is short, since the action itself is shown below it.
-    pub(super) fn title(&self) -> &str {
+    pub(super) fn title(&self) -> String {
         let action = self.request.action.as_ref().unwrap_or(&Value::Null);
         let tool = action["payload"].get("tool").and_then(Value::as_str);
-        tool.filter(|tool| (1..=128).contains(&tool.len()))
-            .or(action["type"].as_str())
-            .unwrap_or(&self.request.approval.matched_rule)
+        let tool = tool.filter(|tool| (1..=128).contains(&tool.len()));
+        let title = tool.or(action["type"].as_str());
+        audit::masked_text(title.unwrap_or(&self.request.approval.matched_rule))
     }
 
     pub(super) fn is_pending(&self) -> bool {

@@ -97,7 +97,7 @@ pub(in crate::dashboard) async fn show(
     let work = move |engine: &Engine| {
         // Taken first, so that whatever changes during the reading brings another.
         let version = version(engine, policy.hash())?;
-        let (mut tally, mut cards, mut has_more) = (Tally::default(), Vec::new(), false);
+        let (mut tally, mut shown, mut has_more) = (Tally::default(), Vec::new(), false);
         let mut void = Vec::new();
         let needle = Needle::new(&wanted.q).ok();
         let agent = Some(wanted.agent.as_str()).filter(|agent| !agent.is_empty());
@@ -112,29 +112,31 @@ pub(in crate::dashboard) async fn show(
                 _ => tally.pending += 1,
             }
             if request.state == RequestState::Pending && Some(request.index) > wanted.after {
-                has_more = cards.len() == PAGE;
-                cards.extend((!has_more).then(|| Card::new(request, LISTED_BYTES)));
+                has_more = shown.len() == PAGE;
+                shown.extend((!has_more).then_some(request));
             } else if request.state == RequestState::Void {
                 void.push(request);
             }
         })?;
-        if cards.is_empty() && wanted.after.is_some() {
+        if shown.is_empty() && wanted.after.is_some() {
             return Ok(Redirect::to(&wanted.link(None)).into_response());
         }
-        let last = cards.last().filter(|_| has_more);
+        let last = shown.last().filter(|_| has_more);
+        let card = |request, max_bytes| Card::new(engine, &operator, request, max_bytes);
         let settled = engine::approvals::recently_settled(engine, RECENT)?;
         let page = ListPage {
             has_passkey: !engine::passkeys::list(engine, Some(&operator.name))?.is_empty(),
-            next: last.map(|card| wanted.link(Some(card.request.index))),
+            next: last.map(|request| wanted.link(Some(request.index))),
             agents: engine::approvals::open_by_agent(engine)?,
             recent: (void.into_iter().rev().take(PAGE / 2).chain(settled))
-                .map(|request| Card::new(request, 0))
-                .collect(),
+                .map(|request| card(request, 0))
+                .collect::<Result<_, _>>()?,
+            cards: (shown.into_iter().map(|request| card(request, LISTED_BYTES)))
+                .collect::<Result<_, _>>()?,
             operator,
             wanted,
             version,
             tally,
-            cards,
         };
         Ok(render(&page)?.into_response())
     };

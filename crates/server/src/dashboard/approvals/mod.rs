@@ -52,9 +52,9 @@ pub(super) async fn show(
         let request = engine::approvals::find(engine, &id)?;
         render(&RequestPage {
             has_passkey: !engine::passkeys::list(engine, Some(&operator.name))?.is_empty(),
-            operator,
             details: canon_hash::to_value(&request.details)?,
-            card: Card::new(request, SHOWN_BYTES),
+            card: Card::new(engine, &operator, request, SHOWN_BYTES)?,
+            operator,
             is_receipt: arrival.ruled.is_some(),
         })
     };

@@ -1,5 +1,6 @@
 mod approvals;
 mod log;
+mod masks;
 mod pages;
 mod passkeys;
 mod sessions;

@@ -63,6 +63,10 @@ impl Site {
     }
 
     pub(super) fn at(public_url: Option<&str>) -> Self {
+        Self::serving(POLICY, public_url)
+    }
+
+    pub(super) fn serving(source: &str, public_url: Option<&str>) -> Self {
         let home = tempfile::tempdir().unwrap();
         let seconds = Arc::new(AtomicI64::new(1_800_000_000));
         let open = || {
@@ -72,7 +76,7 @@ impl Site {
             Engine::from_env(&env).unwrap().with_clock(clock)
         };
         let policy = home.path().join("gate.toml");
-        std::fs::write(&policy, POLICY).unwrap();
+        std::fs::write(&policy, source).unwrap();
         let config = Config {
             policy: Some(policy),
             listen: "127.0.0.1:0".into(),
@@ -85,7 +89,7 @@ impl Site {
                 .unwrap()
                 .0,
             engine,
-            policy: Policy::parse(POLICY).unwrap().into(),
+            policy: Policy::parse(source).unwrap().into(),
             address: server.address(),
             origin: server.dashboard_url().into(),
             seconds,

@@ -1,0 +1,72 @@
+//! A policy as What-if's editor holds it: with a placeholder for each value that the detectors find.
+//!
+//! The values go to the browser only encrypted, in a hidden field, and come back with the form. So no
+//! page shows one, and a comparison still uses the real policy.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use detect::{Kinds, Mask};
+use diagnostic::Error;
+use home::keys::Keychain;
+
+const PURPOSE: &str = "what-if values";
+
+/// The value of each placeholder.
+type Values = BTreeMap<String, String>;
+
+/// Puts placeholders in `policy`, and adds their values to `sealed`.
+pub(super) fn hide(
+    policy: &mut String,
+    sealed: &mut String,
+    keychain: &Keychain,
+) -> Result<(), Error> {
+    let (key, mut values) = (&keychain.ledger.sealing, open(sealed, keychain));
+    let text = policy.replace("\r\n", "\n");
+    let hidden = detect::find(&text, Kinds::ALL).into_iter().map(|span| {
+        // A key of many lines gets a placeholder on each, so that errors name the right line.
+        let lines = text.get(span.start..span.end).unwrap_or_default();
+        let placeholders = lines.split('\n').map(|line| {
+            let tag = key.mac(PURPOSE, &[line.as_bytes()]).first_chunk().copied();
+            let kind = span.kind;
+            let placeholder = Mask { kind, tag }.to_string();
+            values.insert(placeholder.clone(), line.into());
+            placeholder
+        });
+        (
+            span.start..span.end,
+            Vec::from_iter(placeholders).join("\n"),
+        )
+    });
+    *policy = replaced(&text, hidden);
+    if !values.is_empty() {
+        *sealed = BASE64_URL_SAFE_NO_PAD.encode(key.seal(PURPOSE, &canon_hash::to_vec(&values)?)?);
+    }
+    Ok(())
+}
+
+/// `policy` with its values back. An unknown placeholder stays, and the policy then does not load.
+pub(super) fn restore(policy: &str, sealed: &str, keychain: &Keychain) -> String {
+    let values = open(sealed, keychain);
+    let known = detect::masks(policy)
+        .filter_map(|(place, _)| Some((place.clone(), values.get(policy.get(place)?)?.clone())));
+    replaced(policy, known)
+}
+
+fn open(sealed: &str, keychain: &Keychain) -> Values {
+    let sealed = BASE64_URL_SAFE_NO_PAD.decode(sealed).unwrap_or_default();
+    let json = keychain.ledger.sealing.open(PURPOSE, &sealed);
+    json.and_then(|json| canon_hash::from_slice(&json).ok())
+        .unwrap_or_default()
+}
+
+/// `text` with these ranges replaced. They are in order and do not overlap.
+fn replaced(text: &str, changes: impl Iterator<Item = (Range<usize>, String)>) -> String {
+    let (mut result, mut copied) = (String::new(), 0);
+    for (place, new) in changes {
+        result.extend([text.get(copied..place.start).unwrap_or_default(), &new]);
+        copied = place.end;
+    }
+    result + text.get(copied..).unwrap_or_default()
+}
