@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::keys::Key;
 use super::lines::Lines;
-use super::{Flaw, Pattern, PolicyError};
+use super::{Flaw, Pattern, PolicyError, argument_path};
 use crate::Placeholders;
 use crate::text::is_hidden;
 
@@ -194,6 +194,11 @@ impl<'a> Fields<'a> {
     /// The table's canonical text, with one key left out.
     pub(super) fn canonical_without(&self, key: &str) -> String {
         super::canonical::table_without(self.table, key)
+    }
+
+    /// Dotted paths into a call's arguments. There are none if the key is absent.
+    pub(crate) fn argument_paths(&self, key: &str) -> Result<Vec<String>, PolicyError> {
+        Ok(self.list(key, argument_path)?.unwrap_or_default())
     }
 
     /// Refuses a placeholder, as in a rule that was copied from the dashboard. No value would match it.

@@ -254,15 +254,10 @@ fn dangerous_commands(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
 }
 
 fn guard(fields: &Fields<'_>, guard: Guard) -> Result<Effect, PolicyError> {
-    let paths = |key| {
-        fields
-            .list(key, argument_path)
-            .map(Option::unwrap_or_default)
-    };
     let named = NamedArgs {
-        commands: paths("command_args")?,
-        queries: paths("sql_args")?,
-        paths: paths("path_args")?,
+        commands: fields.argument_paths("command_args")?,
+        queries: fields.argument_paths("sql_args")?,
+        paths: fields.argument_paths("path_args")?,
     };
     Ok(Effect::Guard(guard, named))
 }

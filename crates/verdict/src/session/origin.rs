@@ -14,7 +14,7 @@ use super::source::Source;
 use super::words::{is_destination, spellings, values};
 use super::{Issuer, KeptNote, Note, links};
 use crate::Behavior;
-use crate::policy::{Effect, Fields, Flaw, PolicyError, argument_path};
+use crate::policy::{Effect, Fields, Flaw, PolicyError};
 use crate::verdict::to_json;
 
 const MAX_CLAIMS: usize = 256;
@@ -65,14 +65,9 @@ pub struct Origin {
 
 impl OriginRule {
     pub(crate) fn read(fields: &Fields<'_>) -> Result<Effect, PolicyError> {
-        let paths = |key| {
-            fields
-                .list(key, argument_path)
-                .map(Option::unwrap_or_default)
-        };
         let rule = Self {
-            args: paths("args")?,
-            links: paths("links")?,
+            args: fields.argument_paths("args")?,
+            links: fields.argument_paths("links")?,
             sources: Source::read(fields)?,
             allow: fields.list("allow", Allowed::parse)?.unwrap_or_default(),
         };

@@ -296,6 +296,11 @@ async function downloads() {
 async function whatIf() {
   const pasted = '# Nothing may run.\ndefault = "block"\n';
   await page.goto("/what-if");
+  assert.match(await page.getByLabel("Policy").inputValue(), /allow = \["<EMAIL_\w{8}>"\]/);
+  await follow("Compare", "button");
+  assert.equal(parseInt(await text(".totals")), 0);
+  await look("what-if-placeholders");
+
   await page.getByLabel("Policy").fill(pasted);
   await page.getByLabel("Over the last").selectOption("200");
   await follow("Compare", "button");
@@ -326,6 +331,18 @@ async function whatIf() {
   await follow("Continue", "button");
   await follow("Compare", "button");
   assert.equal(parseInt(await text(".totals")), changed);
+}
+
+async function request() {
+  const args = { order: "B-52", amount: 80, tell: PRIVATE.customer };
+  const refund = { type: "TOOL_CALL", agent_id: "billing-bot", payload: { tool: "refund", args } };
+  const held = JSON.parse(await run([program, "govern", "--lines", "--policy", policy], JSON.stringify(refund)));
+  await open(held);
+  await follow("See the request");
+  assert((await text(".action")).includes(PRIVATE.customer), "an approver sees the real value");
+  await follow("Deny", "button");
+  assert.match(await text(".action"), /B-52[^]*<EMAIL>/);
+  await look("request-settled");
 }
 
 async function mistakes() {
@@ -374,7 +391,7 @@ async function erasureAndDamage() {
 
 await page.goto("/decisions");
 await signIn(page);
-for (const check of [listsAndFilters, chart, records, session, modelCall, jev, search, downloads, whatIf, mistakes, erasureAndDamage]) await check();
+for (const check of [listsAndFilters, chart, records, session, modelCall, jev, search, downloads, whatIf, request, mistakes, erasureAndDamage]) await check();
 assert.deepEqual(complaints, []);
 await browser.close();
 server.kill();
