@@ -28,8 +28,8 @@ pub struct Answered {
 pub struct Explanation {
     /// The answers.
     pub answered: Answered,
-    /// Each fact that Jev was given, as it read it. `None` stands for one that was erased since.
-    pub context: Vec<Option<String>>,
+    /// Each fact that Jev was given. `None` stands for one that was erased since.
+    pub context: Vec<Option<Fact>>,
     /// The `state` and `questions` that were sent, if the request was stored.
     pub request: Option<Value>,
 }
@@ -108,17 +108,13 @@ fn is_decision(fact: &Fact) -> bool {
     fact.entity.starts_with(DECISIONS) && fact.key.starts_with(DECISION_KEY)
 }
 
-fn context_item(
-    reader: &mut Reader<'_>,
-    id: &str,
-    signed: &Digest,
-) -> Result<Option<String>, Error> {
+fn context_item(reader: &mut Reader<'_>, id: &str, signed: &Digest) -> Result<Option<Fact>, Error> {
     let Some(fact) = reader.fact(id)? else {
         return Ok(None);
     };
-    let text = ContextItem::of_fact(fact.fact_id, &fact.entity, &fact.key, &fact.value).text;
+    let text = ContextItem::of_fact(id.into(), &fact.entity, &fact.key, &fact.value).text;
     match digest(text.as_str())? == *signed {
-        true => Ok(Some(text)),
+        true => Ok(Some(fact)),
         false => Err(unsigned("facts")),
     }
 }

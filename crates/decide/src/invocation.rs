@@ -11,7 +11,7 @@ use receipt::{OutputHash, PromptHash, RetrievalSetHash};
 use tracing::field::Empty;
 
 use super::labels;
-use super::request::{check_entity, check_label, check_public, check_unmasked};
+use super::request::{check_entity, check_invocation_id, check_public};
 use super::{
     DECISIONS, Decided, DecisionNotRecorded, Failure, JevCaller, REQUEST_KEY, REQUESTS, Report,
     Request, Store,
@@ -69,11 +69,9 @@ pub fn decide(
 pub fn record(store: &dyn Store, invocation: Invocation) -> Result<Decided, Failure> {
     let span = span().entered();
     check_entity(&invocation.entity)?;
-    check_label("invocation_id", &invocation.invocation_id)?;
-    check_unmasked("invocation_id", &invocation.invocation_id)?;
+    check_invocation_id(&invocation.invocation_id)?;
     check_public("provider", &invocation.provider)?;
     check_public("model", &invocation.request.model)?;
-    check_unmasked("model", &invocation.request.model)?;
     let prompt_hash = prompt_hash(&invocation.request)?;
     Recording {
         store,
@@ -145,7 +143,7 @@ impl Recording<'_> {
             model_version: (call.reply.model()).map(|it| labels::masked("model_version", it)),
             // A masked id could be another decision's key too, so it is left out.
             request_id: (call.reply.request_id.clone())
-                .filter(|id| !id.is_empty() && labels::masked("request_id", id) == *id),
+                .filter(|id| !id.is_empty() && labels::is_public("request_id", id)),
             invocation_id: call.invocation_id.clone(),
             receipt_id: None,
             fact_id: None,
@@ -195,7 +193,7 @@ impl Recording<'_> {
 
         let fact = DecisionFact {
             answers: report.answers.clone(),
-            model_id: call.request.model.clone(),
+            model_id: labels::masked("model_id", &call.request.model),
             model_version: report.model_version.clone(),
             request_id: report.request_id.clone(),
             invocation_id: call.invocation_id.clone(),
@@ -233,7 +231,7 @@ impl Recording<'_> {
         let draft = Draft {
             invocation_id: &call.invocation_id,
             provider: &labels::masked("provider", &call.provider),
-            model_id: &call.request.model,
+            model_id: &fact.model_id,
             model_version: Some(model),
             provider_request_id: fact.request_id.as_deref(),
             prompt_hash: &self.prompt_hash.to_string(),

@@ -9,6 +9,11 @@ pub fn masked(field: &str, label: &str) -> String {
     detect::mask(label, &detect::find_in_field(field, label, Kinds::ALL))
 }
 
+/// Whether [`masked`] leaves it alone. An id that is looked up must be, since a mask names nothing.
+pub fn is_public(field: &str, label: &str) -> bool {
+    masked(field, label) == label
+}
+
 /// Checks that `label` holds nothing that is plainly PII or a secret.
 ///
 /// An account number can pass for a card, phone or IBAN by chance, and a caller could do nothing

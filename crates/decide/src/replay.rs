@@ -303,6 +303,11 @@ fn match_signed(
         .provider_request_id
         .as_ref()
         .filter(|id| !id.is_empty());
+    // A daemon's other clients, and version 0.1.0, sign a model's name unmasked.
+    let model_id = match call.model_id == request.model {
+        true => request.model.clone(),
+        false => crate::labels::masked("model_id", &request.model),
+    };
     let comparisons = [
         (
             Some(&call.prompt_hash),
@@ -311,7 +316,7 @@ fn match_signed(
         ),
         (
             Some(&call.model_id),
-            &request.model,
+            &model_id,
             "the stored model is not the signed one",
         ),
         (

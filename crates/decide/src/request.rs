@@ -113,7 +113,6 @@ impl Request {
         }
         self.questions.values().try_for_each(check_type)?;
         check_label("model", &self.model)?;
-        check_unmasked("model", &self.model)?;
         check_label("provider", &self.provider)
     }
 
@@ -172,7 +171,7 @@ pub(super) fn check_entity(entity: &str) -> Result<(), Error> {
 }
 
 /// Whether `label` can go into a receipt as the field `name`.
-pub(super) fn check_label(name: &str, label: &str) -> Result<(), Error> {
+fn check_label(name: &str, label: &str) -> Result<(), Error> {
     if label.trim().is_empty() || label.contains('\0') {
         return Err(bad(format!("{name} is blank or holds a NUL character")));
     }
@@ -183,12 +182,13 @@ pub(super) fn check_public(name: &str, label: &str) -> Result<(), Error> {
     labels::check(label).map_err(|problem| bad(format!("{name} {problem}")))
 }
 
-/// For a field that is of no use once masked: a request is replayed with its model, and a decision
-/// is stored under its id.
-pub(super) fn check_unmasked(name: &str, label: &str) -> Result<(), Error> {
-    if labels::masked(name, label) != label {
-        let problem = "holds an IP address or a number that may be PII, so it cannot be logged";
-        return Err(bad(format!("{name} {problem}")));
+/// A decision may be stored under this id, so it cannot be masked.
+pub(super) fn check_invocation_id(id: &str) -> Result<(), Error> {
+    check_label("invocation_id", id)?;
+    if !labels::is_public("invocation_id", id) {
+        return Err(bad(
+            "invocation_id holds an IP address or a number that may be PII",
+        ));
     }
     Ok(())
 }

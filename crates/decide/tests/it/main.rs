@@ -172,7 +172,6 @@ fn a_private_label_is_neither_sent_nor_recorded() {
         ("provider", record(&|it| it.provider = private())),
         ("model", record(&|it| it.request.model = private())),
         ("invocation_id", record(&|it| it.invocation_id = private())),
-        ("model", ask(&|it| it.model = "10.0.0.5/jev".into())),
         (
             "invocation_id",
             record(&|it| it.invocation_id = "10.0.0.5:7".into()),
@@ -196,7 +195,11 @@ fn what_a_provider_chose_is_masked_and_the_decision_still_verifies() {
         *reply.body.get_mut("model").unwrap() = "m-1 at 10.0.0.5".into();
         Ok(reply)
     };
-    let decided = decide::decide(&store, &provider, &request()).unwrap();
+    let mut request = request();
+    (request.model, request.store_state) = ("endpoints/4111111111111111".into(), true);
+    let decided = decide::decide(&store, &provider, &request).unwrap();
+    let facts = store.facts("jev:e").unwrap();
+    assert!(facts[0].value.contains("endpoints/<CARD>"));
 
     let stores = Stores::local(&Env::default().with("CRUX_JEV_HOME", home.home().path()));
     let checked = verify::by_id(
@@ -208,6 +211,7 @@ fn what_a_provider_chose_is_masked_and_the_decision_still_verifies() {
     let checked = canon_hash::to_value(&checked.unwrap()).unwrap().to_string();
     assert!(checked.starts_with(r#"{"verified":true"#), "{checked}");
     assert!(checked.contains(r#""model_version":"m-1 at <IP>""#) && !checked.contains("mailhost"));
+    assert!(decide::replay::one(&stores, "e", &facts[0].key).is_ok());
 }
 
 #[test]

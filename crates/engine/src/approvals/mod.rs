@@ -7,10 +7,13 @@ mod operator;
 mod ruling;
 mod state;
 
+use std::collections::BTreeSet;
+
 use diagnostic::Error;
 use gate::{ApprovalRequest, RequestState};
 use home::OpenHome;
 use home::keys::Keychain;
+use jiff::Timestamp;
 use ledger::{Reader, Slot};
 
 use self::held::{Held, PoliciesInForce};
@@ -49,12 +52,18 @@ pub fn list_of(
     limit: u64,
 ) -> Result<Vec<ApprovalRequest>, Error> {
     reading(engine, |reading| {
-        let agent = agent.map(|agent| reading.keychain.label(agent));
         let open_at = only_pending.then(|| engine.now());
         let (mut requests, mut before) = (Vec::new(), before_index.unwrap_or(u64::MAX));
         // The ledger cannot tell void requests from pending ones, so one query may bring too few.
         while let left @ 1.. = limit - requests.len() as u64 {
-            let ids = (reading.reader).approvals(agent.as_deref(), open_at, before, left)?;
+            let ids = request_ids(
+                reading.reader,
+                reading.keychain,
+                agent,
+                open_at,
+                before,
+                left,
+            )?;
             for (index, id) in &ids {
                 let request = reading.request(id, LISTED_ACTION_BYTES)?;
                 if !only_pending || request.state == RequestState::Pending {
@@ -68,6 +77,25 @@ pub fn list_of(
         }
         Ok(requests)
     })
+}
+
+/// [`Reader::approvals`], under both spellings of the agent's id.
+fn request_ids(
+    reader: &mut Reader<'_>,
+    keychain: &Keychain,
+    agent: Option<&str>,
+    open_at: Option<Timestamp>,
+    before: u64,
+    limit: u64,
+) -> Result<Vec<(u64, String)>, Error> {
+    let labels = [Keychain::label, Keychain::first_format_label];
+    let mut ids = Vec::new();
+    for label in BTreeSet::from(labels.map(|spell| agent.map(|it| spell(keychain, it)))) {
+        ids.extend(reader.approvals(label.as_deref(), open_at, before, limit)?);
+    }
+    ids.sort_unstable_by(|a, b| b.cmp(a));
+    ids.truncate(usize::try_from(limit).unwrap_or(usize::MAX));
+    Ok(ids)
 }
 
 /// Visits the `limit` newest requests that nobody has ruled on and that have not expired, oldest

@@ -9,7 +9,7 @@ use ledger::{Slot, Writer};
 use receipt::{ApprovalRuling, Content};
 use verdict::{Authority, Tier};
 
-use super::{Operator, find, state};
+use super::{Operator, find, request_ids, state};
 use crate::Engine;
 use crate::passkeys::Assertion;
 
@@ -85,8 +85,15 @@ pub fn deny_all(
     let (mut denied, mut before) = (0, u64::MAX);
     // It works back through the log, so it ends even if the agent goes on asking.
     while let Some(oldest) = engine.write(|writer, keychain| {
-        let (now, agent) = (engine.now(), agent.map(|agent| keychain.label(agent)));
-        let ids = writer.approvals(agent.as_deref(), Some(now), before, DENIALS_PER_COMMIT)?;
+        let now = engine.now();
+        let ids = request_ids(
+            writer,
+            keychain,
+            agent,
+            Some(now),
+            before,
+            DENIALS_PER_COMMIT,
+        )?;
         for (_, id) in &ids {
             let request = state::read(writer, keychain, id, now)?;
             if request.state == RequestState::Pending {

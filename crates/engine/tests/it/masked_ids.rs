@@ -2,6 +2,7 @@
 
 use audit::{Filter, Match, Target};
 use canon_hash::json;
+use engine::approvals::{self, Operator};
 use engine::tokens::{self, Role};
 use receipt::Content;
 
@@ -27,21 +28,22 @@ fn block_after_knows_a_tool_whose_name_is_masked() {
     }
 }
 
-#[test]
-fn an_id_that_the_first_format_left_unmasked_is_still_the_same_id() {
-    let (agent, session) = ("worker:10.0.0.5", "203.0.113.7");
-    let rig = Rig::new(&format!("{AFTER}['inbox']"));
-    let engine = &rig.engine;
-    let model = rig.govern(&call("inbox", json!({})));
+/// Records a call again under these ids, spelt as the first format spells them.
+fn repeat_unmasked(rig: &Rig, tool: &str, agent: &str, session: &str) {
+    let (engine, model) = (&rig.engine, rig.govern(&call(tool, json!({}))));
     let mut content = audit::entry(engine, model.receipt_id())
         .unwrap()
         .body
         .unwrap()
         .content;
     let Content::GovernDecision(old) = &mut content else {
-        panic!("{content:?}");
+        unreachable!("{content:?}");
     };
     old.session_id = Some(session.into());
+    if let Some(request) = &mut old.approval {
+        request.request_id = "apr_old".into();
+        old.approval_id = Some("apr_old".into());
+    }
     let written = engine.write(|writer, keychain| {
         let body = home::record::sign(
             keychain,
@@ -53,6 +55,31 @@ fn an_id_that_the_first_format_left_unmasked_is_still_the_same_id() {
         Ok(writer.append_signed(&body, None, engine.now())?)
     });
     written.unwrap();
+}
+
+#[test]
+fn an_agents_requests_are_found_under_both_spellings() {
+    let (rig, agent) = (
+        Rig::new("[[rule]]\nid = 'ask'\nkind = 'RequireApproval'"),
+        "10.0.0.5",
+    );
+    repeat_unmasked(&rig, "pay", agent, "s");
+    rig.govern(&call_by(agent, "s", "wire", json!({})));
+    let listed = approvals::list_of(&rig.engine, Some(agent), true, None, 9).unwrap();
+    assert_eq!(
+        (listed.len(), &*listed[1].approval.request_id),
+        (2, "apr_old")
+    );
+    let denied = approvals::deny_all(&rig.engine, Some(agent), &Operator::local("jo"), None);
+    assert_eq!(denied.unwrap().denied, 2);
+}
+
+#[test]
+fn an_id_that_the_first_format_left_unmasked_is_still_the_same_id() {
+    let (agent, session) = ("worker:10.0.0.5", "203.0.113.7");
+    let rig = Rig::new(&format!("{AFTER}['inbox']"));
+    let engine = &rig.engine;
+    repeat_unmasked(&rig, "inbox", agent, session);
 
     assert_eq!(
         rig.outcome(&call_by(agent, session, "send", json!({}))),

@@ -239,11 +239,12 @@ pub(super) async fn approve_call(
     let ruled = state.run_slow(move |engine| {
         let call: CallApproval = single_use(&body)?;
         let wanted = tool_call(&call.tool.as_str().into(), &call.args)?;
-        let agent = engine.label(&call.agent_id)?;
-        let (requests, _) = search(engine, Some(&call.agent_id), false, None, 2, |request| {
+        let (keychain, agent) = (engine.keychain()?, &call.agent_id);
+        let labels = [keychain.label(agent), keychain.first_format_label(agent)];
+        let (requests, _) = search(engine, Some(agent), false, None, 2, |request| {
             let payload = payload(request);
             request.is_usable()
-                && request.agent_id == agent
+                && labels.contains(&request.agent_id)
                 && tool_call(&payload["tool"], &payload["args"]).is_ok_and(|it| it == wanted)
         })?;
         let operator = Operator::holding(&caller.0);

@@ -96,6 +96,12 @@ impl ReceiptDraft {
             "prompt_hash is blank"
         } else if !draft.receipt_id.iter().all(is_id) {
             "receipt_id must be a letter or digit, then letters, digits and . _ : -"
+        } else if !draft
+            .receipt_id
+            .iter()
+            .all(|id| labels::is_public("receipt_id", &id.0))
+        {
+            "receipt_id holds an IP address or a number that may be PII"
         } else {
             return Ok(draft);
         };
@@ -103,32 +109,29 @@ impl ReceiptDraft {
     }
 
     fn into_body(self, actor: String, now: String) -> ModelInvocation {
-        let text = |text: Option<Text>| text.map(|text| text.0);
-        let or_unknown = |name| text(name).unwrap_or_else(|| "unknown".into());
-        let created_at = text(self.created_at).unwrap_or(now);
+        let text = |field, text: Option<Text>| text.map(|it| labels::masked(field, &it.0));
+        let line = |field, line: Option<Line>| line.map(|it| labels::masked(field, &it.0));
+        let or_unknown = |field, name| text(field, name).unwrap_or_else(|| "unknown".into());
+        let created_at = text("created_at", self.created_at).unwrap_or(now);
         ModelInvocation {
-            receipt_id: text(self.receipt_id).unwrap_or_else(new_receipt_id),
+            receipt_id: (self.receipt_id.map(|id| id.0)).unwrap_or_else(new_receipt_id),
             tenant_id: TENANT.into(),
-            invocation_id: self.invocation_id.0,
+            invocation_id: labels::masked("invocation_id", &self.invocation_id.0),
             actor_passport: actor,
-            provider: or_unknown(self.provider),
-            model_id: or_unknown(self.model_id.or(self.model)),
-            prompt_hash: self.prompt_hash.0,
-            started_at: text(self.started_at).unwrap_or_else(|| created_at.clone()),
+            provider: or_unknown("provider", self.provider),
+            model_id: or_unknown("model_id", self.model_id.or(self.model)),
+            prompt_hash: labels::masked("prompt_hash", &self.prompt_hash.0),
+            started_at: text("started_at", self.started_at).unwrap_or_else(|| created_at.clone()),
             created_at,
-            model_version: self
-                .model_version
-                .map(|it| labels::masked("version", &it.0)),
-            provider_request_id: self
-                .provider_request_id
-                .map(|it| labels::masked("id", &it.0)),
-            retrieval_set_hash: text(self.retrieval_set_hash),
-            output_hash: text(self.output_hash.or(self.output_digest)),
+            model_version: line("model_version", self.model_version),
+            provider_request_id: line("provider_request_id", self.provider_request_id),
+            retrieval_set_hash: text("retrieval_set_hash", self.retrieval_set_hash),
+            output_hash: text("output_hash", self.output_hash.or(self.output_digest)),
             temperature: self.temperature,
             top_p: self.top_p,
             seed: self.seed,
             max_tokens: self.max_tokens,
-            completed_at: text(self.completed_at.or(self.ended_at)),
+            completed_at: text("completed_at", self.completed_at.or(self.ended_at)),
             ..ModelInvocation::default()
         }
     }
@@ -148,7 +151,7 @@ impl TryFrom<Line> for Text {
     type Error = &'static str;
 
     fn try_from(Line(text): Line) -> Result<Self, Self::Error> {
-        labels::check(&text).map(|()| Self(labels::masked("id", &text)))
+        labels::check(&text).map(|()| Self(text))
     }
 }
 

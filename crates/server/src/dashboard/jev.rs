@@ -3,7 +3,7 @@
 use askama::Template;
 use audit::{Filter, Order};
 use axum::extract::{Query, State};
-use canon_hash::Value;
+use canon_hash::{Map, Value, json};
 use decide::explain::{self, Answered};
 use decide::history;
 use diagnostic::Error;
@@ -136,6 +136,15 @@ pub(super) fn asker(engine: &Engine, index: u64, call: &Body) -> Result<Option<B
     Ok(bodies.find(|body| body.decision().is_some_and(asked)))
 }
 
+/// A fact as Jev read it. The value is masked apart first, with its key as the label.
+fn fact_line(fact: &ledger::Fact) -> String {
+    let masked = audit::masked(&Map::from([(&*fact.key, json!(&fact.value))]).into());
+    let value = masked.as_object().and_then(|it| it.values().next());
+    let value = value.unwrap_or(&masked);
+    let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    audit::masked_text(&format!("{} · {}: {value}", fact.entity, fact.key))
+}
+
 impl Consultation {
     /// `asker` is the Decision whose rule asked, if one did. Its policy has the question's words.
     pub(super) fn read(
@@ -147,8 +156,8 @@ impl Consultation {
             return Ok(None);
         };
         let mut shown = Self::of(&found.answered, engine.label(&found.answered.entity)?);
-        let masked = |text: &Option<String>| text.as_deref().map(audit::masked_text);
-        shown.facts = found.context.iter().map(masked).collect();
+        let facts = found.context.iter();
+        shown.facts = facts.map(|fact| fact.as_ref().map(fact_line)).collect();
 
         let request = &found.request.unwrap_or_default();
         let state = &request["state"];

@@ -23,6 +23,8 @@ use crate::sessions::{Credential, OperatorSession};
 /// Who is looking at a page. Only a request that changes nothing yields one directly.
 pub(super) struct Operator {
     pub(super) name: String,
+    /// Their name as the log spells it.
+    pub(super) label: String,
     /// Their name with their groups, and what vouches for both.
     pub(super) person: engine::approvals::Operator,
     pub(super) csrf: String,
@@ -46,8 +48,10 @@ impl Operator {
 
     fn of(session: OperatorSession, head: &Parts, dashboard: &Dashboard) -> Self {
         let elsewhere = head.extensions.get::<PasskeyOrigin>();
+        let (name, keychain) = (session.operator.name(), dashboard.state.engine.keychain());
         Self {
-            name: session.operator.name().into(),
+            name: name.into(),
+            label: (keychain.map(|it| it.operator_label(name))).unwrap_or_default(),
             person: session.operator,
             csrf: session.csrf,
             now: dashboard.state.engine.now(),

@@ -20,7 +20,7 @@ use verdict::{Policy, PolicyError};
 use super::paging::Pager;
 use super::rows::{self, Row};
 use super::session::{Operator, Posted};
-use super::{Dashboard, Page, draft, links, markup, render};
+use super::{Dashboard, Page, links, markup, placeholders, render};
 use crate::problem::Problem;
 
 /// How many of the latest records a trial may cover.
@@ -33,7 +33,7 @@ const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Trial {
     policy: String,
-    /// What the placeholders in `policy` stand for. See [`draft`].
+    /// What the placeholders in `policy` stand for. See [`placeholders`].
     #[serde(default)]
     values: String,
     records: u64,
@@ -167,7 +167,7 @@ fn address(id: &str) -> String {
 impl Trial {
     /// As a page may hold it.
     fn masked(mut self, engine: &Engine) -> Result<Self, Error> {
-        draft::hide(&mut self.policy, &mut self.values, &*engine.keychain()?)?;
+        placeholders::hide(&mut self.policy, &mut self.values, &*engine.keychain()?)?;
         Ok(self)
     }
 
@@ -215,7 +215,8 @@ impl WhatIfPage {
     }
 
     fn judge(&mut self, engine: &Engine, address: &str, page: u64) -> Result<(), Error> {
-        let text = draft::restore(&self.trial.policy, &self.trial.values, &*engine.keychain()?);
+        let text =
+            placeholders::restore(&self.trial.policy, &self.trial.values, &*engine.keychain()?);
         let policy = match Policy::parse(&text) {
             Ok(policy) => policy,
             Err(error) => {

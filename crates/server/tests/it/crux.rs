@@ -246,6 +246,7 @@ fn nothing_private_is_minted_into_the_log() {
         );
         assert!(!detail.contains("9999"));
     }
+    mint(&bot, json!({"receipt_id": "r:10.0.0.5"})).json(400);
     // A session's id is masked instead, as on a Decision.
     mint(&bot, json!({"session_id": "219-09-9999"})).json(201);
     let listing = bot.get("/v1/observations/aggregate").json(200);
@@ -253,7 +254,7 @@ fn nothing_private_is_minted_into_the_log() {
     assert!(!listing.to_string().contains("219-09-9999"));
     // An answer is not lost because the provider's id for it looks like an address.
     let unsure = json!({"provider_request_id": "a1@gateway.example.com", "model_version": "v 219-09-9999",
-        "provider": "http://10.0.0.5/v1", "model_id": "projects/4111111111111111/m"});
+        "provider": "4111111111111111", "model_id": "projects/4111111111111111/m"});
     let minted = mint(&bot, unsure).json(201);
     let signed = audit::entry(&rig.engine, text(&minted["receipt_id"])).unwrap();
     let signed = Value::from(signed.fields);
@@ -265,7 +266,7 @@ fn nothing_private_is_minted_into_the_log() {
             "model_id"
         ]
         .map(|it| text(&signed[it])),
-        ["<EMAIL>", "v <SSN>", "http://<IP>/v1", "projects/<CARD>/m"]
+        ["<EMAIL>", "v <SSN>", "<CARD>", "projects/<CARD>/m"]
     );
 }
 

@@ -201,14 +201,19 @@ impl<'a> Fields<'a> {
         Ok(self.list(key, argument_path)?.unwrap_or_default())
     }
 
-    /// Refuses a placeholder, as in a rule that was copied from the dashboard. No value would match it.
+    /// Refuses a placeholder in a rule that was copied from the dashboard, as no value would match it.
+    /// Each of those has a digit, which tells it from a word such as `<EMAIL_redacted>`.
     pub(super) fn check_no_placeholder(&self) -> Result<(), PolicyError> {
         let holds_one = |key: &&str| {
-            let text = self.get(key).and_then(|it| to_json(it.get_ref()));
-            text.is_some_and(|it| !Placeholders::named_in(&it.to_string()).is_empty())
+            let value = self.get(key).and_then(|it| to_json(it.get_ref()));
+            let found = Placeholders::named_in(&value.unwrap_or_default().to_string());
+            (found.iter().flat_map(|it| it.bytes())).any(|it| it.is_ascii_digit())
         };
         let keys = self.table.keys().map(|key| &**key.get_ref());
-        let Some(key) = keys.filter(|key| *key != "description").find(holds_one) else {
+        let Some(key) = keys
+            .filter(|key| !matches!(*key, "description" | "replacement"))
+            .find(holds_one)
+        else {
             return Ok(());
         };
         let message = "a placeholder stands here for a value that was masked";

@@ -301,12 +301,22 @@ impl Policy {
             (false, Some(rule)) => {
                 let message =
                     "an `Allow` rule neither overrides a block nor blocks what it leaves out";
-                Flaw::new(message, "for an allow-list, set `default = \"block\"`").at(rule.line)
+                Flaw::new(message, "for an allow-list, set `default = \"block\"`")
+                    .at(rule.line)
+                    .into()
             }
-            (true, None) => Flaw::new("this policy blocks everything", "add an `Allow` rule").at(1),
-            _ => return Vec::new(),
+            (true, None) => Flaw::new("this policy blocks everything", "add an `Allow` rule")
+                .at(1)
+                .into(),
+            _ => None,
         };
-        vec![self.0.included.place(flaw)]
+        let masked = self.0.rules.iter().filter(|it| it.is_masked).map(|rule| {
+            let message = "part of this rule's `id`, `reason` or `category` looks like PII or an \
+                           IP address, so Decisions mask it";
+            Flaw::new(message, "reword it, as in `3-4-1-1` for `3.4.1.1`").at(rule.line)
+        });
+        let flaws = flaw.into_iter().chain(masked);
+        flaws.map(|flaw| self.0.included.place(flaw)).collect()
     }
 
     /// The included file that holds a rule, if any does, and the rule's line in its own file.

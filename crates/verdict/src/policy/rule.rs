@@ -24,6 +24,8 @@ pub(crate) struct Rule {
     pub(crate) written_id: String,
     /// Its id as verdicts give it. If that had to be masked, the rule's number is added.
     pub(crate) id: String,
+    /// Whether its `id`, `reason` or `category` had to be masked.
+    pub(super) is_masked: bool,
     pub(crate) kind: &'static Kind,
     pub(crate) effect: Effect,
     pub(crate) when: Option<Condition>,
@@ -95,10 +97,17 @@ impl Rule {
             Outcome::Block
         };
         let written_id = fields.required("id", Fields::name)?.to_owned();
+        let names = [
+            Some(&*written_id),
+            fields.name("reason")?,
+            fields.name("category")?,
+        ];
+        let [id, reason, category] = names.map(|name| name.map(label));
         let mut rule = Self {
+            is_masked: names != [&id, &reason, &category].map(Option::as_deref),
             position,
             line: fields.line(),
-            id: match label(&written_id) {
+            id: match id.unwrap_or_default() {
                 masked if masked != written_id => format!("{masked}#{}", position + 1),
                 plain => plain,
             },
@@ -109,14 +118,14 @@ impl Rule {
                 .transpose()
                 .map_err(|flaw| fields.fault("when", flaw))?,
             shadow: fields.choice("mode", &MODES)?.unwrap_or(false),
-            reason: fields.name("reason")?.map(label),
+            reason,
             action: fields.choice("action", &ACTIONS)?.unwrap_or(usual_action),
             tier: fields.choice("tier", &TIERS)?.unwrap_or_default(),
             expires_in: fields
                 .duration("expires_in")?
                 .unwrap_or(DEFAULT_APPROVAL_LIFETIME),
             asking: Asking::default(),
-            category: fields.name("category")?.map(label),
+            category,
             phases: fields.choice("phase", &PHASES)?.unwrap_or(usual_phases),
             behaviors: fields
                 .list("behaviors", |name| {

@@ -116,6 +116,8 @@ fn a_policys_own_words_are_masked_in_what_is_recorded() {
         test = [{ name = 't', tool = 'a', expect = 'block', rule = 'no-10.0.0.5', reason = 'ask ops@example.com' }]";
     let policy = Policy::parse(source).unwrap();
     assert_eq!(policy.run_tests()[0].failure, None);
+    let warned = policy.warnings().into_iter().map(|it| it.line());
+    assert_eq!(Vec::from_iter(warned), [3, 4]);
     let verdict = judge(&policy, &call("pay", json!({})));
     assert_eq!(verdict.rule_id(), Some("no-<IP>#2"));
 
@@ -129,4 +131,16 @@ fn a_policys_own_words_are_masked_in_what_is_recorded() {
         verdict.recorded_obligations()[0]["criterion"],
         "Sign as <EMAIL>"
     );
+}
+
+#[test]
+fn a_placeholder_does_not_load_but_a_word_in_its_shape_does() {
+    let loads = |rule: &str| Policy::parse(&source("", &[rule])).is_ok();
+    assert!(!loads("kind = 'Block'; agents = ['<EMAIL_3kf9x2ab>']"));
+    assert!(loads(
+        "kind = 'Block'; when = 'args.to == \"<EMAIL_redacted>\"'"
+    ));
+    assert!(loads(
+        "kind = 'RedactToolArg'; arg = 'a'; pattern = 'b'; replacement = '<SSN_00000000>'"
+    ));
 }

@@ -7,6 +7,7 @@ use gate::{ApprovalRequest, RequestState};
 use verdict::Tier;
 
 use crate::dashboard::markup::{self, Markup};
+use crate::dashboard::member;
 use crate::dashboard::session::Operator;
 
 /// A longer action is on no page. Nobody reads it there, and its markup can be forty times its size.
@@ -21,8 +22,6 @@ pub(super) struct Card {
 }
 
 impl Card {
-    /// Only someone who may grant the request sees the action as it would run, and only while it
-    /// still can. For anyone else it is masked, as on its record's page.
     pub(super) fn new(
         engine: &Engine,
         operator: &Operator,
@@ -30,15 +29,15 @@ impl Card {
         max_bytes: usize,
     ) -> Result<Self, Error> {
         let fits = request.action_bytes <= Some(max_bytes);
-        let is_approver =
-            request.is_usable() && operator.person.authority_to_grant(&request).is_ok();
+        let is_exact = sees_exactly(operator, &request);
         let mut is_masked = false;
-        if let Some(exact) = request.action.take_if(|_| fits && !is_approver) {
+        if let Some(exact) = request.action.take_if(|_| fits && !is_exact) {
             let entry = audit::entry(engine, &request.receipt_id)?;
-            let masked = audit::held_input(engine, &entry, &exact["payload"])?;
-            request.action = masked.map(
-                |it| json!({"type": &exact["type"], "cwd": &it["cwd"], "payload": &it["payload"]}),
-            );
+            let masked = audit::held_input(engine, &entry, member(&exact, ["payload"]))?;
+            request.action = masked.map(|it| {
+                let [cwd, payload] = ["cwd", "payload"].map(|name| member(&it, [name]));
+                json!({"type": member(&exact, ["type"]), "cwd": cwd, "payload": payload})
+            });
             is_masked = request.action != Some(exact);
         }
         let shown = request.action.as_ref().filter(|_| fits);
@@ -108,6 +107,12 @@ impl Card {
             }
         }
     }
+}
+
+/// Only someone who may grant a request sees the action as it would run, and only while it still
+/// can. For anyone else it is masked, as on its record's page.
+pub(super) fn sees_exactly(operator: &Operator, request: &ApprovalRequest) -> bool {
+    request.is_usable() && operator.person.authority_to_grant(request).is_ok()
 }
 
 /// The action with its payload's members at the top, unless one could pass for `type` or `cwd`.

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use verdict::Tier;
 
 use super::PATH;
-use super::card::Card;
+use super::card::{Card, sees_exactly};
 use crate::dashboard::session::Operator;
-use crate::dashboard::{Dashboard, markup, render};
+use crate::dashboard::{Dashboard, markup, placeholders, render};
 use crate::problem::Problem;
 
 const PAGE: usize = 20;
@@ -42,6 +42,9 @@ struct ListPage {
 pub(in crate::dashboard) struct Listing {
     /// Text to find in the action, the agent, the rule, the reason or the id.
     q: String,
+    /// What the placeholders in `q` stand for.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    values: String,
     agent: String,
     /// `mine` leaves out those that the operator may not approve.
     show: String,
@@ -91,7 +94,7 @@ impl ListPage {
 pub(in crate::dashboard) async fn show(
     State(Dashboard { state, .. }): State<Dashboard>,
     operator: Operator,
-    Query(wanted): Query<Listing>,
+    Query(mut wanted): Query<Listing>,
 ) -> Result<Response, Problem> {
     let policy = state.policy();
     let work = move |engine: &Engine| {
@@ -99,10 +102,20 @@ pub(in crate::dashboard) async fn show(
         let version = version(engine, policy.hash())?;
         let (mut tally, mut shown, mut has_more) = (Tally::default(), Vec::new(), false);
         let mut void = Vec::new();
-        let needle = Needle::new(&wanted.q).ok();
+        let (keychain, agents) = (
+            engine.keychain()?,
+            engine::approvals::open_by_agent(engine)?,
+        );
+        let needle = Needle::new(&placeholders::restore(&wanted.q, &wanted.values, &keychain)).ok();
+        placeholders::hide(&mut wanted.q, &mut wanted.values, &keychain)?;
+        if agents.iter().all(|(agent, _)| *agent != wanted.agent) {
+            wanted.agent = keychain.label(&wanted.agent);
+        }
         let agent = Some(wanted.agent.as_str()).filter(|agent| !agent.is_empty());
         engine::approvals::each_open(engine, agent, SEARCHED, |request| {
-            if needle.as_ref().is_some_and(|it| !holds(&request, it))
+            if needle
+                .as_ref()
+                .is_some_and(|it| !holds(&request, it, &operator))
                 || wanted.show == "mine" && operator.person.authority_to_grant(&request).is_err()
             {
                 return;
@@ -127,7 +140,7 @@ pub(in crate::dashboard) async fn show(
         let page = ListPage {
             has_passkey: !engine::passkeys::list(engine, Some(&operator.name))?.is_empty(),
             next: last.map(|request| wanted.link(Some(request.index))),
-            agents: engine::approvals::open_by_agent(engine)?,
+            agents,
             recent: (void.into_iter().rev().take(PAGE / 2).chain(settled))
                 .map(|request| card(request, 0))
                 .collect::<Result<_, _>>()?,
@@ -143,8 +156,11 @@ pub(in crate::dashboard) async fn show(
     state.run_slow(work).await
 }
 
-fn holds(request: &ApprovalRequest, needle: &Needle) -> bool {
-    let action = request.action.as_ref().map(ToString::to_string);
+fn holds(request: &ApprovalRequest, needle: &Needle, operator: &Operator) -> bool {
+    let action = (request.action.as_ref()).map(|it| match sees_exactly(operator, request) {
+        true => it.to_string(),
+        false => audit::masked(it).to_string(),
+    });
     let approval = &request.approval;
     [
         &approval.request_id,

@@ -199,12 +199,15 @@ fn no_page_or_download_holds_what_the_detectors_find() {
         );
         let search = serde_urlencoded::to_string([("q", format!("{value} !"))]).unwrap();
         let search = format!("/search?{search}");
+        let queue =
+            search.replace("/search?", "/approvals?") + &search.replace("/search?q", "&agent");
         let mut replies = crawl(
             &operator,
             &[
                 "/decisions?kind=all&period=all",
                 sent.header("location"),
                 &search,
+                &queue,
             ],
         );
         for page in [
@@ -260,6 +263,20 @@ fn only_an_approver_sees_the_real_action_and_only_while_it_can_run() {
         let page = operator.get(&others);
         page.lacks(VALUES[0]).shows("nly an approver").shows("Deny");
         assert_eq!(page.text.contains("&#60;EMAIL&#62;"), keeps);
+
+        let found = operator.get("/approvals?q=jo%40mailhost.net");
+        assert_eq!(
+            found
+                .shows("1 waiting, of 2")
+                .text
+                .matches(VALUES[0])
+                .count(),
+            1
+        );
+        let field = |name| found.between(&format!("name=\"{name}\" value=\""), "\"")[0];
+        let again = format!("/approvals?q={}&values={}", field("q"), field("values"));
+        let again = again.replace("&#60;", "%3C").replace("&#62;", "%3E");
+        operator.get(&again).shows("1 waiting, of 2");
 
         site.wait(3601);
         operator.get(&own).shows("Expired").lacks(VALUES[0]);
@@ -342,4 +359,18 @@ fn an_operators_address_leads_to_their_records_and_an_agents_is_masked() {
         .shows(">1 record")
         .shows("Approval grant");
     by(VALUES[0]).shows(">1 record").lacks("mailhost");
+}
+
+#[test]
+fn a_fact_is_masked_by_its_key_and_an_operators_name_by_its_shape() {
+    let site = Site::start();
+    let (engine, name) = (&site.engine, "ops@203.0.113.7");
+    let fact = ledger::NewFact::new("db", "pw", "blue horse lamp");
+    (engine.write(|writer, _| Ok(writer.put_fact(&fact, engine.now())?))).unwrap();
+    let request = Request::new("db").ask("risky", Question::noul("Is it?"));
+    let decided = decide::decide(&LedgerStore::new(engine, "bot"), &OfflineStub, &request);
+    let (token, _) = tokens::create(engine, name, Role::Operator, &[]).unwrap();
+    let path = format!("/decisions/{}", decided.unwrap().receipt_id());
+    let page = site.stranger().signed_in(&token).get(&path);
+    page.shows("db · pw: &#60;SECRET&#62;<").lacks(name);
 }

@@ -1,7 +1,8 @@
-//! A policy as What-if's editor holds it: with a placeholder for each value that the detectors find.
+//! Text that a form must get back, such as a policy, with a placeholder for each value that the
+//! detectors find.
 //!
 //! The values go to the browser only encrypted, in a hidden field, and come back with the form. So no
-//! page shows one, and a comparison still uses the real policy.
+//! page shows one, and the form still works on the real text.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,25 +12,26 @@ use detect::{Kinds, Mask};
 use diagnostic::Error;
 use home::keys::Keychain;
 
-const PURPOSE: &str = "what-if values";
+const PURPOSE: &str = "form values";
 
 /// The value of each placeholder.
 type Values = BTreeMap<String, String>;
 
-/// Puts placeholders in `policy`, and adds their values to `sealed`.
+/// Puts placeholders in `text`, and adds their values to `sealed`.
 pub(super) fn hide(
-    policy: &mut String,
+    text: &mut String,
     sealed: &mut String,
     keychain: &Keychain,
 ) -> Result<(), Error> {
     let (key, mut values) = (&keychain.ledger.sealing, open(sealed, keychain));
-    let text = policy.replace("\r\n", "\n");
-    let hidden = detect::find(&text, Kinds::ALL).into_iter().map(|span| {
+    let plain = text.replace("\r\n", "\n");
+    let hidden = detect::find(&plain, Kinds::ALL).into_iter().map(|span| {
         // A key of many lines gets a placeholder on each, so that errors name the right line.
-        let lines = text.get(span.start..span.end).unwrap_or_default();
+        let lines = plain.get(span.start..span.end).unwrap_or_default();
         let placeholders = lines.split('\n').map(|line| {
-            let tag = key.mac(PURPOSE, &[line.as_bytes()]).first_chunk().copied();
-            let kind = span.kind;
+            let [a, b, c, d, e, ..] = key.mac(PURPOSE, &[line.as_bytes()]);
+            // The tag starts with a digit, by which a policy's loader knows it.
+            let (kind, tag) = (span.kind, Some([a >> 2, b, c, d, e]));
             let placeholder = Mask { kind, tag }.to_string();
             values.insert(placeholder.clone(), line.into());
             placeholder
@@ -39,19 +41,19 @@ pub(super) fn hide(
             Vec::from_iter(placeholders).join("\n"),
         )
     });
-    *policy = replaced(&text, hidden);
+    *text = replaced(&plain, hidden);
     if !values.is_empty() {
         *sealed = BASE64_URL_SAFE_NO_PAD.encode(key.seal(PURPOSE, &canon_hash::to_vec(&values)?)?);
     }
     Ok(())
 }
 
-/// `policy` with its values back. An unknown placeholder stays, and the policy then does not load.
-pub(super) fn restore(policy: &str, sealed: &str, keychain: &Keychain) -> String {
+/// `text` with its values back. An unknown placeholder stays.
+pub(super) fn restore(text: &str, sealed: &str, keychain: &Keychain) -> String {
     let values = open(sealed, keychain);
-    let known = detect::masks(policy)
-        .filter_map(|(place, _)| Some((place.clone(), values.get(policy.get(place)?)?.clone())));
-    replaced(policy, known)
+    let known = detect::masks(text)
+        .filter_map(|(place, _)| Some((place.clone(), values.get(text.get(place)?)?.clone())));
+    replaced(text, known)
 }
 
 fn open(sealed: &str, keychain: &Keychain) -> Values {
