@@ -205,6 +205,19 @@ fn is_between_strings(value: &[u8]) -> bool {
 /// Whether an unquoted value is the secret itself rather than code that yields it.
 fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bool {
     let value = text.slice(range.clone());
+    let ends_line = matches!(
+        text.at(text.skip_up_to(range.end, 8, is_blank)),
+        0 | b'\n' | b'\r' | ESCAPED_BREAK | b'#' | b'"'
+    );
+    // In `DB_PASSWORD=blue_horse`, a variable would have a `$`.
+    let is_setting = matches!(text.behind(range.start, 2), [b'A'..=b'Z', b'=']) && ends_line;
+    if sort == Sort::Password
+        && is_setting
+        && value.iter().copied().all(is_base64_url)
+        && value.iter().any(u8::is_ascii_lowercase)
+    {
+        return true;
+    }
     if value::is_expression(value) || value::is_numeral(value) || is_between_strings(value) {
         return false;
     }
@@ -215,10 +228,6 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
         return false;
     }
     let is_argument = matches!(next, b',' | b')') || (next == b';' && link != Link::Literal);
-    let ends_line = matches!(
-        text.at(text.skip_up_to(range.end, 8, is_blank)),
-        0 | b'\n' | b'\r' | ESCAPED_BREAK | b'#' | b'"'
-    );
     if value.iter().all(u8::is_ascii_digit) {
         // A bare JSON number cannot be masked as text.
         // Nor is `const SET_PW: u32 = 2183164128;` a password.
@@ -232,13 +241,10 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
     if is_striking(value) {
         let is_numbered_variable = value::is_path(value)
             && words(value).last().is_some_and(|word| word.len() == 1)
-            && name::sort_of(value).is_some();
+            && names_a_secret(value);
         return !is_numbered_variable;
     }
-    if sort != Sort::Password
-        || is_argument
-        || (name::sort_of(value).is_some() && value != b"secret")
-    {
+    if sort != Sort::Password || is_argument || (names_a_secret(value) && value != b"secret") {
         return false;
     }
     let has_symbol =
@@ -255,6 +261,20 @@ fn is_literal(text: Text<'_>, link: Link, sort: Sort, range: Range<usize>) -> bo
         }
         Link::Operator | Link::Prose => has_symbol && ends_line,
     }
+}
+
+/// Whether it is spelt as a variable that holds a secret is: `pwd2`, `db_pass`, `newPassword`. People
+/// run the same words together in a password, as in `supersecret1`.
+fn names_a_secret(value: &[u8]) -> bool {
+    let nouns = "password passwd passphrase pass pwd pw secret token key apikey auth creds credential credentials";
+    let is_joined = value
+        .iter()
+        .any(|byte| b"_.".contains(byte) || byte.is_ascii_uppercase());
+    name::sort_of(value).is_some()
+        && (is_joined
+            || words(value)
+                .next()
+                .is_some_and(|word| is_one_of(word, nouns)))
 }
 
 /// The credential in the value of an `Authorization` header.
