@@ -187,7 +187,6 @@ impl<'a> NewRuling<'a> {
             Ruling::Cancel => Content::ApprovalCancellation,
         };
         authority.subject = authority.subject.map(|id| keychain.operator_label(&id));
-        authority.issuer = authority.issuer.as_deref().map(masked_text);
         let (assertion_id, assertion) = self.assertion.map(Assertion::into_record).unzip();
         let content = kind(ApprovalRuling {
             approval_id: request.approval.request_id.clone(),
