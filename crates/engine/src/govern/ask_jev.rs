@@ -35,7 +35,7 @@ impl Engine {
             // The receipt's `prompt_hash` would otherwise let a reader test guesses at the action.
             untrusted_source: format!("agent-action/{}", action.input.salt),
             token_budget: 1000,
-            ..Request::new(self.keychain()?.label(&question.entity))
+            ..Request::new(question.entity)
         };
         request.model = question.model.unwrap_or(request.model);
         decide::decide(

@@ -2,6 +2,7 @@
 
 use audit::{Filter, Match, Target};
 use canon_hash::json;
+use decide::{JevCaller, JevRequest, OfflineStub};
 use engine::approvals::{self, Operator};
 use engine::tokens::{self, Role};
 use receipt::Content;
@@ -123,4 +124,24 @@ fn an_agent_does_not_read_the_records_of_an_operator_with_its_address() {
         ..Filter::default()
     };
     assert_eq!([count(&by_name), count(&agent.visible_records())], [1, 0]);
+}
+
+#[test]
+fn jev_gets_the_facts_of_an_entity_that_the_log_would_mask() {
+    for entity in ["host:10.0.0.5", "customer:jo@mailhost.net"] {
+        let rule = "[[rule]]\nid = 'ask'\nkind = 'AskJev'\nquestion = 'Risky?'\nentity = ";
+        let (sender, asked) = std::sync::mpsc::channel();
+        let jev = move |request: &JevRequest| {
+            sender.send(request.state.to_string()).unwrap();
+            OfflineStub.call(request)
+        };
+        let rig = Rig::new(&format!("{rule}'{entity}'")).change(|it| it.with_jev(jev));
+        let (engine, fact) = (&rig.engine, ledger::NewFact::new(entity, "state", "frozen"));
+        (engine.write(|writer, _| Ok(writer.put_fact(&fact, engine.now())?))).unwrap();
+
+        rig.govern(&call("pay", json!({})));
+        assert!(asked.recv().unwrap().contains("state: frozen"), "{entity}");
+        let records = audit::entries(engine, &Filter::default(), 9).unwrap();
+        assert!(!format!("{records:?}").contains(entity));
+    }
 }
