@@ -101,9 +101,7 @@ fn resolve(reader: &mut Reader<'_>, home: &OpenHome, filter: &Filter) -> Result<
         if label != *id {
             let keychain = home.keychain()?;
             let operator = may_be_operator.then(|| keychain.operator_label(id));
-            let others = [keychain.first_format_label(id)]
-                .into_iter()
-                .chain(operator);
+            let others = keychain.labels(id).into_iter().chain(operator);
             let others = others.filter(|other| *other != label);
             filter.aliases.extend(others.map(|it| (label.clone(), it)));
             *id = label;

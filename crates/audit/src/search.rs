@@ -41,8 +41,7 @@ pub enum Match {
 /// The ledger or the home's keys cannot be read.
 pub fn search(home: &OpenHome, text: &str) -> Result<Vec<Match>, Error> {
     let keychain = home.keychain()?;
-    let labels = |id: String| [keychain.label(&id), keychain.first_format_label(&id)];
-    let ids = distinct(spellings(text).into_iter().flat_map(labels));
+    let ids = distinct(spellings(text).iter().flat_map(|id| keychain.labels(id)));
     home.read_public(|reader, keys| {
         let mut found = Vec::new();
         if let Some(index) = text.trim().strip_prefix('#').and_then(|it| it.parse().ok()) {

@@ -64,7 +64,7 @@ pub fn export_csv(
         let mut row = vec![record.index.to_string()];
         row.extend(
             CSV_COLUMNS.map(|(heading, cell)| match (heading, cell(&body)) {
-                // The only cell that the provider chose, and that was not masked when it was signed.
+                // The provider chose this cell, and records of the first format hold it unmasked.
                 ("model_version", Some(text)) => inert(&masked_text(text)),
                 (_, text) => inert(text.unwrap_or_default()),
             }),

@@ -39,7 +39,7 @@ use std::ops::Range;
 
 pub use kind::{Error, Kind, Kinds};
 pub use masks::{Mask, masks};
-pub use span::{Span, mask};
+pub use span::{Span, mask, splice};
 pub use stream::StreamRedactor;
 
 /// Finds the values of the given kinds. The spans are sorted and do not overlap.

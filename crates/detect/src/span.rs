@@ -1,5 +1,7 @@
 //! Findings, and their replacement by masks.
 
+use std::ops::Range;
+
 use crate::Kind;
 
 /// Where a sensitive value lies, in UTF-8 bytes. It never holds the value.
@@ -31,15 +33,27 @@ pub fn mask(text: &str, spans: &[Span]) -> String {
 
 /// [`mask`], for spans that are sorted, disjoint and on characters.
 pub(crate) fn replace(text: &str, spans: &[Span]) -> String {
-    let mut masked = String::with_capacity(text.len());
-    let mut copied = 0;
-    for span in spans {
-        masked.push_str(&text[copied..span.start]);
-        masked.push_str(span.kind.mask());
-        copied = span.end;
+    splice(
+        text,
+        spans.iter().map(|it| (it.start..it.end, it.kind.mask())),
+    )
+}
+
+/// `text` with each range replaced by the text beside it, such as a placeholder or its value.
+///
+/// The ranges must be sorted, disjoint and on characters. Text around one that is not is left out.
+pub fn splice(
+    text: &str,
+    changes: impl Iterator<Item = (Range<usize>, impl AsRef<str>)>,
+) -> String {
+    let (mut spliced, mut copied) = (String::with_capacity(text.len()), 0);
+    for (range, new) in changes {
+        spliced.extend(text.get(copied..range.start));
+        spliced.push_str(new.as_ref());
+        copied = range.end;
     }
-    masked.push_str(&text[copied..]);
-    masked
+    spliced.extend(text.get(copied..));
+    spliced
 }
 
 /// Sorts spans and joins those that overlap. A union that holds a secret is a secret; any other

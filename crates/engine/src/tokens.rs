@@ -7,8 +7,7 @@ use diagnostic::Error;
 use home::keys::random;
 use home::{OpenHome, clock, record};
 use jiff::{SignedDuration, Timestamp};
-use ledger::Filter;
-use ledger::Reader;
+use ledger::{Filter, Reader};
 use receipt::{Content, TokenChange};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -38,10 +37,9 @@ pub struct Identity {
     pub created_at: Timestamp,
     /// When it stops working, if ever.
     pub expires_at: Option<Timestamp>,
+    /// The name as records spell it: now, and in the ledger's first format.
     #[serde(skip)]
-    pub(crate) actor: String,
-    #[serde(skip)]
-    first_format_actor: String,
+    pub(crate) labels: [String; 2],
 }
 
 /// What a token is made with.
@@ -160,8 +158,7 @@ pub fn issue(home: &OpenHome, new: NewToken<'_>) -> Result<(String, Identity), E
             groups: new.groups.into(),
             created_at: now,
             expires_at,
-            actor: keychain.label(name),
-            first_format_actor: keychain.first_format_label(name),
+            labels: keychain.labels(name),
         };
         let stored = Stored {
             v: VERSION,
@@ -244,8 +241,7 @@ fn stored_token(home: &OpenHome, id: &str) -> Result<Option<Stored>, Error> {
             return Ok(None);
         };
         let mut stored = Stored::parse(&value)?;
-        stored.identity.actor = keychain.label(&stored.identity.name);
-        stored.identity.first_format_actor = keychain.first_format_label(&stored.identity.name);
+        stored.identity.labels = keychain.labels(&stored.identity.name);
         Ok(Some(stored))
     })
 }
@@ -264,7 +260,7 @@ impl Identity {
 
     /// Whether `actor`, as a record spells it, is this caller.
     pub fn is(&self, actor: &str) -> bool {
-        !actor.is_empty() && (self.actor == actor || self.first_format_actor == actor)
+        !actor.is_empty() && self.labels.iter().any(|label| label == actor)
     }
 
     /// Whether it may read what `actor` recorded.
@@ -279,10 +275,10 @@ impl Identity {
 
     /// Selects the records that it may read.
     pub fn visible_records(&self) -> Filter {
-        let alias = (self.actor.clone(), self.first_format_actor.clone());
+        let [label, first] = self.labels.clone();
         Filter {
-            actor: self.confined_to().map(|_| self.actor.clone()),
-            aliases: Vec::from_iter((alias.0 != alias.1).then_some(alias)),
+            actor: self.confined_to().map(|_| label.clone()),
+            aliases: Vec::from_iter((label != first).then_some((label, first))),
             ..Filter::default()
         }
     }

@@ -29,10 +29,13 @@ impl Keychain {
         self.masking(id, Kinds::ALL)
     }
 
-    /// The id as records of the ledger's first format spell it. Whatever looks for past records must
-    /// look under this too.
-    pub fn first_format_label(&self, id: &str) -> String {
-        self.masking(id, FIRST_FORMAT)
+    /// Its [`Self::label`], and the id as records of the ledger's first format spell it. Whatever looks
+    /// for past records must look under both. For most ids they are the same.
+    pub fn labels(&self, id: &str) -> [String; 2] {
+        match self.label(id) {
+            plain if plain == id => [plain.clone(), plain],
+            masked => [masked, self.masking(id, FIRST_FORMAT)],
+        }
     }
 
     /// An operator's name as the log holds it. The log is there to say who acted, so an email

@@ -88,10 +88,12 @@ fn request_ids(
     before: u64,
     limit: u64,
 ) -> Result<Vec<(u64, String)>, Error> {
-    let labels = [Keychain::label, Keychain::first_format_label];
+    let Some(agent) = agent else {
+        return Ok(reader.approvals(None, open_at, before, limit)?);
+    };
     let mut ids = Vec::new();
-    for label in BTreeSet::from(labels.map(|spell| agent.map(|it| spell(keychain, it)))) {
-        ids.extend(reader.approvals(label.as_deref(), open_at, before, limit)?);
+    for label in BTreeSet::from(keychain.labels(agent)) {
+        ids.extend(reader.approvals(Some(&label), open_at, before, limit)?);
     }
     ids.sort_unstable_by(|a, b| b.cmp(a));
     ids.truncate(usize::try_from(limit).unwrap_or(usize::MAX));

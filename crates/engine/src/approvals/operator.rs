@@ -36,9 +36,10 @@ impl Operator {
     /// The holder of a token. An agent, which may only withdraw its own requests, keeps the name
     /// that its Decisions carry.
     pub fn holding(token: &Identity) -> Self {
+        let [label, _] = &token.labels;
         let name = match token.role {
             Role::Operator => &token.name,
-            Role::Agent => &token.actor,
+            Role::Agent => label,
         };
         let mut operator = Self::new(name, token.groups.clone(), "token");
         operator.authority.token_id = Some(token.id.clone());

@@ -142,7 +142,7 @@ impl<'a> NewRuling<'a> {
             (RequestState::Pending, Ruling::Approve) => {}
             _ => return Err(request.too_late()),
         }
-        if [keychain.label(name), keychain.first_format_label(name)].contains(&request.agent_id) {
+        if keychain.labels(name).contains(&request.agent_id) {
             let why = "an agent cannot approve its own request";
             return refuse(
                 ErrorKind::Forbidden,

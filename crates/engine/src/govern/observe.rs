@@ -83,12 +83,17 @@ impl Evaluation {
         writer: &mut Writer<'_>,
         keychain: &Keychain,
     ) -> Result<Vec<String>, Error> {
-        let first = SessionKey {
-            actor: keychain.first_format_label(self.behavior.agent_id()),
-            id: keychain.first_format_label(self.behavior.session_id().unwrap_or_default()),
-        };
-        let mut tools = writer.session(&self.session())?.tools.clone();
-        tools.extend(writer.session(&first)?.tools.iter().cloned());
+        let (agent, id) = (
+            self.behavior.agent_id(),
+            self.behavior.session_id().unwrap_or_default(),
+        );
+        let session = self.session();
+        let mut tools = writer.session(&session)?.tools.clone();
+        // This runs under the write lock, so the detectors run again only for an id that is masked.
+        if session.actor != agent || session.id != id {
+            let [[_, actor], [_, id]] = [agent, id].map(|it| keychain.labels(it));
+            tools.extend(writer.session(&SessionKey { actor, id })?.tools.clone());
+        }
         Ok(tools.into_iter().collect())
     }
 

@@ -239,9 +239,8 @@ pub(super) async fn approve_call(
     let ruled = state.run_slow(move |engine| {
         let call: CallApproval = single_use(&body)?;
         let wanted = tool_call(&call.tool.as_str().into(), &call.args)?;
-        let (keychain, agent) = (engine.keychain()?, &call.agent_id);
-        let labels = [keychain.label(agent), keychain.first_format_label(agent)];
-        let (requests, _) = search(engine, Some(agent), false, None, 2, |request| {
+        let labels = engine.keychain()?.labels(&call.agent_id);
+        let (requests, _) = search(engine, Some(&call.agent_id), false, None, 2, |request| {
             let payload = payload(request);
             request.is_usable()
                 && labels.contains(&request.agent_id)

@@ -5,7 +5,6 @@
 //! page shows one, and the form still works on the real text.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use detect::{Kinds, Mask};
@@ -41,7 +40,7 @@ pub(super) fn hide(
             Vec::from_iter(placeholders).join("\n"),
         )
     });
-    *text = replaced(&plain, hidden);
+    *text = detect::splice(&plain, hidden);
     if !values.is_empty() {
         *sealed = BASE64_URL_SAFE_NO_PAD.encode(key.seal(PURPOSE, &canon_hash::to_vec(&values)?)?);
     }
@@ -52,8 +51,8 @@ pub(super) fn hide(
 pub(super) fn restore(text: &str, sealed: &str, keychain: &Keychain) -> String {
     let values = open(sealed, keychain);
     let known = detect::masks(text)
-        .filter_map(|(place, _)| Some((place.clone(), values.get(text.get(place)?)?.clone())));
-    replaced(text, known)
+        .filter_map(|(place, _)| Some((place.clone(), values.get(text.get(place)?)?)));
+    detect::splice(text, known)
 }
 
 fn open(sealed: &str, keychain: &Keychain) -> Values {
@@ -61,14 +60,4 @@ fn open(sealed: &str, keychain: &Keychain) -> Values {
     let json = keychain.ledger.sealing.open(PURPOSE, &sealed);
     json.and_then(|json| canon_hash::from_slice(&json).ok())
         .unwrap_or_default()
-}
-
-/// `text` with these ranges replaced. They are in order and do not overlap.
-fn replaced(text: &str, changes: impl Iterator<Item = (Range<usize>, String)>) -> String {
-    let (mut result, mut copied) = (String::new(), 0);
-    for (place, new) in changes {
-        result.extend([text.get(copied..place.start).unwrap_or_default(), &new]);
-        copied = place.end;
-    }
-    result + text.get(copied..).unwrap_or_default()
 }

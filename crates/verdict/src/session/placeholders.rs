@@ -163,13 +163,7 @@ pub(super) fn replace_masks(
     text: &str,
     mut replacement: impl FnMut(Range<usize>, Kind) -> Option<String>,
 ) -> String {
-    let (mut replaced, mut copied) = (String::new(), 0);
-    for (range, kind) in detect::masks(text) {
-        if let Some(value) = replacement(range.clone(), kind) {
-            replaced.extend(text.get(copied..range.start));
-            replaced.push_str(&value);
-            copied = range.end;
-        }
-    }
-    replaced + text.get(copied..).unwrap_or_default()
+    let changes = detect::masks(text)
+        .filter_map(|(range, kind)| Some((range.clone(), replacement(range, kind)?)));
+    detect::splice(text, changes)
 }
